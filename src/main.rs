@@ -1,0 +1,7 @@
+mod recording;
+mod report;
+mod session;
+mod source;
+mod tui;
+
+fn main() {}

@@ -1,0 +1,178 @@
+//! Everything known about one run, as plain data.
+//!
+//! A recording is the fold of a stream of [`Event`]s, so a view of a finished run and a view of a
+//! live one are the same code. Nothing here does I/O or knows how it is shown.
+
+mod finding;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::finding::{Difference, Element, Finding, Kind, Severity, Writer};
+use crate::source::{Diagnostic, Span};
+
+/// The program's output is kept from the end, up to this many bytes.
+const OUTPUT_LIMIT: usize = 4 << 20;
+
+#[derive(Clone, Debug, Default)]
+pub struct Recording {
+    pub device: Option<DeviceInfo>,
+    /// The text of the user's files, by the name that spans use.
+    pub sources: BTreeMap<Arc<str>, String>,
+    /// Every compute region, in source order.
+    pub regions: Vec<Region>,
+    /// In the order found, so the first error is the earliest.
+    pub findings: Vec<Finding>,
+    /// Standard output and error together, when they are captured.
+    pub output: Vec<u8>,
+    pub started: bool,
+    pub outcome: Option<Outcome>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Event {
+    Source(Arc<str>, String),
+    Regions(Vec<Region>),
+    Device(DeviceInfo),
+    /// The program is built and running.
+    Started,
+    /// A region's totals so far.
+    Tally(usize, Tally),
+    Finding(Box<Finding>),
+    Output(Vec<u8>),
+    /// Always the last event.
+    Ended(Outcome),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DeviceInfo {
+    pub kind: DeviceKind,
+    pub name: String,
+    /// Why this device stands in for a GPU, when the user did not ask for it.
+    pub fallback: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum DeviceKind {
+    Cuda,
+    Emulator,
+}
+
+impl DeviceKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cuda => "cuda",
+            Self::Emulator => "emulator",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Region {
+    /// The directive's line.
+    pub span: Span,
+    pub last_line: u32,
+    /// `parallel loop`, `kernels` and so on.
+    pub construct: String,
+    pub function: String,
+    pub tally: Tally,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tally {
+    /// Runs on the device.
+    pub launches: u64,
+    /// Those of the launches that were compared with the CPU.
+    pub checked: u64,
+    /// Runs on the host: the region is unsupported, or its `if` clause was false.
+    pub on_host: u64,
+    /// The kernels' time on a GPU. The emulator has none.
+    pub time_ns: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Outcome {
+    Exited(i32),
+    /// The program died of this signal.
+    Killed(i32),
+    /// accscope ended the program after a finding that it cannot go on from.
+    Aborted,
+    /// The time limit ran out, while in this region if in any.
+    TimedOut { seconds: f64, region: Option<usize> },
+    /// The user stopped the run, while in this region if in any.
+    Interrupted { region: Option<usize> },
+    /// accscope could not do the job.
+    Failed(Vec<Diagnostic>),
+}
+
+/// What the run so far says of one region.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    NotRun,
+    /// It ran, but no launch was compared.
+    Unchecked,
+    Right,
+    /// Right but for rounding.
+    Rounding,
+    Wrong,
+    Unsupported,
+}
+
+impl Recording {
+    pub fn apply(&mut self, event: Event) {
+        match event {
+            Event::Source(name, text) => drop(self.sources.insert(name, text)),
+            Event::Regions(regions) => self.regions = regions,
+            Event::Device(device) => self.device = Some(device),
+            Event::Started => self.started = true,
+            Event::Tally(region, tally) => self.regions[region].tally = tally,
+            Event::Finding(finding) => {
+                match self.findings.iter_mut().find(|known| known.same_site(&finding)) {
+                    Some(known) => known.count += finding.count,
+                    None => self.findings.push(*finding),
+                }
+            }
+            Event::Output(bytes) => {
+                self.output.extend(bytes);
+                if self.output.len() > OUTPUT_LIMIT {
+                    self.output.drain(..self.output.len() - OUTPUT_LIMIT / 2);
+                }
+            }
+            Event::Ended(outcome) => self.outcome = Some(outcome),
+        }
+    }
+
+    pub fn verdict(&self, region: usize) -> Verdict {
+        let findings = || self.findings.iter().filter(|finding| finding.region == Some(region));
+        let has = |kind: Kind| findings().any(|finding| finding.kind == kind);
+        let tally = self.regions[region].tally;
+        if has(Kind::Unsupported) {
+            Verdict::Unsupported
+        } else if findings().any(|finding| finding.kind.severity() == Severity::Error) {
+            Verdict::Wrong
+        } else if has(Kind::Rounding) {
+            Verdict::Rounding
+        } else if tally.checked > 0 {
+            Verdict::Right
+        } else if tally.launches + tally.on_host > 0 {
+            Verdict::Unchecked
+        } else {
+            Verdict::NotRun
+        }
+    }
+
+    pub fn count(&self, severity: Severity) -> usize {
+        self.findings.iter().filter(|finding| finding.kind.severity() == severity).count()
+    }
+
+    /// The exit status of every verb but `run`.
+    pub fn exit_status(&self) -> u8 {
+        match self.outcome {
+            Some(Outcome::Failed(_) | Outcome::Interrupted { .. }) | None => 2,
+            Some(Outcome::Exited(0)) if self.count(Severity::Error) == 0 => 0,
+            Some(_) => 1,
+        }
+    }
+}
