@@ -1,3 +1,6 @@
+mod ir;
+mod lower;
+mod syntax;
 mod recording;
 mod report;
 mod session;

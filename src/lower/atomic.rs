@@ -1,0 +1,97 @@
+//! The `atomic` construct, whose many forms all become one read and one write.
+
+use super::clause::Head;
+use super::operator::is_postfix;
+use super::{Lowerer, Result};
+use crate::ir::{Expr, ExprKind, Place, StmtKind, VarId};
+use crate::syntax::{Children, Node};
+
+impl<'t> Lowerer<'t> {
+    pub(super) fn atomic(&mut self, head: &Head<'t>, body: Node<'t>) -> Result<()> {
+        self.code.span = self.source.span(body);
+        let statements = if body.kind() == "compound_statement" { body.named() } else { vec![body] };
+        let assignments: Option<Vec<Node>> = statements.into_iter().map(assignment_in).collect();
+        let misshapen = self.invalid(body, "this statement does not have a form that `atomic` allows");
+        let copies = |node: Node<'t>| node.field("operator").is_some_and(|operator| operator.kind() == "=");
+        match assignments.as_deref() {
+            Some(&[read]) if head.has("read") && copies(read) => {
+                let (place, old) = self.atomic_target(self.part(read, "right")?)?;
+                self.emit(StmtKind::Atomic { place, old, value: None });
+                self.capture(read, self.module.load(old))
+            }
+            Some(&[capture]) if head.has("capture") && copies(capture) => {
+                let update = self.part(capture, "right")?.unwrapped();
+                if !is_assignment(update) {
+                    return Err(misshapen);
+                }
+                let (old, new) = self.atomic_update(update)?;
+                self.capture(capture, if is_postfix(update) { old } else { new })
+            }
+            Some(&[first, second]) if head.has("capture") => {
+                let captures = |capture: Node<'t>, update: Node<'t>| {
+                    let pair = capture.field("right").zip(self.assigned(update).ok());
+                    copies(capture) && pair.is_some_and(|(read, target)| self.same_text(read, target))
+                };
+                if captures(first, second) {
+                    let (old, _) = self.atomic_update(second)?;
+                    self.capture(first, old)
+                } else if captures(second, first) {
+                    let (_, new) = self.atomic_update(first)?;
+                    self.capture(second, new)
+                } else {
+                    Err(misshapen)
+                }
+            }
+            Some(&[update]) if !head.has("capture") && !head.has("read") => self.atomic_update(update).map(drop),
+            _ => Err(misshapen),
+        }
+    }
+
+    /// The place, and a variable for the value that it held.
+    fn atomic_target(&mut self, node: Node<'t>) -> Result<(Place, VarId)> {
+        let place = self.target(node)?;
+        let is_bit_field = self.load(node, place.clone())?.ty != place.ty;
+        if !place.ty.is_scalar() || is_bit_field || self.module.size(&place.ty) > Some(8) {
+            return Err(self.unsupported(node, "an atomic access to a bit-field, or to more than 8 bytes,"));
+        }
+        let old = self.temporary(place.ty.clone());
+        Ok((place, old))
+    }
+
+    /// Returns the values before and after.
+    fn atomic_update(&mut self, update: Node<'t>) -> Result<(Expr, Expr)> {
+        let target = self.assigned(update)?;
+        let (place, old) = self.atomic_target(target)?;
+        self.code.atomic = Some((target, old));
+        let lowered = self.collect(|this| this.stored(update, this.module.load(old), &place.ty));
+        self.code.atomic = None;
+        let (effects, mut value) = lowered?;
+        if crate::ir::mentioned(&effects).contains(&old) {
+            return Err(self.invalid(update, "`atomic` cannot pass its target to a call or an assignment"));
+        }
+        self.code.block.extend(effects);
+        // The update may be tried several times, and its result is worked out again afterwards.
+        value.substitute(&mut |part| {
+            let fixed = !matches!(part.kind, ExprKind::Float(_)) && part.variables().all(|var| var != old);
+            fixed.then(|| self.keep(part.clone()))
+        });
+        self.emit(StmtKind::Atomic { place, old, value: Some(value.clone()) });
+        Ok((self.module.load(old), value))
+    }
+
+    fn capture(&mut self, assignment: Node<'t>, value: Expr) -> Result<()> {
+        let place = self.target(self.assigned(assignment)?)?;
+        let value = self.converted(assignment, value, &place.ty)?;
+        self.assign(place, value);
+        Ok(())
+    }
+}
+
+fn is_assignment(node: Node) -> bool {
+    matches!(node.kind(), "assignment_expression" | "update_expression")
+}
+
+fn assignment_in(statement: Node) -> Option<Node> {
+    let expression = statement.named_child(0).filter(|_| statement.kind() == "expression_statement")?;
+    Some(expression.unwrapped()).filter(|&node| is_assignment(node))
+}

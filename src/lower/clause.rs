@@ -1,0 +1,169 @@
+//! The names of directives and clauses, and which clause may stand on which directive.
+
+use super::{Fault, Lowerer, Result};
+use crate::syntax::{Children, Node};
+
+const DATA: &str = "copy copyin copyout create no_create present deviceptr attach default";
+const COMPUTE: &str = "async wait device_type if self";
+const SIZES: &str = "num_gangs num_workers vector_length";
+const PRIVATE: &str = "private firstprivate reduction";
+const LOOP: &str = "collapse gang worker vector seq independent auto tile device_type";
+
+/// Each directive with the clauses that it takes.
+const DIRECTIVES: [(&str, &[&str]); 20] = [
+    ("parallel", &[DATA, COMPUTE, SIZES, PRIVATE]),
+    ("parallel loop", &[DATA, COMPUTE, SIZES, PRIVATE, LOOP]),
+    ("kernels", &[DATA, COMPUTE, SIZES]),
+    ("kernels loop", &[DATA, COMPUTE, SIZES, PRIVATE, LOOP]),
+    ("serial", &[DATA, COMPUTE, PRIVATE]),
+    ("serial loop", &[DATA, COMPUTE, PRIVATE, LOOP]),
+    ("loop", &[LOOP, PRIVATE]),
+    ("atomic", &["read write update capture if"]),
+    ("cache", &[]),
+    ("data", &[DATA, "async wait device_type if"]),
+    ("enter data", &["copyin create attach async wait if"]),
+    ("exit data", &["copyout delete detach finalize async wait if"]),
+    ("update", &["self host device if_present async wait device_type if"]),
+    ("host_data", &["use_device if if_present"]),
+    ("declare", &["copy copyin copyout create present deviceptr device_resident link"]),
+    ("routine", &["gang worker vector seq bind nohost device_type"]),
+    ("wait", &["async if"]),
+    ("init", &["device_type device_num if"]),
+    ("shutdown", &["device_type device_num if"]),
+    ("set", &["default_async device_type device_num if"]),
+];
+
+const TAKE_NO_ARGUMENTS: &str = "seq independent auto finalize if_present nohost read write update capture";
+const MAY_TAKE_ARGUMENTS: &str = "async wait self gang worker vector";
+
+/// A directive whose clauses are known to be allowed on it.
+pub struct Head<'t> {
+    /// Its first word.
+    pub node: Node<'t>,
+    pub name: String,
+    /// What follows the name in `routine(f)` and `wait(1)`.
+    pub arguments: Vec<Argument<'t>>,
+    /// Without those meant for another type of device.
+    pub clauses: Vec<Clause<'t>>,
+}
+
+pub struct Clause<'t> {
+    /// Its name as written.
+    pub node: Node<'t>,
+    /// Its name in today's spelling.
+    pub name: String,
+    pub arguments: Vec<Argument<'t>>,
+}
+
+pub struct Argument<'t> {
+    /// What stands before a colon: `+`, `zero`, `length`.
+    pub modifier: Option<String>,
+    pub node: Node<'t>,
+}
+
+impl<'t> Head<'t> {
+    pub fn all(&self, name: &str) -> impl Iterator<Item = &Clause<'t>> {
+        self.clauses.iter().filter(move |clause| clause.name == name)
+    }
+
+    /// A clause after `device_type` overrides one before it.
+    pub fn last(&self, name: &str) -> Option<&Clause<'t>> {
+        self.all(name).last()
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.last(name).is_some()
+    }
+
+    pub fn argument(&self, name: &str) -> Option<Node<'t>> {
+        Some(self.last(name)?.arguments.first()?.node)
+    }
+}
+
+impl Clause<'_> {
+    pub fn modifier(&self) -> Option<&str> {
+        self.arguments.first()?.modifier.as_deref()
+    }
+}
+
+impl<'t> Lowerer<'t> {
+    /// Reads the directive of a construct, or one that stands alone.
+    pub(super) fn head(&self, node: Node<'t>) -> Result<Head<'t>> {
+        let directive = node.field("head").unwrap_or(node);
+        let words: Result<Vec<_>> = directive.named().into_iter().map(|word| self.clause(word)).collect();
+        let mut words = words?.into_iter().peekable();
+        let first = words.next().ok_or_else(|| self.invalid(directive, "this directive has no name"))?;
+        let mut name = first.name;
+        let longer = |next: &Clause| DIRECTIVES.iter().any(|(known, _)| *known == format!("{name} {}", next.name));
+        if let Some(second) = words.next_if(longer) {
+            name = format!("{name} {}", second.name);
+        }
+        let Some((_, allowed)) = DIRECTIVES.iter().find(|(known, _)| *known == name) else {
+            let message = format!("unknown directive `{name}`");
+            return Err(self.misspelt(first.node, message, DIRECTIVES.iter().map(|(known, _)| *known)));
+        };
+        let allowed = || allowed.iter().flat_map(|group| group.split(' '));
+        let selects_device = !["init", "shutdown", "set"].contains(&name.as_str());
+        let mut applies = true;
+        let mut clauses = Vec::new();
+        for clause in words {
+            if !allowed().any(|known| known == clause.name) {
+                let message = format!("`{name}` has no clause named `{}`", self.text(clause.node));
+                return Err(self.misspelt(clause.node, message, allowed()));
+            }
+            self.check_arguments(&clause)?;
+            if clause.name == "device_type" && selects_device {
+                let mut types = clause.arguments.iter().map(|argument| self.text(argument.node));
+                applies = types.any(|kind| kind == "*" || kind.ends_with("nvidia"));
+            } else if applies {
+                clauses.push(clause);
+            }
+        }
+        Ok(Head { node: first.node, name, arguments: first.arguments, clauses })
+    }
+
+    fn clause(&self, node: Node<'t>) -> Result<Clause<'t>> {
+        let word = node.field("name").ok_or_else(|| self.invalid(node, "expected the name of a clause"))?;
+        let written = self.text(word);
+        let name = match written.as_str() {
+            "pcopy" | "pcopyin" | "pcopyout" | "pcreate" => &written[1..],
+            "dtype" => "device_type",
+            other => other.trim_start_matches("present_or_"),
+        };
+        let mut arguments = Vec::new();
+        let mut modifier = None;
+        for item in node.field("arguments").map(Node::named).unwrap_or_default() {
+            if item.next_sibling().is_some_and(|next| next.kind() == ":") {
+                modifier = Some(self.text(item));
+            } else {
+                arguments.push(Argument { modifier: modifier.take(), node: item });
+            }
+        }
+        Ok(Clause { node: word, name: name.to_owned(), arguments })
+    }
+
+    fn check_arguments(&self, clause: &Clause<'t>) -> Result<()> {
+        let among = |names: &str| names.split(' ').any(|name| name == clause.name);
+        let problem = match (among(TAKE_NO_ARGUMENTS), &clause.arguments[..]) {
+            (true, [_, ..]) => "takes no arguments",
+            (false, []) if !among(MAY_TAKE_ARGUMENTS) => "needs arguments in parentheses",
+            (_, [kind]) if among("default") && !["none", "present"].contains(&&*self.text(kind.node)) => {
+                "takes `none` or `present`"
+            }
+            _ => return Ok(()),
+        };
+        Err(self.invalid(clause.node, format!("`{}` {problem}", clause.name)))
+    }
+
+    fn misspelt<'a>(&self, word: Node<'t>, message: String, known: impl Iterator<Item = &'a str>) -> Fault {
+        let diagnostic = self.diagnostic(word, message);
+        let written = self.text(word);
+        let nearest = known.map(|name| (strsim::damerau_levenshtein(&written, name), name)).min();
+        Fault::Invalid(match nearest {
+            Some((distance, name)) if distance <= 2 || name.starts_with(&written) => {
+                diagnostic.help(format!("did you mean `{name}`?"))
+            }
+            _ => diagnostic,
+        })
+    }
+}

@@ -1,0 +1,255 @@
+//! `for` loops, and the `loop` directive.
+
+use super::clause::{Clause, Head};
+use super::operator::{common_type, promoted};
+use super::{Lowerer, Result};
+use crate::ir::{
+    BinaryOp, Block, Counter, Expr, For, Initial, Levels, LoopClauses, LoopMode, Private, Reduction,
+    ReductionOp, Section, Sizes, StmtKind, Type, UnaryOp, VarId, jumps_out,
+};
+use crate::syntax::{Children, Node};
+
+/// The parts of `for (v = start; v test bound; v += step)`.
+struct Header<'t> {
+    var: VarId,
+    test: BinaryOp,
+    bound: Node<'t>,
+    /// None for `++` and `--`.
+    step: Option<Node<'t>>,
+    downward: bool,
+}
+
+impl<'t> Lowerer<'t> {
+    pub(super) fn loop_construct(&mut self, head: &Head<'t>, body: Node<'t>) -> Result<()> {
+        let mut node = body;
+        while let ("compound_statement", [only]) = (node.kind(), &node.named()[..]) {
+            node = *only;
+        }
+        if node.kind() != "for_statement" {
+            return Err(self.invalid(head.node, format!("`{}` must be followed by a `for` loop", head.name)));
+        }
+        // A routine runs on the one thread that calls it.
+        let clauses = if self.code.result.is_some() { None } else { Some(self.loop_clauses(head)?) };
+        self.code.span = self.source.span(node);
+        self.for_loop(node, clauses)
+    }
+
+    pub(super) fn for_loop(&mut self, node: Node<'t>, clauses: Option<LoopClauses>) -> Result<()> {
+        self.scoped(|this| {
+            match node.field("initializer") {
+                Some(first) if first.kind() == "declaration" => this.declaration(first)?,
+                Some(first) => this.effect(first)?,
+                None => {}
+            }
+            let independent = clauses.as_ref().is_some_and(|clauses| clauses.mode == LoopMode::Independent);
+            let counted = match this.header(node) {
+                Some(header) => this.counter(node, &header, independent)?,
+                None => None,
+            };
+            let Some((counter, mut body)) = counted else {
+                if independent {
+                    let what = "a parallel loop that is not of the form `for (i = a; i < b; i += c)`";
+                    return Err(this.unsupported(node.child(0).unwrap_or(node), what));
+                }
+                return this.open_loop(node);
+            };
+            this.breakable(|this, _| {
+                body.extend(this.loop_body(node)?);
+                if independent && jumps_out(&body) {
+                    return Err(this.invalid(node.child(0).unwrap_or(node), "a jump may not leave a parallel loop"));
+                }
+                let id = this.module.new_loop();
+                this.emit(StmtKind::For(Box::new(For { id, counter, clauses, body })));
+                Ok(())
+            })
+        })
+    }
+
+    fn header(&self, node: Node<'t>) -> Option<Header<'t>> {
+        let update = node.field("update")?.unwrapped();
+        let name = self.assigned(update).ok()?.unwrapped();
+        let var = self.scopes.variable(&self.text(name))?;
+        let is_counter = |node: Node<'t>| self.same_text(node, name);
+        let sides = |node: Node<'t>| Some((node.field("left")?, node.field("operator")?.kind(), node.field("right")?));
+        let (step, downward) = match (update.field("operator")?.kind(), update.field("right")) {
+            (operator @ ("++" | "--" | "+=" | "-="), step) => (step, operator.starts_with('-')),
+            ("=", Some(sum)) => match sides(sum.unwrapped())? {
+                (left, operator @ ("+" | "-"), step) if is_counter(left) => (Some(step), operator == "-"),
+                (step, "+", right) if is_counter(right) => (Some(step), false),
+                _ => return None,
+            },
+            _ => return None,
+        };
+        let (left, operator, right) = sides(node.field("condition")?.unwrapped())?;
+        let (operator, bound) = match operator {
+            _ if is_counter(left) => (operator, right),
+            _ if !is_counter(right) => return None,
+            "<" => (">", left),
+            "<=" => (">=", left),
+            ">" => ("<", left),
+            ">=" => ("<=", left),
+            _ => (operator, left),
+        };
+        let test = BinaryOp::from_symbol(operator).filter(|op| op.is_comparison() && *op != BinaryOp::Eq)?;
+        Some(Header { var, test, bound, step, downward })
+    }
+
+    /// The loop's counter, and the statements that must open its body. `None` if it has none.
+    fn counter(&mut self, node: Node<'t>, header: &Header<'t>, independent: bool) -> Result<Option<(Counter, Block)>> {
+        let &Header { var, test, .. } = header;
+        let (effects, (bound, step)) = self.collect(|this| {
+            let step = header.step.map_or(Ok(Expr::long(1)), |step| this.value(step))?;
+            Ok((this.value(header.bound)?, step))
+        })?;
+        let ty = self.module[var].ty.clone();
+        let counts = (promoted(&ty).is_integer() && ty != Type::Bool && bound.ty.is_arithmetic())
+            || (independent && ty.is_pointer() && bound.ty.is_pointer());
+        if !counts || !step.ty.is_integer() || (!independent && (!effects.is_empty() || bound.ty.float().is_some())) {
+            return Ok(None);
+        }
+        let first = self.code.block.pop_if(|last| {
+            node.field("initializer").is_some()
+                && matches!(&last.kind, StmtKind::Assign(place, _) if place.as_variable() == Some(var))
+        });
+        let start = match first.map(|stmt| stmt.kind) {
+            Some(StmtKind::Assign(_, start)) => start,
+            _ => self.keep(self.module.load(var)),
+        };
+        // The trip count of a parallel loop is worked out before it starts.
+        self.code.block.extend(effects);
+        let step = step.convert(&Type::LONG);
+        let step = if header.downward { step.unary(UnaryOp::Negate) } else { step };
+        if ty.is_pointer() {
+            let offset = self.temporary(Type::LONG);
+            let bound = self.apply(node, BinaryOp::Sub, bound, start.clone())?;
+            let here = self.index(node, start, self.module.load(offset))?.address();
+            let body = vec![self.module.assign(var, here, &self.code.span)];
+            return Ok(Some((Counter { var: offset, start: Expr::long(0), test, bound, step }, body)));
+        }
+        let bound = if bound.ty.float().is_some() {
+            let rounding = if matches!(test, BinaryOp::Lt | BinaryOp::Ge) { "ceil" } else { "floor" };
+            Expr::math(rounding, vec![bound.convert(&Type::DOUBLE)], Type::DOUBLE).convert(&Type::LONG)
+        } else {
+            let compared = common_type(&ty, &bound.ty);
+            bound.convert(&compared)
+        };
+        Ok(Some((Counter { var, start, test, bound, step }, Block::new())))
+    }
+
+    fn loop_clauses(&mut self, head: &Head<'t>) -> Result<LoopClauses> {
+        let levels = Levels { gang: head.has("gang"), worker: head.has("worker"), vector: head.has("vector") };
+        let mode = if head.has("seq") {
+            if levels != Levels::default() {
+                return Err(self.invalid(head.node, "`seq` excludes `gang`, `worker` and `vector`"));
+            }
+            LoopMode::Sequential
+        } else if head.has("auto") {
+            LoopMode::Auto
+        } else if head.has("independent") || self.code.loops_independent || levels != Levels::default() {
+            LoopMode::Independent
+        } else {
+            LoopMode::Auto
+        };
+        let nested = match (head.argument("collapse"), head.last("tile")) {
+            (Some(count), _) => self
+                .constant(count)
+                .filter(|count| *count > 0)
+                .ok_or_else(|| self.invalid(count, "`collapse` takes a positive constant"))? as usize,
+            (None, tile) => tile.map_or(1, |tile| tile.arguments.len()),
+        };
+        let sizes = Sizes {
+            gangs: self.level_size(head.last("gang"))?,
+            workers: self.level_size(head.last("worker"))?,
+            lanes: self.level_size(head.last("vector"))?,
+        };
+        let mut privates = self.privates(head, "private", Initial::Nothing)?;
+        // On a combined construct, `firstprivate` belongs to the region.
+        if head.name == "loop" {
+            privates.extend(self.privates(head, "firstprivate", Initial::Original)?);
+        }
+        let reductions = self.reductions(head)?;
+        Ok(LoopClauses { mode, levels, collapsed: nested - 1, sizes, privates, reductions })
+    }
+
+    fn level_size(&mut self, clause: Option<&Clause<'t>>) -> Result<Option<Expr>> {
+        let mut arguments = clause.into_iter().flat_map(|clause| &clause.arguments);
+        let size = arguments.find(|argument| matches!(argument.modifier.as_deref(), None | Some("num" | "length")));
+        size.map(|size| self.clause_integer(size.node)).transpose()
+    }
+
+    fn clause_integer(&mut self, node: Node<'t>) -> Result<Expr> {
+        match self.collect(|this| this.integer(node))? {
+            (effects, value) if effects.is_empty() => Ok(value.convert(&Type::LONG)),
+            _ => Err(self.unsupported(node, "a call or an assignment in this clause")),
+        }
+    }
+
+    pub(super) fn privates(&mut self, head: &Head<'t>, clause: &str, initial: Initial) -> Result<Vec<Private>> {
+        head.all(clause)
+            .flat_map(|clause| &clause.arguments)
+            .map(|argument| Ok(Private { section: self.section(argument.node)?, initial }))
+            .collect()
+    }
+
+    pub(super) fn reductions(&mut self, head: &Head<'t>) -> Result<Vec<Reduction>> {
+        let mut reductions = Vec::new();
+        for clause in head.all("reduction") {
+            let op = match clause.modifier() {
+                Some("max") => ReductionOp::Max,
+                Some("min") => ReductionOp::Min,
+                Some("-") => ReductionOp::Binary(BinaryOp::Add),
+                symbol => symbol.and_then(BinaryOp::from_symbol).map(ReductionOp::Binary).ok_or_else(|| {
+                    self.invalid(clause.node, "a reduction starts with one of + * max min & | ^ && || and a colon")
+                })?,
+            };
+            for argument in &clause.arguments {
+                let section = self.section(argument.node)?;
+                let ty = &self.module[section.var].ty;
+                let element = ty.element().filter(|_| section.range.is_some()).unwrap_or(ty).innermost();
+                let suits = match op {
+                    _ if !element.is_arithmetic() => {
+                        return Err(self.unsupported(argument.node, "a reduction of structs or pointers"));
+                    }
+                    ReductionOp::Max | ReductionOp::Min => !matches!(element, Type::Complex(_)),
+                    ReductionOp::Binary(BinaryOp::BitAnd | BinaryOp::BitOr | BinaryOp::BitXor) => element.is_integer(),
+                    ReductionOp::Binary(_) => true,
+                };
+                if !suits {
+                    return Err(self.invalid(argument.node, format!("`{}` cannot reduce this type", op.symbol())));
+                }
+                reductions.push(Reduction { op, section });
+            }
+        }
+        Ok(reductions)
+    }
+
+    /// A variable or a section in a `private` or `reduction` clause.
+    fn section(&mut self, node: Node<'t>) -> Result<Section> {
+        let inner = node.field("argument").filter(|_| matches!(node.kind(), "acc_section" | "subscript_expression"));
+        if let Some(inner) = inner.filter(|inner| inner.kind() == "acc_section") {
+            // Further dimensions are taken whole.
+            return self.section(inner);
+        }
+        let name = inner.unwrap_or(node).unwrapped();
+        if name.kind() != "identifier" {
+            return Err(self.unsupported(node, "a member of a struct in this clause"));
+        }
+        let var = self.named_variable(name)?;
+        let start = node.field("start").or(node.field("index"));
+        let start = start.map_or(Ok(Expr::long(0)), |start| self.clause_integer(start))?;
+        let length = match (node.kind(), node.field("length"), &self.module[var].ty) {
+            _ if inner.is_none() => return Ok(Section::whole(var)),
+            (_, _, ty) if ty.element().is_none() => return Err(self.invalid(name, "expected a pointer or an array")),
+            ("subscript_expression", ..) => Expr::long(1),
+            (_, Some(length), _) => self.clause_integer(length)?,
+            (_, None, Type::Array(..)) => return Ok(Section::whole(var)),
+            _ => return Err(self.invalid(node, "a section of a pointer needs a length")),
+        };
+        Ok(Section { var, range: Some((start, length)) })
+    }
+
+    pub(super) fn named_variable(&self, name: Node<'t>) -> Result<VarId> {
+        let text = self.text(name);
+        self.scopes.variable(&text).ok_or_else(|| self.invalid(name, format!("`{text}` is not a variable here")))
+    }
+}

@@ -1,0 +1,195 @@
+//! From the syntax tree to the IR.
+//!
+//! Host code is read only for its declarations and directives, and whatever in it is not
+//! understood becomes an opaque type or name. That is an error only once device code uses it, and
+//! then only for that region.
+
+mod atomic;
+mod builtin;
+mod call;
+mod clause;
+mod data;
+mod declaration;
+mod expr;
+mod host;
+mod initializer;
+mod literal;
+mod liveness;
+mod loops;
+mod operator;
+mod region;
+mod scope;
+mod site;
+mod stmt;
+mod types;
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+
+use self::scope::Scopes;
+pub use self::site::{Form, HostOperand, Redirect, Site};
+use crate::ir::{Block, Directive, Expr, FunctionId, Label, Module, Place, Region, StmtKind, Type, VarId};
+use crate::source::{Diagnostic, Span};
+use crate::syntax::{Children, Node, Parsed};
+
+/// What one source file holds for accscope.
+#[derive(Default)]
+pub struct Lowered {
+    pub module: Module,
+    pub regions: Vec<LoweredRegion>,
+    /// The directives that the program reports to the runtime, each with its place in the text.
+    pub directives: Vec<(Directive, Site)>,
+    /// The directives outside regions that are left out.
+    pub unsupported: Vec<Diagnostic>,
+    /// `register` keywords, which would keep a variable's address from being taken.
+    pub registers: Vec<Range<usize>>,
+}
+
+pub struct LoweredRegion {
+    pub span: Span,
+    pub last_line: u32,
+    pub construct: String,
+    pub function: String,
+    /// Or the construct that stands in the way.
+    pub region: std::result::Result<Region, Diagnostic>,
+}
+
+/// Fails with the mistakes in the file's directives.
+pub fn lower(source: &Parsed) -> std::result::Result<Lowered, Vec<Diagnostic>> {
+    let mut lowerer = Lowerer {
+        source,
+        module: Module::default(),
+        scopes: Scopes::new(),
+        definitions: HashMap::new(),
+        routines: HashMap::new(),
+        host: host::Host::default(),
+        code: Code::new(source.span(source.root()), false),
+    };
+    lowerer.file()?;
+    Ok(Lowered { module: lowerer.module, ..lowerer.host.lowered })
+}
+
+#[derive(Clone)]
+enum Fault {
+    /// The program is wrong.
+    Invalid(Diagnostic),
+    /// The program may be right, but accscope cannot translate it.
+    Unsupported(Diagnostic),
+}
+
+type Result<T> = std::result::Result<T, Fault>;
+
+struct Lowerer<'t> {
+    source: &'t Parsed,
+    module: Module,
+    scopes: Scopes,
+    /// The functions defined in this file.
+    definitions: HashMap<String, Node<'t>>,
+    /// Those that device code has called.
+    routines: HashMap<String, Result<FunctionId>>,
+    host: host::Host<'t>,
+    code: Code<'t>,
+}
+
+/// The region or routine being lowered.
+struct Code<'t> {
+    /// False in host code, where nothing is evaluated but constants.
+    on_device: bool,
+    /// The statements so far of the innermost block.
+    block: Block,
+    /// Of the statement in hand.
+    span: Span,
+    /// A routine's result type; none in a region.
+    result: Option<Type>,
+    jumps: stmt::Jumps,
+    /// Loops with a directive but no `auto` or `seq` are independent, except under `kernels`.
+    loops_independent: bool,
+    /// Where each variable is named.
+    uses: BTreeMap<usize, (Range<usize>, VarId)>,
+    /// The target of the atomic update in hand, and the variable that holds its old value.
+    atomic: Option<(Node<'t>, VarId)>,
+}
+
+impl Code<'_> {
+    fn new(span: Span, on_device: bool) -> Self {
+        Self {
+            on_device,
+            block: Block::new(),
+            span,
+            result: None,
+            jumps: stmt::Jumps::default(),
+            loops_independent: false,
+            uses: BTreeMap::new(),
+            atomic: None,
+        }
+    }
+}
+
+impl<'t> Lowerer<'t> {
+    fn text(&self, node: Node) -> String {
+        self.source.text(node).into_owned()
+    }
+
+    /// A child that the grammar demands, and that only a syntax error takes away.
+    fn part(&self, node: Node<'t>, field: &str) -> Result<Node<'t>> {
+        node.field(field).ok_or_else(|| self.unsupported(node, "this syntax"))
+    }
+
+    fn unsupported(&self, node: Node, what: impl AsRef<str>) -> Fault {
+        let message = format!("{} is not supported in device code", what.as_ref());
+        Fault::Unsupported(self.diagnostic(node, message))
+    }
+
+    fn invalid(&self, node: Node, message: impl Into<String>) -> Fault {
+        Fault::Invalid(self.diagnostic(node, message))
+    }
+
+    fn diagnostic(&self, node: Node, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::at(self.source.span(node), message).underline(self.text(node))
+    }
+
+    fn emit(&mut self, kind: StmtKind) {
+        self.code.block.push(kind.at(&self.code.span));
+    }
+
+    /// Collects what `lower` emits in a block of its own.
+    fn collect<T>(&mut self, lower: impl FnOnce(&mut Self) -> Result<T>) -> Result<(Block, T)> {
+        let outer = std::mem::take(&mut self.code.block);
+        let span = self.code.span.clone();
+        let result = lower(self);
+        self.code.span = span;
+        let block = std::mem::replace(&mut self.code.block, outer);
+        Ok((block, result?))
+    }
+
+    fn scoped<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> T {
+        self.scopes.enter();
+        let result = lower(self);
+        self.scopes.leave();
+        result
+    }
+
+    fn temporary(&mut self, ty: Type) -> VarId {
+        let var = self.module.add_variable("", ty, self.code.span.clone());
+        self.emit(StmtKind::Declare(var));
+        var
+    }
+
+    /// Evaluates `value` here and now, so that later statements cannot change it.
+    fn keep(&mut self, value: Expr) -> Expr {
+        if value.constant().is_some() {
+            return value;
+        }
+        let var = self.temporary(value.ty.clone());
+        self.assign(self.module.place(var), value);
+        self.module.load(var)
+    }
+
+    fn assign(&mut self, place: Place, value: Expr) {
+        self.emit(StmtKind::Assign(place, value));
+    }
+
+    fn goto(&mut self, label: Label) {
+        self.emit(StmtKind::Goto(label));
+    }
+}

@@ -1,0 +1,164 @@
+//! Arithmetic and assignment, with C's conversions made explicit.
+
+use super::expr::nothing;
+use super::{Lowerer, Result};
+use crate::ir::{BinaryOp, Expr, Place, Type, UnaryOp};
+use crate::syntax::{Children, Node};
+
+/// The integer promotions.
+pub fn promoted(ty: &Type) -> Type {
+    match ty {
+        Type::Bool | Type::Int { bytes: 1 | 2, .. } => Type::INT,
+        other => other.clone(),
+    }
+}
+
+/// The usual arithmetic conversions.
+pub fn common_type(a: &Type, b: &Type) -> Type {
+    let complex = matches!(a, Type::Complex(_)) || matches!(b, Type::Complex(_));
+    match (a.float().max(b.float()), promoted(a), promoted(b)) {
+        (Some(float), ..) if complex => Type::Complex(float),
+        (Some(float), ..) => Type::Float(float),
+        (None, Type::Int { bytes: a, signed: a_signed }, Type::Int { bytes: b, signed: b_signed }) => {
+            let signed = (a_signed || a < b) && (b_signed || b < a);
+            Type::Int { bytes: a.max(b), signed }
+        }
+        (None, a, _) => a,
+    }
+}
+
+impl<'t> Lowerer<'t> {
+    pub(super) fn unary(&mut self, node: Node<'t>) -> Result<Expr> {
+        let argument = self.part(node, "argument")?;
+        let operator = self.part(node, "operator")?.kind().trim_matches('_');
+        match operator {
+            "!" => return Ok(self.condition(argument)?.unary(UnaryOp::Not).convert(&Type::INT)),
+            "&&" => return Err(self.unsupported(node, "the address of a label")),
+            _ => {}
+        }
+        let value = self.value(argument)?;
+        if !value.ty.is_arithmetic() {
+            return Err(self.invalid(argument, "expected a number"));
+        }
+        let ty = promoted(&value.ty);
+        let value = value.convert(&ty.computed());
+        Ok(match (operator, &ty) {
+            ("-", _) => value.unary(UnaryOp::Negate).convert(&ty),
+            ("~", Type::Complex(_)) => self.conjugate(value).convert(&ty),
+            ("~", _) => value.unary(UnaryOp::Complement),
+            ("real", Type::Complex(float)) => value.unary(UnaryOp::Real).convert(&Type::Float(*float)),
+            ("imag", Type::Complex(float)) => value.unary(UnaryOp::Imaginary).convert(&Type::Float(*float)),
+            ("imag", _) => Expr::long(0).convert(&ty),
+            _ => value.convert(&ty),
+        })
+    }
+
+    pub(super) fn conjugate(&self, value: Expr) -> Expr {
+        let imaginary = value.clone().unary(UnaryOp::Imaginary).unary(UnaryOp::Negate);
+        Expr::complex(value.unary(UnaryOp::Real), imaginary)
+    }
+
+    pub(super) fn binary(&mut self, node: Node<'t>) -> Result<Expr> {
+        let op = self.operator(node, self.part(node, "operator")?.kind())?;
+        let (left, right) = (self.part(node, "left")?, self.part(node, "right")?);
+        if matches!(op, BinaryOp::And | BinaryOp::Or) {
+            return self.logical(op, left, right);
+        }
+        let (left, right) = (self.value(left)?, self.value(right)?);
+        self.apply(node, op, left, right)
+    }
+
+    fn operator(&self, node: Node<'t>, symbol: &str) -> Result<BinaryOp> {
+        BinaryOp::from_symbol(symbol).ok_or_else(|| self.unsupported(node, "this operator"))
+    }
+
+    pub(super) fn apply(&self, node: Node<'t>, op: BinaryOp, left: Expr, right: Expr) -> Result<Expr> {
+        if left.ty.is_pointer() || right.ty.is_pointer() {
+            return self.pointer_arithmetic(node, op, left, right);
+        }
+        if !left.ty.is_arithmetic() || !right.ty.is_arithmetic() {
+            return Err(self.invalid(node, format!("`{}` needs numbers", op.symbol())));
+        }
+        if matches!(op, BinaryOp::Shl | BinaryOp::Shr) {
+            let (ty, count) = (promoted(&left.ty), promoted(&right.ty));
+            return Ok(left.convert(&ty).binary(op, right.convert(&count)));
+        }
+        let ty = common_type(&left.ty, &right.ty);
+        let result = left.convert(&ty.computed()).binary(op, right.convert(&ty.computed()));
+        Ok(result.convert(if op.is_comparison() { &Type::INT } else { &ty }))
+    }
+
+    fn pointer_arithmetic(&self, node: Node<'t>, op: BinaryOp, left: Expr, right: Expr) -> Result<Expr> {
+        let number = |value: Expr, ty: &Type| self.converted(node, value, ty);
+        match (op, left.ty.element()) {
+            _ if op.is_comparison() => {
+                Ok(number(left, &Type::SIZE)?.binary(op, number(right, &Type::SIZE)?).convert(&Type::INT))
+            }
+            (BinaryOp::Add, Some(_)) => Ok(self.index(node, left, right)?.address()),
+            (BinaryOp::Add, None) => Ok(self.index(node, right, left)?.address()),
+            (BinaryOp::Sub, Some(element)) if right.ty.is_pointer() => {
+                let size = self.module.size_expr(element).ok_or_else(|| self.unsupported(node, "this type"))?;
+                let bytes = left.convert(&Type::LONG).binary(op, right.convert(&Type::LONG));
+                Ok(bytes.binary(BinaryOp::Div, size))
+            }
+            (BinaryOp::Sub, Some(_)) => {
+                Ok(self.index(node, left, number(right, &Type::LONG)?.unary(UnaryOp::Negate))?.address())
+            }
+            _ => Err(self.invalid(node, format!("`{}` cannot take a pointer", op.symbol()))),
+        }
+    }
+
+    /// The target of an assignment, `++` or `--`.
+    pub(super) fn assigned(&self, node: Node<'t>) -> Result<Node<'t>> {
+        node.field("left").map_or_else(|| self.part(node, "argument"), Ok)
+    }
+
+    /// The value that an assignment, `++` or `--` stores in a place of type `ty`, which held `old`.
+    pub(super) fn stored(&mut self, node: Node<'t>, old: Expr, ty: &Type) -> Result<Expr> {
+        let operator = self.part(node, "operator")?.kind();
+        let right = match node.field("right") {
+            Some(right) => self.value(right)?,
+            None => Expr::int(1, Type::INT),
+        };
+        let value = match &operator[..operator.len() - 1] {
+            "" => right,
+            symbol => self.apply(node, self.operator(node, symbol)?, old, right)?,
+        };
+        self.converted(node, value, ty)
+    }
+
+    pub(super) fn assignment(&mut self, node: Node<'t>, wanted: bool) -> Result<Expr> {
+        let mut place = self.target(self.assigned(node)?)?;
+        if wanted {
+            self.pin(&mut place);
+        }
+        let mut old = self.load(node, place.clone())?;
+        let postfix = wanted && is_postfix(node);
+        if postfix {
+            old = self.keep(old);
+        }
+        let value = self.stored(node, old.clone(), &place.ty)?;
+        self.assign(place.clone(), value);
+        Ok(match (wanted, postfix) {
+            (false, _) => nothing(),
+            (true, true) => old,
+            (true, false) => {
+                let new = self.load(node, place)?;
+                self.keep(new)
+            }
+        })
+    }
+
+    /// Makes `place` stay the same place whatever is stored in it, as in `a[a[0]] = 1`.
+    pub(super) fn pin(&mut self, place: &mut Place) {
+        for input in place.inputs_mut() {
+            if input.uses().any(|(read, _)| read.as_variable().is_none()) {
+                *input = self.keep(input.clone());
+            }
+        }
+    }
+}
+
+pub fn is_postfix(node: Node) -> bool {
+    node.kind() == "update_expression" && node.child(0) == node.field("argument")
+}

@@ -1,0 +1,197 @@
+//! Compute constructs: their bodies, and the implicit data rules for what those use.
+
+use super::clause::Head;
+use super::site::{Operands, Redirect};
+use super::{Code, Fault, Lowerer, Result};
+use crate::ir::{
+    Block, Capture, Construct, Initial, LoopMode, Region, Section, Sharing, Stmt, StmtKind, Type, Use,
+    VarId, VarSet, declared, jumps_out, mentioned, used,
+};
+use crate::source::Diagnostic;
+use crate::syntax::{Children, Node};
+
+impl<'t> Lowerer<'t> {
+    pub(super) fn region(&mut self, node: Node<'t>, head: &Head<'t>, operands: &mut Operands) -> Result<(Region, Vec<Redirect>)> {
+        let host = std::mem::replace(&mut self.code, Code::new(self.source.span(node), true));
+        let region = self.scoped(|this| this.region_body(node, head));
+        let uses = std::mem::replace(&mut self.code, host).uses;
+        let mut region = region?;
+        region.captures = self.captures(node, head, &region, operands)?;
+
+        let body = self.part(node, "body")?;
+        let in_code = |start: usize| {
+            body.byte_range().contains(&start) && !self.source.directives_in(body).iter().any(|line| line.contains(&start))
+        };
+        let (written, escaped) = (used(&region.body, &[Use::Write, Use::Atomic]), used(&region.body, &[Use::Escape]));
+        let mut redirects = Vec::new();
+        for &Capture { var, sharing, address, .. } in region.captures.iter().filter(|capture| !capture.in_routine) {
+            let own = uses.values().filter(|(range, named)| *named == var && in_code(range.start));
+            let uses: Vec<_> = own.map(|(range, _)| range.clone()).collect();
+            let mapped = sharing == Sharing::Mapped;
+            let copied = self.module[var].ty.is_scalar() && !(mapped && escaped.contains(&var));
+            if !uses.is_empty() {
+                let stored = copied && mapped && written.contains(&var);
+                redirects.push(Redirect { name: self.module[var].name.clone(), address, copied, stored, uses });
+            }
+        }
+        Ok((region, redirects))
+    }
+
+    fn region_body(&mut self, node: Node<'t>, head: &Head<'t>) -> Result<Region> {
+        let (construct, combined) = match head.name.split_once(' ').map_or((&*head.name, false), |(first, _)| (first, true)) {
+            ("parallel", combined) => (Construct::Parallel, combined),
+            ("kernels", combined) => (Construct::Kernels, combined),
+            (_, combined) => (Construct::Serial, combined),
+        };
+        self.code.loops_independent = construct == Construct::Parallel;
+        let mut privates = self.privates(head, "firstprivate", Initial::Original)?;
+        let mut reductions = Vec::new();
+        let body = self.part(node, "body")?;
+        if combined {
+            self.loop_construct(head, body)?;
+        } else {
+            privates.extend(self.privates(head, "private", Initial::Nothing)?);
+            reductions = self.reductions(head)?;
+            self.statement(body)?;
+        }
+        let body = std::mem::take(&mut self.code.block);
+        if jumps_out(&body) {
+            return Err(self.invalid(head.node, "a jump may not leave a compute region"));
+        }
+        let mut callees = self.module.callees(&body).into_iter().map(|id| &self.module[id].name);
+        if let Some(name) = callees.find(|name| self.host.gang_routines.contains(*name))
+            && head.has("num_gangs")
+        {
+            return Err(self.unsupported(head.node, format!("sharing the gang routine `{name}` among several gangs")));
+        }
+        Ok(Region {
+            span: self.source.span(node),
+            construct,
+            captures: Vec::new(),
+            privates,
+            reductions,
+            counts_gangs: head.has("num_gangs"),
+            default_present: self.default_clause(head).as_deref() == Some("present"),
+            body,
+        })
+    }
+
+    fn default_clause(&self, head: &Head<'t>) -> Option<String> {
+        head.argument("default").or(self.host.visible.default).map(|kind| self.text(kind))
+    }
+
+    fn captures(&self, node: Node<'t>, head: &Head<'t>, region: &Region, operands: &mut Operands) -> Result<Vec<Capture>> {
+        let in_routines = self.module.globals_of_callees(&region.body);
+        let sections = || region.privates.iter().map(|p| &p.section).chain(region.reductions.iter().map(|r| &r.section));
+        let mut needed = &mentioned(&region.body) | &in_routines;
+        needed.extend(region.reductions.iter().map(|reduction| reduction.section.var));
+        for (start, length) in sections().filter_map(|Section { range, .. }| range.as_ref()) {
+            needed.extend(start.variables().chain(length.variables()));
+        }
+        needed.extend(needed.clone().into_iter().flat_map(|var| self.module[var].ty.extent_variables()));
+
+        let private: VarSet = region.privates.iter().map(|private| private.section.var).collect();
+        let shared = &(&shared_mentions(&region.body) | &in_routines) - &private;
+        let mut reduced = outermost_reductions(&region.body);
+        reduced.extend(region.reductions.iter().map(|reduction| reduction.section.var));
+
+        let mut captures = Vec::new();
+        for var in &needed - &declared(&region.body) {
+            let variable = &self.module[var];
+            let (name, ty) = (&variable.name, &variable.ty);
+            let named = self.host.visible.named.contains(&var);
+            let in_routine = in_routines.contains(&var);
+            if let Some(problem) = self.capture_problem(var, in_routine) {
+                return Err(Fault::Unsupported(Diagnostic::at(region.span.clone(), problem)));
+            }
+            let sharing = match ty {
+                _ if name.is_empty() || self.host.visible.device_pointers.contains(&var) => Sharing::Private,
+                Type::Pointer(_) if !shared.contains(&var) && self.is_private_section(region, var) => Sharing::Private,
+                Type::Pointer(_) => Sharing::Pointer,
+                _ if reduced.contains(&var) => Sharing::Mapped,
+                _ if !shared.contains(&var) => Sharing::Private,
+                _ if named || in_routine || !ty.is_scalar() || region.construct == Construct::Kernels => Sharing::Mapped,
+                _ => Sharing::Private,
+            };
+            let implicit = shared.contains(&var) && !named && !in_routine && !reduced.contains(&var);
+            if implicit && !name.is_empty() && self.default_clause(head).as_deref() == Some("none") {
+                return Err(self.invalid(head.node, format!("`{name}` needs a data clause, because of `default(none)`")));
+            }
+            let address = match self.host.extents.get(&var) {
+                Some(length) if in_routine => format!("({{ static long length; length = {length}; &length; }})"),
+                Some(length) => format!("&(long){{{length}}}"),
+                None => format!("&{name}"),
+            };
+            let declared_length = self.host.declared_lengths.get(&var).map(|&length| self.text(length));
+            captures.push(Capture {
+                var,
+                sharing,
+                named,
+                used_after: !ty.is_scalar() || self.used_after(var, node),
+                in_routine,
+                address: operands.push(address, in_routine),
+                declared_bytes: declared_length.map(|length| operands.add(format!("({length}) * sizeof({name}[0])"))),
+            });
+        }
+        Ok(captures)
+    }
+
+    fn capture_problem(&self, var: VarId, in_routine: bool) -> Option<String> {
+        let variable = &self.module[var];
+        let name = &variable.name;
+        let assigned_in_routine = || self.module.functions.iter().any(|f| used(&f.body, &[Use::Write]).contains(&var));
+        let what = match self.module.obstacle(&variable.ty) {
+            Some(obstacle) => format!("{obstacle}, which `{name}` has,"),
+            None if self.module.size_expr(&variable.ty).is_none() => format!("`{name}`, an array of unknown size,"),
+            None if name.is_empty() && !self.host.extents.contains_key(&var) => "this variable-length type".into(),
+            None if in_routine && variable.ty.is_pointer() && assigned_in_routine() => {
+                format!("a routine that changes the global pointer `{name}`")
+            }
+            None => return None,
+        };
+        Some(format!("{what} is not supported in device code"))
+    }
+
+    fn is_private_section(&self, region: &Region, var: VarId) -> bool {
+        let on_loops = crate::ir::statements(&region.body).filter_map(|stmt| match &stmt.kind {
+            StmtKind::For(counted) => counted.clauses.as_ref(),
+            _ => None,
+        });
+        let mut privates = on_loops.flat_map(|clauses| &clauses.privates).chain(&region.privates);
+        privates.any(|private| private.section.var == var && private.section.range.is_some())
+    }
+}
+
+/// The variables that `block` uses other than as a loop's private copies.
+fn shared_mentions(block: &[Stmt]) -> VarSet {
+    let mut found = VarSet::new();
+    for stmt in block {
+        let parts = stmt.parts();
+        let mut own: VarSet = parts.blocks.into_iter().flat_map(|block| shared_mentions(block)).collect();
+        own.extend(parts.sets);
+        if let StmtKind::For(counted) = &stmt.kind
+            && let Some(clauses) = &counted.clauses
+        {
+            let privates = clauses.privates.iter().map(|private| private.section.var);
+            let counter = (clauses.mode != LoopMode::Sequential).then_some(counted.counter.var);
+            own = &own - &privates.chain(counter).collect();
+        }
+        found.extend(own);
+        found.extend(stmt.uses().into_iter().filter_map(|(place, _)| place.owner()));
+    }
+    found
+}
+
+/// The variables reduced by loops that no other `loop` directive encloses. Their results are meant
+/// for the host, as on a combined construct.
+fn outermost_reductions(block: &Block) -> VarSet {
+    let reduced = |stmt: &Stmt| -> VarSet {
+        match &stmt.kind {
+            StmtKind::For(counted) if counted.clauses.as_ref().is_some_and(|c| c.mode != LoopMode::Sequential || !c.reductions.is_empty()) => {
+                counted.clauses.iter().flat_map(|clauses| &clauses.reductions).map(|r| r.section.var).collect()
+            }
+            _ => stmt.parts().blocks.into_iter().flat_map(outermost_reductions).collect(),
+        }
+    };
+    block.iter().flat_map(reduced).collect()
+}

@@ -1,0 +1,60 @@
+//! Where a directive stands in the text, and what the host must work out there.
+
+use std::ops::Range;
+
+use crate::ir::Operand;
+
+pub struct Site {
+    /// The directive's line.
+    pub line: Range<usize>,
+    pub form: Form,
+    pub operands: Vec<HostOperand>,
+}
+
+/// A C expression whose value fits in a word.
+pub struct HostOperand {
+    pub text: String,
+    /// It names a global that may only be declared further down the file.
+    pub late: bool,
+}
+
+pub enum Form {
+    /// An executable directive.
+    Statement,
+    /// A `data` construct, whose body ends here.
+    Block { end: usize },
+    /// A `declare` in a function, which lasts to the end of the enclosing block.
+    Declaration,
+    /// A `declare` outside any function, which lasts for the whole run.
+    Global,
+    /// A `host_data` construct, in whose body these names have the values of these operands.
+    HostData { end: usize, names: Vec<(String, Operand)> },
+    /// A compute construct. Its body stays in place, for the CPU to run.
+    Compute { end: usize, redirects: Vec<Redirect> },
+}
+
+/// A variable that the CPU's run of a region takes from an address that the runtime chooses.
+pub struct Redirect {
+    pub name: String,
+    pub address: Operand,
+    /// It is worked on in a local copy, which lets the compiler keep it in a register.
+    pub copied: bool,
+    /// The copy is stored back afterwards.
+    pub stored: bool,
+    pub uses: Vec<Range<usize>>,
+}
+
+/// Numbers the operands of one directive.
+#[derive(Default)]
+pub struct Operands(pub Vec<HostOperand>);
+
+impl Operands {
+    pub fn add(&mut self, text: impl Into<String>) -> Operand {
+        self.push(text.into(), false)
+    }
+
+    pub fn push(&mut self, text: String, late: bool) -> Operand {
+        self.0.push(HostOperand { text, late });
+        Operand(self.0.len() - 1)
+    }
+}

@@ -1,0 +1,164 @@
+//! From preprocessed C to a syntax tree whose nodes know their line in the user's file.
+//!
+//! The parser reads a prepared copy of the text, of the same length, so a node's byte range also
+//! addresses the original. Code that it cannot parse becomes error nodes, which matter only if they
+//! lie in device code.
+
+mod lines;
+mod prepare;
+mod tokens;
+mod typedefs;
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+pub use tree_sitter::Node;
+use tree_sitter::{Parser, Tree};
+use tree_sitter_language::LanguageFn;
+
+use self::lines::LineMap;
+pub use self::tokens::unescape;
+use crate::source::Span;
+
+unsafe extern "C" {
+    fn tree_sitter_openacc() -> *const ();
+}
+
+pub struct Parsed {
+    /// The preprocessor's output, unchanged.
+    pub text: Vec<u8>,
+    /// Each `#pragma acc` line, without its line end.
+    pub directives: Vec<Range<usize>>,
+    prepared: Vec<u8>,
+    tree: Tree,
+    lines: LineMap,
+    /// Where attributes and `#pragma pack` change the layout of types.
+    special_layouts: Vec<Range<usize>>,
+}
+
+impl Parsed {
+    pub fn new(text: Vec<u8>) -> Self {
+        let prepared = prepare::prepare(&text);
+        Self {
+            lines: LineMap::new(&text),
+            text,
+            directives: prepared.directives,
+            tree: parse(&prepared.text),
+            prepared: prepared.text,
+            special_layouts: prepared.special_layouts,
+        }
+    }
+
+    pub fn root(&self) -> Node<'_> {
+        self.tree.root_node()
+    }
+
+    pub fn span_at(&self, offset: usize) -> Span {
+        self.lines.span(offset)
+    }
+
+    pub fn span(&self, node: Node) -> Span {
+        self.span_at(node.start_byte())
+    }
+
+    pub fn in_system_header(&self, node: Node) -> bool {
+        self.lines.in_system_header(node.start_byte())
+    }
+
+    pub fn bytes(&self, node: Node) -> &[u8] {
+        &self.text[node.byte_range()]
+    }
+
+    pub fn text(&self, node: Node) -> Cow<'_, str> {
+        String::from_utf8_lossy(self.bytes(node))
+    }
+
+    /// A node's tokens, for comparing two pieces of code whatever their spacing.
+    pub fn tokens(&self, node: Node) -> Vec<&[u8]> {
+        let bytes = self.bytes(node);
+        let code = tokens::scan(bytes).into_iter().filter(|token| token.kind != tokens::Kind::Line);
+        code.map(|token| &bytes[token.range]).collect()
+    }
+
+    pub fn has_directive(&self, node: Node) -> bool {
+        !self.directives_in(node).is_empty()
+    }
+
+    pub fn directives_in(&self, node: Node) -> &[Range<usize>] {
+        let before = |offset: usize| self.directives.partition_point(|line| line.start < offset);
+        &self.directives[before(node.start_byte())..before(node.end_byte())]
+    }
+
+    /// Whether a directive parses when nothing around it is in the way.
+    pub fn is_well_formed(&self, directive: &Range<usize>) -> bool {
+        let line = &self.prepared[directive.start..=directive.end];
+        !parse(&[b"void f() {", line, b";}"].concat()).root_node().has_error()
+    }
+
+    /// Whether something in this range sets packing, alignment or a vector size.
+    pub fn has_special_layout(&self, range: Range<usize>) -> bool {
+        self.special_layouts.iter().any(|special| special.start < range.end && range.start < special.end)
+    }
+}
+
+fn parse(prepared: &[u8]) -> Tree {
+    // SAFETY: the function is the one that tree-sitter generated from our grammar.
+    let language = unsafe { LanguageFn::from_raw(tree_sitter_openacc) };
+    let mut parser = Parser::new();
+    parser.set_language(&language.into()).expect("the grammar suits this tree-sitter");
+    parser.parse(prepared, None).expect("parsing is never cancelled")
+}
+
+/// Shorter ways to a node's children.
+pub trait Children<'t> {
+    fn field(self, name: &str) -> Option<Node<'t>>;
+    fn fields(self, name: &str) -> Vec<Node<'t>>;
+    fn named(self) -> Vec<Node<'t>>;
+    /// This node and all the named ones under it, in source order.
+    fn descendants(self) -> impl Iterator<Item = Node<'t>>;
+    /// The expression inside any parentheses.
+    fn unwrapped(self) -> Node<'t>;
+}
+
+impl<'t> Children<'t> for Node<'t> {
+    fn field(self, name: &str) -> Option<Self> {
+        self.child_by_field_name(name)
+    }
+
+    fn fields(self, name: &str) -> Vec<Self> {
+        self.children_by_field_name(name, &mut self.walk()).collect()
+    }
+
+    fn named(self) -> Vec<Self> {
+        self.named_children(&mut self.walk()).collect()
+    }
+
+    fn descendants(self) -> impl Iterator<Item = Self> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || {
+            let node = pending.pop()?;
+            pending.extend(node.named().into_iter().rev());
+            Some(node)
+        })
+    }
+
+    fn unwrapped(self) -> Self {
+        match self.named_child(0) {
+            Some(inner)
+                if self.kind() == "parenthesized_expression" && inner.kind() != "compound_statement" =>
+            {
+                inner.unwrapped()
+            }
+            _ => self,
+        }
+    }
+}
+
+/// The first place under `node` that did not parse.
+pub fn first_error(node: Node) -> Option<Node> {
+    if node.is_error() || node.is_missing() {
+        return Some(node);
+    }
+    let faulty = node.children(&mut node.walk()).find(Node::has_error);
+    faulty.and_then(first_error).or(node.has_error().then_some(node))
+}

@@ -1,0 +1,103 @@
+//! Rewrites preprocessed text, byte for byte, into what the grammar reads.
+//!
+//! `grammars/openacc/grammar.js` describes the result.
+
+use std::ops::Range;
+
+use super::tokens::{self, Kind, Token};
+use super::typedefs;
+
+pub struct Prepared {
+    pub text: Vec<u8>,
+    pub directives: Vec<Range<usize>>,
+    pub special_layouts: Vec<Range<usize>>,
+}
+
+pub fn prepare(original: &[u8]) -> Prepared {
+    let mut prepared =
+        Prepared { text: original.to_vec(), directives: Vec::new(), special_layouts: Vec::new() };
+    let (lines, code): (Vec<Token>, Vec<Token>) =
+        tokens::scan(original).into_iter().partition(|token| token.kind == Kind::Line);
+    prepared.note_packing(original, &lines);
+    for line in lines {
+        prepared.text[line.range].fill(b' ');
+    }
+    let code = prepared.drop_extensions(original, &code);
+    for token in &code {
+        let Range { start, end } = token.range;
+        match token.kind {
+            Kind::Quoted if end - start > 2 => prepared.text[start + 1..end - 1].fill(b'x'),
+            Kind::DirectiveStart => prepared.directives.push(start..end),
+            Kind::DirectiveEnd => {
+                prepared.text[start] = b'`';
+                prepared.directives.last_mut().into_iter().for_each(|line| line.end = start);
+            }
+            _ => {}
+        }
+    }
+    for name in typedefs::uses(original, &code) {
+        prepared.text[name].fill(b'@');
+    }
+    prepared
+}
+
+impl Prepared {
+    /// Blanks the extensions that have no bearing on what device code means, and returns the rest.
+    fn drop_extensions(&mut self, original: &[u8], tokens: &[Token]) -> Vec<Token> {
+        let word = |token: &Token| &original[token.range.clone()];
+        let mut kept = Vec::new();
+        let mut at = 0;
+        while let Some(token) = tokens.get(at) {
+            let rest = &tokens[at..];
+            let through = |end: &[u8]| rest.iter().position(|t| word(t) == end).map_or(1, |i| i + 1);
+            let (keep, length) = match word(token) {
+                b"__extension__" => (0, 1),
+                b"__label__" | b"_Static_assert" => (0, through(b";")),
+                b"__attribute__" | b"__attribute" | b"_Alignas" => (0, group_length(original, rest)),
+                b"asm" | b"__asm" | b"__asm__" => (1, group_length(original, rest)),
+                b"[" if rest.get(1).is_some_and(|next| word(next) == b"[") => (0, through(b"]") + 1),
+                _ => (1, 1),
+            };
+            kept.extend_from_slice(&rest[..keep]);
+            for dropped in rest.iter().take(length).skip(keep) {
+                self.text[dropped.range.clone()].fill(b' ');
+                let name = String::from_utf8_lossy(word(dropped));
+                if ["packed", "aligned", "Alignas", "vector_size", "mode"].contains(&name.trim_matches('_')) {
+                    self.special_layouts.push(dropped.range.clone());
+                }
+            }
+            at += length;
+        }
+        kept
+    }
+
+    fn note_packing(&mut self, original: &[u8], lines: &[Token]) {
+        let mut since = None;
+        for line in lines {
+            let Some(arguments) = original[line.range.clone()].strip_prefix(b"#pragma pack") else {
+                continue;
+            };
+            if arguments.iter().any(u8::is_ascii_digit) {
+                since.get_or_insert(line.range.start);
+            } else if let Some(start) = since.take() {
+                self.special_layouts.push(start..line.range.start);
+            }
+        }
+        self.special_layouts.extend(since.map(|start| start..original.len()));
+    }
+}
+
+/// How many tokens there are up to the end of the first parenthesised group.
+fn group_length(text: &[u8], tokens: &[Token]) -> usize {
+    let mut depth = 0;
+    for (position, token) in tokens.iter().enumerate() {
+        match &text[token.range.clone()] {
+            b"(" => depth += 1,
+            b")" if depth == 1 => return position + 1,
+            b")" => depth -= 1,
+            _ if depth == 0 && token.kind != Kind::Word => break,
+            _ => {}
+        }
+    }
+    1
+}

@@ -1,0 +1,111 @@
+//! Just enough of a C lexer to prepare text for the parser.
+
+use std::ops::Range;
+
+#[derive(Clone, Debug)]
+pub struct Token {
+    pub kind: Kind,
+    pub range: Range<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Word,
+    Number,
+    /// A string or character constant, with its quotes.
+    Quoted,
+    /// One character, or `->`.
+    Punctuation,
+    /// The `#pragma acc` that opens a directive.
+    DirectiveStart,
+    /// The line end that closes it.
+    DirectiveEnd,
+    /// A line marker or any other pragma, whole.
+    Line,
+}
+
+pub fn scan(text: &[u8]) -> Vec<Token> {
+    const DIRECTIVE: &[u8] = b"#pragma acc";
+    let in_word = |byte: u8| byte.is_ascii_alphanumeric() || b"_$\\".contains(&byte) || byte > 127;
+    let mut tokens = Vec::new();
+    let mut in_directive = false;
+    let mut at = 0;
+    while let Some(&byte) = text.get(at) {
+        let rest = &text[at..];
+        let run = |part: &dyn Fn(usize) -> bool| (1..rest.len()).find(|&i| !part(i)).unwrap_or(rest.len());
+        let (kind, length) = match byte {
+            b'\n' if in_directive => (Kind::DirectiveEnd, 1),
+            _ if byte.is_ascii_whitespace() => {
+                at += 1;
+                continue;
+            }
+            b'#' if in_directive => (Kind::Punctuation, 1),
+            b'#' => match rest.strip_prefix(DIRECTIVE) {
+                Some([next, ..]) if !in_word(*next) => (Kind::DirectiveStart, DIRECTIVE.len()),
+                _ => (Kind::Line, run(&|i| rest[i] != b'\n')),
+            },
+            b'"' | b'\'' => (Kind::Quoted, quoted_length(rest)),
+            b'0'..=b'9' => (Kind::Number, run(&|i| in_word(rest[i]) || rest[i] == b'.')),
+            _ if in_word(byte) => (Kind::Word, run(&|i| in_word(rest[i]))),
+            _ => (Kind::Punctuation, if rest.starts_with(b"->") { 2 } else { 1 }),
+        };
+        in_directive = kind == Kind::DirectiveStart || (in_directive && kind != Kind::DirectiveEnd);
+        tokens.push(Token { kind, range: at..at + length });
+        at += length;
+    }
+    tokens
+}
+
+/// An unclosed constant ends with its line.
+fn quoted_length(text: &[u8]) -> usize {
+    let mut at = 1;
+    while let Some(&byte) = text.get(at) {
+        match byte {
+            b'\n' => break,
+            b'\\' => at += 2,
+            _ if byte == text[0] => return at + 1,
+            _ => at += 1,
+        }
+    }
+    at.min(text.len())
+}
+
+/// The bytes that the inside of a string constant stands for.
+pub fn unescape(mut text: &[u8]) -> Vec<u8> {
+    fn number(text: &mut &[u8], radix: u32, most: usize) -> u32 {
+        let digit = |byte: &u8| char::from(*byte).to_digit(radix);
+        let digits: Vec<u32> = text.iter().take(most).map_while(digit).collect();
+        *text = &text[digits.len()..];
+        digits.into_iter().fold(0, |value, digit| value.wrapping_mul(radix).wrapping_add(digit))
+    }
+
+    let mut bytes = Vec::new();
+    loop {
+        match *text {
+            [] => return bytes,
+            [b'\\', b'0'..=b'7', ..] => {
+                text = &text[1..];
+                bytes.push(number(&mut text, 8, 3) as u8);
+            }
+            [b'\\', letter, ..] => {
+                text = &text[2..];
+                match letter {
+                    b'x' => bytes.push(number(&mut text, 16, usize::MAX) as u8),
+                    b'u' | b'U' => {
+                        let code = number(&mut text, 16, if letter == b'u' { 4 } else { 8 });
+                        bytes.extend(char::from_u32(code).iter().collect::<String>().bytes());
+                    }
+                    _ => bytes.push(match b"abtnvfr".iter().position(|&known| known == letter) {
+                        Some(position) => 7 + position as u8,
+                        None if letter == b'e' => 27,
+                        None => letter,
+                    }),
+                }
+            }
+            [byte, ..] => {
+                text = &text[1..];
+                bytes.push(byte);
+            }
+        }
+    }
+}
