@@ -1,0 +1,102 @@
+//! The end of the text report: the table of regions, and the totals.
+
+use annotate_snippets::renderer::{AnsiColor, Style};
+use unicode_width::UnicodeWidthStr;
+
+use super::{WIDTH, paint};
+use crate::recording::{Outcome, Recording, Region, Verdict};
+use crate::report::escape;
+use crate::report::words::{self, Totals, counted};
+
+const PLAIN: Style = Style::new();
+const BOLD: Style = Style::new().bold();
+const GOOD: Style = AnsiColor::Green.on_default();
+const BAD: Style = AnsiColor::Red.on_default().bold();
+
+struct Column {
+    /// The heading, and then a cell for each region.
+    cells: Vec<(String, Style)>,
+    numeric: bool,
+}
+
+pub fn regions(recording: &Recording, color: bool) -> String {
+    let column = |heading: &str, numeric, cell: &dyn Fn(&Region) -> String| {
+        let cells = recording.regions.iter().map(|region| (escape::line(&cell(region)), PLAIN));
+        Column { cells: [(heading.into(), BOLD)].into_iter().chain(cells).collect(), numeric }
+    };
+    let mut columns = vec![
+        column("region", false, &|region| region.span.to_string()),
+        column("construct", false, &|region| region.construct.clone()),
+        verdicts(recording),
+        column("launches", true, &|region| region.tally.launches.to_string()),
+        column("checked", true, &|region| region.tally.checked.to_string()),
+    ];
+    if Totals::of(recording).on_host > 0 {
+        columns.push(column("on host", true, &|region| region.tally.on_host.to_string()));
+    }
+    if words::is_timed(recording) {
+        columns.push(column("time", true, &|region| words::time(region.tally.time_ns)));
+    }
+
+    let mut rows = vec![Vec::new(); recording.regions.len() + 1];
+    for Column { cells, numeric } in columns {
+        let width = cells.iter().map(|(text, _)| text.width()).max().unwrap_or(0);
+        for (row, (text, style)) in rows.iter_mut().zip(cells) {
+            let padding = " ".repeat(width - text.width());
+            let text = paint(&text, style, color);
+            row.push(if numeric { padding + &text } else { text + &padding });
+        }
+    }
+    rows.iter().map(|row| row.join("  ") + "\n").collect()
+}
+
+fn verdicts(recording: &Recording) -> Column {
+    let cells = (0..recording.regions.len()).map(|region| {
+        let verdict = recording.verdict(region);
+        let style = match verdict {
+            Verdict::Right | Verdict::Rounding => GOOD,
+            Verdict::Wrong | Verdict::Unsupported => BAD,
+            Verdict::NotRun | Verdict::Unchecked => PLAIN,
+        };
+        (words::verdict(verdict).into(), style)
+    });
+    Column { cells: [("verdict".into(), BOLD)].into_iter().chain(cells).collect(), numeric: false }
+}
+
+pub fn totals(recording: &Recording, color: bool) -> String {
+    let Totals { launches, checked, on_host, errors, notes } = Totals::of(recording);
+    let device = match &recording.device {
+        Some(device) => match &device.fallback {
+            Some(reason) => format!("{} ({reason})", words::device(device)),
+            None => words::device(device).into(),
+        },
+        None => "none".into(),
+    };
+    let mut coverage = format!(
+        "{checked} of {} checked, {} on the host",
+        counted(launches, "launch"),
+        counted(on_host, "run")
+    );
+    if let Some(reason) = words::nothing_checked(recording) {
+        coverage = format!("{coverage}\n{reason}");
+    }
+    let found = format!("{}, {}", counted(errors, "error"), counted(notes, "note"));
+    let alarming = |bad: bool| if bad { BAD } else { PLAIN };
+    let fields = [
+        ("device:", device, PLAIN),
+        ("coverage:", coverage, PLAIN),
+        ("findings:", found, alarming(errors > 0)),
+        (
+            "program:",
+            words::ending(recording),
+            alarming(recording.outcome != Some(Outcome::Exited(0))),
+        ),
+    ];
+    fields.iter().map(|(name, value, style)| field(name, value, *style, color)).collect()
+}
+
+fn field(name: &str, value: &str, style: Style, color: bool) -> String {
+    const MARGIN: usize = "coverage: ".len();
+    let value = escape::wrapped(value, WIDTH - MARGIN).join(&format!("\n{:MARGIN$}", ""));
+    format!("{}{}\n", paint(&format!("{name:MARGIN$}"), BOLD, color), paint(&value, style, color))
+}

@@ -1,0 +1,150 @@
+//! The phrases and totals that every view shares, so that they all say one thing one way.
+//!
+//! Strings from the recording come back as they are; a view escapes what it shows.
+
+use serde::Serialize;
+use signal_hook::low_level::signal_name;
+
+use crate::recording::{DeviceInfo, DeviceKind, Outcome, Recording, Severity, Tally, Verdict};
+
+/// The sums over a whole run, which are also the `summary` of the JSON report.
+#[derive(Serialize)]
+pub struct Totals {
+    pub launches: u64,
+    pub checked: u64,
+    pub on_host: u64,
+    /// Findings, and the reasons why accscope could not do the job.
+    pub errors: u64,
+    pub notes: u64,
+}
+
+impl Totals {
+    pub fn of(recording: &Recording) -> Self {
+        let sum = |part: fn(Tally) -> u64| recording.regions.iter().map(|r| part(r.tally)).sum();
+        let failures = match &recording.outcome {
+            Some(Outcome::Failed(diagnostics)) => diagnostics.len(),
+            _ => 0,
+        };
+        Self {
+            launches: sum(|tally| tally.launches),
+            checked: sum(|tally| tally.checked),
+            on_host: sum(|tally| tally.on_host),
+            errors: (recording.count(Severity::Error) + failures) as u64,
+            notes: recording.count(Severity::Note) as u64,
+        }
+    }
+}
+
+/// `1 error`, `2 errors`, `3 launches`.
+pub fn counted(count: u64, noun: &str) -> String {
+    let suffix = match count {
+        1 => "",
+        _ if noun.ends_with("ch") => "es",
+        _ => "s",
+    };
+    format!("{count} {noun}{suffix}")
+}
+
+pub fn verdict(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::NotRun => "not run",
+        Verdict::Unchecked => "unchecked",
+        Verdict::Right => "right",
+        Verdict::Rounding => "rounding",
+        Verdict::Wrong => "wrong",
+        Verdict::Unsupported => "unsupported",
+    }
+}
+
+pub fn device(device: &DeviceInfo) -> &str {
+    match device.kind {
+        DeviceKind::Cuda => &device.name,
+        DeviceKind::Emulator => device.kind.name(),
+    }
+}
+
+/// Whether times may be shown. The emulator's would say nothing about a GPU.
+pub fn is_timed(recording: &Recording) -> bool {
+    recording.device.as_ref().is_some_and(|device| device.kind != DeviceKind::Emulator)
+}
+
+/// A time to three digits or so, or a dash for none.
+pub fn time(nanoseconds: Option<u64>) -> String {
+    let Some(nanoseconds) = nanoseconds else { return "-".into() };
+    let (value, unit) = match nanoseconds {
+        ..999_500 => (nanoseconds as f64 / 1e3, "us"),
+        999_500..999_500_000 => (nanoseconds as f64 / 1e6, "ms"),
+        _ => (nanoseconds as f64 / 1e9, "s"),
+    };
+    let decimals = usize::from(value < 9.995) + usize::from(value < 99.95);
+    format!("{value:.decimals$} {unit}")
+}
+
+/// The size of a difference between two values.
+pub fn error(error: f64) -> String {
+    match error {
+        ..1e9 if error.fract() == 0.0 => error.to_string(),
+        0.1..1e3 => format!("{error:.3}"),
+        _ => format!("{error:.2e}"),
+    }
+}
+
+pub fn signal(number: i32) -> String {
+    signal_name(number).map_or_else(|| format!("signal {number}"), String::from)
+}
+
+/// How the run ended, in words that follow "the program".
+pub fn ending(recording: &Recording) -> String {
+    let within = |region: Option<usize>| match region.and_then(|i| recording.regions.get(i)) {
+        Some(region) => format!(" in the region at {}", region.span),
+        None => String::new(),
+    };
+    match &recording.outcome {
+        None => "has not ended".into(),
+        Some(Outcome::Exited(code)) => format!("exited with status {code}"),
+        Some(Outcome::Killed(number)) => format!("was killed by {}", signal(*number)),
+        Some(Outcome::Aborted) => "was stopped after an error that it cannot go on from".into(),
+        Some(Outcome::TimedOut { seconds, region }) => {
+            format!("timed out after {seconds} s{}", within(*region))
+        }
+        Some(Outcome::Interrupted { region }) => format!("was interrupted{}", within(*region)),
+        Some(Outcome::Failed(_)) if recording.started => {
+            "was stopped, because accscope could not go on".into()
+        }
+        Some(Outcome::Failed(_)) => "was not started".into(),
+    }
+}
+
+/// Why a program that ran had nothing checked, lest "0 errors" be taken for a pass.
+pub fn nothing_checked(recording: &Recording) -> Option<&'static str> {
+    let totals = Totals::of(recording);
+    if !recording.started || totals.checked > 0 {
+        None
+    } else if recording.regions.is_empty() {
+        Some("the program has no OpenACC compute regions, so nothing was checked")
+    } else if totals.launches + totals.on_host == 0 {
+        Some("no region ran, so nothing was checked")
+    } else if totals.launches == 0 {
+        Some("no region ran on the device, so nothing was checked")
+    } else {
+        Some("no launch was compared with the CPU")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_keep_three_digits_across_units() {
+        let shown =
+            [420, 11_700, 999_499, 999_500, 9_996_000, 1_234_000_000_000].map(Some).map(time);
+        assert_eq!(shown, ["0.42 us", "11.7 us", "999 us", "1.00 ms", "10.0 ms", "1234 s"]);
+    }
+
+    #[test]
+    fn errors_are_short() {
+        let shown = [3.0, 11.11111, 0.001234, 1e300, f64::INFINITY].map(error);
+        assert_eq!(shown, ["3", "11.111", "1.23e-3", "1.00e300", "inf"]);
+    }
+}
