@@ -1,1 +1,88 @@
 //! The terminal interface.
+//!
+//! [`App`] is the whole state: a function of the run's events and the user's keys, with no I/O.
+//! [`view`] draws it, one of [`panels`] at a time. This file is the loop that joins them to a
+//! session and a terminal.
+
+mod app;
+mod cursor;
+mod highlight;
+mod keys;
+mod panels;
+mod screen;
+#[cfg(test)]
+mod tests;
+mod theme;
+mod view;
+
+use std::iter;
+use std::sync::mpsc::TryRecvError;
+use std::time::{Duration, Instant};
+
+use self::app::{App, Request};
+use self::screen::Screen;
+use crate::recording::{Event, Outcome, Recording};
+use crate::session::Session;
+use crate::source::Diagnostic;
+
+/// The longest that an event of the run waits to be shown.
+const TICK: Duration = Duration::from_millis(40);
+/// The longest that a key waits behind events of the run.
+const EVENT_BUDGET: Duration = Duration::from_millis(15);
+
+/// Shows runs until the user leaves, and returns the last. One that was still going is interrupted.
+pub fn run(title: &str, start: &dyn Fn() -> Session) -> anyhow::Result<Recording> {
+    let mut screen = Screen::open()?;
+    let mut session = start();
+    let mut app = App::new(title);
+    let mut stale = true;
+    'shown: while screen.is_open()? {
+        let deadline = Instant::now() + EVENT_BUDGET;
+        if app.is_live() {
+            stale |= app.absorb(pending(&session, deadline));
+        }
+        let backlog = Instant::now() >= deadline;
+        if stale {
+            screen.draw(|frame| view::draw(frame, &mut app))?;
+        }
+        let inputs = screen.inputs(if backlog { Duration::ZERO } else { TICK })?;
+        stale = !inputs.is_empty();
+        for key in inputs.iter().filter_map(|input| input.as_key_press_event()) {
+            match app.press(key) {
+                Some(Request::Quit) => break 'shown,
+                Some(Request::Interrupt) => session.interrupt(),
+                Some(Request::RunAgain) => {
+                    // Two runs at once would share the device and the program's files.
+                    drop(session);
+                    session = start();
+                    app = App::new(title);
+                }
+                None => {}
+            }
+        }
+    }
+    // Ending a session can take a moment, which the user need not spend at a frozen screen.
+    drop(screen);
+    let mut recording = app.recording;
+    recording.outcome.get_or_insert(Outcome::Interrupted { region: None });
+    Ok(recording)
+}
+
+/// The events that are waiting, up to the run's last or the deadline.
+fn pending(session: &Session, deadline: Instant) -> impl Iterator<Item = Event> {
+    let mut ended = false;
+    iter::from_fn(move || {
+        if ended || Instant::now() >= deadline {
+            return None;
+        }
+        let event = match session.events.try_recv() {
+            Ok(event) => event,
+            Err(TryRecvError::Empty) => return None,
+            Err(TryRecvError::Disconnected) => {
+                Event::Ended(Outcome::Failed(vec![Diagnostic::new("the run ended unexpectedly")]))
+            }
+        };
+        ended = matches!(event, Event::Ended(_));
+        Some(event)
+    })
+}

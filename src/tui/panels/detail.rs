@@ -1,0 +1,56 @@
+//! All that is known of the selected finding, in the words of the text report.
+
+use ratatui::Frame;
+use ratatui::layout::{Margin, Rect};
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Paragraph, Scrollbar, ScrollbarState};
+
+use super::{placeholder, short_place};
+use crate::report::entry::Entry;
+use crate::report::escape;
+use crate::tui::app::App;
+use crate::tui::theme;
+
+pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
+    let Some(entry) = app.entry() else {
+        return placeholder(frame, area, "No finding to show.");
+    };
+    let inner = area.inner(Margin::new(1, 0));
+    let lines = lines(entry, inner.width.into());
+    let window = app.detail.scrolled(lines.len(), area.height);
+    if window.len() < lines.len() {
+        let mut state = ScrollbarState::new(lines.len() - window.len() + 1).position(window.start);
+        let bar = Scrollbar::default().begin_symbol(None).end_symbol(None).track_symbol(None);
+        frame.render_stateful_widget(bar.thumb_symbol("▐").style(theme::FAINT), area, &mut state);
+    }
+    frame.render_widget(Paragraph::new(lines[window].to_vec()), inner);
+}
+
+fn lines(entry: &Entry, width: usize) -> Vec<Line<'static>> {
+    let level = match entry.kind {
+        Some(kind) => format!("{}[{kind}]:", entry.severity.name()),
+        None => format!("{}:", entry.severity.name()),
+    };
+    let mut lines = Vec::new();
+    for row in escape::wrapped(&format!("{level} {}", entry.message), width) {
+        let spans = match row.strip_prefix(&level) {
+            Some(rest) => vec![
+                Span::styled(level.clone(), theme::severity(entry.severity).style),
+                Span::raw(rest.to_owned()),
+            ],
+            None => vec![Span::raw(row)],
+        };
+        lines.push(Line::from(spans).style(theme::STRONG));
+    }
+
+    let labels = entry.labels.iter().map(|(at, label)| format!("{}: {label}", short_place(at)));
+    let help = entry.help.iter().map(|help| format!("help: {help}"));
+    for item in labels.chain(entry.notes.iter().cloned()).chain(help) {
+        for (index, row) in escape::wrapped(&item, width.saturating_sub(2)).into_iter().enumerate()
+        {
+            let bullet = Span::styled(if index == 0 { "- " } else { "  " }, theme::FAINT);
+            lines.push(Line::from(vec![bullet, row.into()]));
+        }
+    }
+    lines
+}

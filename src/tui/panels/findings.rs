@@ -1,0 +1,36 @@
+//! The findings in the order found, and after them any reasons why the run failed.
+
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::text::Span;
+
+use super::table::{self, Column, Fit};
+use super::{Panel, placeholder, short_place};
+use crate::report::{escape, words};
+use crate::tui::app::App;
+use crate::tui::theme;
+
+pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
+    if app.entries.is_empty() {
+        let reason = match words::nothing_checked(&app.recording) {
+            _ if app.is_live() => "None so far.".into(),
+            Some(reason) => format!("None: {reason}."),
+            None => "None.".into(),
+        };
+        return placeholder(frame, area, &reason);
+    }
+
+    let entries = || app.entries.iter();
+    let kinds = entries().map(|entry| {
+        let mark = theme::severity(entry.severity);
+        Span::styled(format!("{mark} {}", entry.kind.unwrap_or(entry.severity.name())), mark.style)
+    });
+    let places = entries().map(|entry| entry.span.as_ref().map(short_place).unwrap_or_default());
+    let words = entries().map(|entry| escape::line(entry.word.as_deref().unwrap_or_default()));
+    let columns = vec![
+        Column::new("", kinds),
+        Column::new("", places).fit(Fit::Cut),
+        Column::new("", words).fit(Fit::Drop),
+    ];
+    table::draw(frame, area, columns, &mut app.findings, app.focus == Panel::Findings);
+}
