@@ -55,6 +55,13 @@ pub struct DataItem {
     pub dimensions: Vec<Dimension>,
 }
 
+impl DataItem {
+    pub fn operands(&self) -> impl Iterator<Item = Operand> {
+        let bounds = self.dimensions.iter().flat_map(|dimension| [dimension.start, dimension.length, dimension.stride]);
+        bounds.chain([self.base]).chain(self.slot)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Dimension {
     pub start: Operand,

@@ -159,7 +159,7 @@ impl Expr {
     /// Both operands must already have the type that the operation is done in.
     pub fn binary(self, op: BinaryOp, right: Self) -> Self {
         match (op, &self.kind, &right.kind) {
-            (BinaryOp::Mul, _, ExprKind::Int(1))
+            (BinaryOp::Mul | BinaryOp::Div, _, ExprKind::Int(1))
             | (BinaryOp::Add | BinaryOp::Sub, _, ExprKind::Int(0)) => return self,
             (BinaryOp::Mul, ExprKind::Int(1), _) | (BinaryOp::Add, ExprKind::Int(0), _) => {
                 return right;

@@ -48,8 +48,8 @@ pub enum StmtKind {
     /// Waits for the whole team, and makes its writes visible to it.
     Barrier(Team),
     /// Gives every thread of `team` the combination of `value` over the teams of kind `parts`
-    /// that it consists of. It is also a barrier.
-    Reduce { team: Team, parts: Team, op: ReductionOp, value: Expr, result: VarId },
+    /// that it consists of. It is also a barrier. `other` holds each operand on the way.
+    Reduce { team: Team, parts: Team, op: ReductionOp, value: Expr, result: VarId, other: VarId },
     /// Sets the variable in the last gang to get here, which then sees all gangs' writes.
     LastGang(VarId),
 }
@@ -114,12 +114,6 @@ impl Counter {
         };
         let steps = distance.binary(Sub, Expr::long(short)).binary(Div, self.step.clone());
         entered.select(steps.binary(Add, Expr::long(1)), Expr::long(0))
-    }
-
-    /// The counter's value in the iteration numbered `trip`, from 0.
-    pub fn value(&self, trip: Expr) -> Expr {
-        let offset = trip.binary(BinaryOp::Mul, self.step.clone());
-        self.start.clone().convert(&Type::LONG).binary(BinaryOp::Add, offset).convert(&self.start.ty)
     }
 }
 

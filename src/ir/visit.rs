@@ -79,9 +79,9 @@ macro_rules! children {
                         counters.extend(nest.axes.$iter().flat_map(|axis| &$($mut)? axis.counters));
                         blocks.extend([&$($mut)? nest.prologue, &$($mut)? nest.body]);
                     }
-                    StmtKind::Reduce { value, result, .. } => {
+                    StmtKind::Reduce { value, result, other, .. } => {
                         exprs.push(value);
-                        sets.push(result);
+                        sets.extend([result, other]);
                     }
                     StmtKind::LastGang(result) => sets.push(result),
                 }

@@ -9,6 +9,7 @@ use crate::syntax::{Children, Node};
 impl<'t> Lowerer<'t> {
     pub(super) fn atomic(&mut self, head: &Head<'t>, body: Node<'t>) -> Result<()> {
         self.code.span = self.source.span(body);
+        self.note_uses(body);
         let statements = if body.kind() == "compound_statement" { body.named() } else { vec![body] };
         let assignments: Option<Vec<Node>> = statements.into_iter().map(assignment_in).collect();
         let misshapen = self.invalid(body, "this statement does not have a form that `atomic` allows");

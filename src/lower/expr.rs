@@ -149,6 +149,15 @@ impl<'t> Lowerer<'t> {
         a.kind() == b.kind() && self.source.tokens(a) == self.source.tokens(b)
     }
 
+    /// Notes the variables named in code that is matched as a pattern, and not lowered as it stands.
+    pub(super) fn note_uses(&mut self, node: Node<'t>) {
+        for name in node.descendants().filter(|name| name.kind() == "identifier") {
+            if let Some(var) = self.scopes.variable(&self.text(name)) {
+                self.code.uses.insert(name.start_byte(), (name.byte_range(), var));
+            }
+        }
+    }
+
     fn identifier(&mut self, node: Node<'t>) -> Result<Denoted> {
         let name = self.text(node);
         match self.scopes.get(&name) {

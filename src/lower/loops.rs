@@ -41,6 +41,7 @@ impl<'t> Lowerer<'t> {
                 Some(first) => this.effect(first)?,
                 None => {}
             }
+            node.field("condition").into_iter().chain(node.field("update")).for_each(|part| this.note_uses(part));
             let independent = clauses.as_ref().is_some_and(|clauses| clauses.mode == LoopMode::Independent);
             let counted = match this.header(node) {
                 Some(header) => this.counter(node, &header, independent)?,
@@ -145,7 +146,7 @@ impl<'t> Lowerer<'t> {
             LoopMode::Sequential
         } else if head.has("auto") {
             LoopMode::Auto
-        } else if head.has("independent") || self.code.loops_independent || levels != Levels::default() {
+        } else if head.has("independent") || self.code.loops_independent {
             LoopMode::Independent
         } else {
             LoopMode::Auto

@@ -8,7 +8,7 @@ use crate::ir::{
     VarId, VarSet, declared, jumps_out, mentioned, used,
 };
 use crate::source::Diagnostic;
-use crate::syntax::{Children, Node};
+use crate::syntax::Node;
 
 impl<'t> Lowerer<'t> {
     pub(super) fn region(&mut self, node: Node<'t>, head: &Head<'t>, operands: &mut Operands) -> Result<(Region, Vec<Redirect>)> {
@@ -118,7 +118,7 @@ impl<'t> Lowerer<'t> {
                 return Err(self.invalid(head.node, format!("`{name}` needs a data clause, because of `default(none)`")));
             }
             let address = match self.host.extents.get(&var) {
-                Some(length) if in_routine => format!("({{ static long length; length = {length}; &length; }})"),
+                Some(length) if variable.global => format!("({{ static long length; length = {length}; &length; }})"),
                 Some(length) => format!("&(long){{{length}}}"),
                 None => format!("&{name}"),
             };
@@ -129,7 +129,7 @@ impl<'t> Lowerer<'t> {
                 named,
                 used_after: !ty.is_scalar() || self.used_after(var, node),
                 in_routine,
-                address: operands.push(address, in_routine),
+                address: operands.push(address, in_routine || (variable.global && name.is_empty())),
                 declared_bytes: declared_length.map(|length| operands.add(format!("({length}) * sizeof({name}[0])"))),
             });
         }

@@ -1,15 +1,86 @@
-//! One run of one program, as the front process sees it.
+//! One run of one program, as the front process sees it: it builds the program, starts it and a
+//! runner, and turns all that happens into [`Event`]s.
 
-use std::sync::mpsc::Receiver;
+mod process;
+mod selection;
+mod supervise;
+mod target;
+mod translate;
 
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, sync_channel};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+pub use self::selection::{Place, launch_range};
+pub use self::target::{Target, extract_flags};
+use crate::check;
+use crate::device::Choice;
 use crate::recording::Event;
+
+/// Generated code can nest expressions thousands deep, and every pass recurses over them.
+pub const STACK: usize = 1 << 30;
+
+#[derive(Clone)]
+pub struct Options {
+    pub target: Target,
+    pub device: Choice,
+    /// For the order in which the emulator runs threads.
+    pub seed: u64,
+    pub checks: Option<Checks>,
+    pub time_limit: Option<Duration>,
+    pub output: Output,
+}
+
+#[derive(Clone)]
+pub struct Checks {
+    /// None means all, here and for launches.
+    pub regions: Vec<Place>,
+    pub launches: Vec<RangeInclusive<u64>>,
+    pub options: check::Options,
+}
+
+/// Where the program's standard output goes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Output {
+    Inherit,
+    Stderr,
+    /// Into events, with its standard error. It then has no input.
+    Capture,
+}
 
 /// A run in progress. Dropping it ends the run and waits until its processes are gone.
 pub struct Session {
     pub events: Receiver<Event>,
+    interrupted: Arc<AtomicBool>,
+    thread: Option<JoinHandle<()>>,
 }
 
 impl Session {
+    /// Setting `interrupted` asks the run to end.
+    pub fn start(options: Options, interrupted: Arc<AtomicBool>) -> Self {
+        // A program that prints without end is held up, and does not fill memory.
+        let (sender, events) = sync_channel(256);
+        let flag = interrupted.clone();
+        let thread = std::thread::Builder::new().stack_size(STACK).spawn(move || {
+            let outcome = supervise::run(&options, &sender, &flag);
+            let _ = sender.send(Event::Ended(outcome));
+        });
+        Self { events, interrupted, thread: thread.ok() }
+    }
+
     /// Asks the run to end. An [`Event::Ended`] follows.
-    pub fn interrupt(&self) {}
+    pub fn interrupt(&self) {
+        self.interrupted.store(true, Ordering::Relaxed);
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.interrupt();
+        self.events.iter().for_each(drop);
+        self.thread.take().map(JoinHandle::join);
+    }
 }

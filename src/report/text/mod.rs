@@ -35,11 +35,6 @@ pub fn problems(recording: &Recording, color: bool) -> String {
     snippets(&entries, recording, color).join("\n")
 }
 
-/// One diagnostic, given the text of the file that it points at.
-pub fn diagnostic(diagnostic: &Diagnostic, source: Option<&str>, color: bool) -> String {
-    snippet::render(&diagnostic.into(), &|_| source, color)
-}
-
 fn snippets(entries: &[Entry], recording: &Recording, color: bool) -> Vec<String> {
     let source = |file: &str| recording.sources.get(file).map(String::as_str);
     entries.iter().map(|entry| snippet::render(entry, &source, color)).collect()

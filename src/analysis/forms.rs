@@ -1,0 +1,150 @@
+//! Expressions in a form that can be compared: definitions substituted, sums multiplied out.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use super::flow;
+use super::poly::{Atom, Poly};
+use crate::ir::{
+    BinaryOp, Counter, Expr, ExprKind, Module, Stmt, StmtKind, Type, UnaryOp, Use, VarId, VarSet, statements, used,
+};
+
+/// Substitution and multiplication stop at this size, since both can grow without bound.
+const LARGEST: usize = 200;
+
+pub struct Forms<'a> {
+    pub module: &'a Module,
+    /// The variables with one assignment, which comes before every read.
+    definitions: BTreeMap<VarId, Expr>,
+    opaque: RefCell<Vec<Expr>>,
+}
+
+impl<'a> Forms<'a> {
+    /// Knows the definitions in each of `blocks`, which are nested.
+    pub fn new(module: &'a Module, blocks: &[&[Stmt]]) -> Self {
+        let mut forms = Self { module, definitions: BTreeMap::new(), opaque: RefCell::default() };
+        for block in blocks {
+            let mut assignments = BTreeMap::<VarId, usize>::new();
+            for stmt in statements(block) {
+                let parts = stmt.parts();
+                for var in parts.sets.into_iter().copied().chain(parts.place.and_then(|place| place.owner())) {
+                    *assignments.entry(var).or_default() += 1;
+                }
+            }
+            let once: VarSet = assignments.into_iter().filter(|&(_, count)| count == 1).map(|(var, _)| var).collect();
+            let single = &(&once - &flow::from_entry(block, &once).read) - &used(block, &[Use::Escape]);
+            for stmt in statements(block) {
+                if let StmtKind::Assign(place, value) = &stmt.kind
+                    && let Some(var) = place.as_variable().filter(|var| single.contains(var))
+                {
+                    let value = forms.expand(value);
+                    if value.descendants().count() < LARGEST && value.variables().all(|read| read != var) {
+                        forms.definitions.insert(var, value);
+                    }
+                }
+            }
+        }
+        forms
+    }
+
+    pub fn is_defined(&self, var: VarId) -> bool {
+        self.definitions.contains_key(&var)
+    }
+
+    pub fn expand(&self, expr: &Expr) -> Expr {
+        let mut expanded = expr.clone();
+        expanded.substitute(&mut |part| self.definitions.get(&part.as_variable()?).cloned());
+        expanded
+    }
+
+    /// `expr` in terms of `constants` alone, if it can be put so.
+    pub fn in_terms_of(&self, expr: &Expr, constants: &VarSet) -> Option<Expr> {
+        let expanded = self.expand(expr);
+        let known = |part: &Expr| match &part.kind {
+            ExprKind::Load(_) => part.as_variable().is_some_and(|var| constants.contains(&var)),
+            ExprKind::Math(..) | ExprKind::Gang | ExprKind::Gangs => false,
+            _ => part.ty.is_integer(),
+        };
+        let all_known = expanded.descendants().all(known);
+        all_known.then_some(expanded)
+    }
+
+    pub fn poly(&self, expr: &Expr) -> Poly {
+        self.multiply_out(&self.expand(expr))
+    }
+
+    fn multiply_out(&self, expr: &Expr) -> Poly {
+        let poly = |operand: &Expr| self.multiply_out(operand);
+        let result = match &expr.kind {
+            ExprKind::Int(value) => Some(Poly::constant(*value)),
+            ExprKind::Load(place) => place.as_variable().map(|var| Poly::atom(Atom::Var(var))),
+            ExprKind::Cast(operand) if operand.ty.is_integer() && matches!(expr.ty, Type::Int { bytes: 4 | 8, .. }) => {
+                Some(poly(operand))
+            }
+            ExprKind::Unary(UnaryOp::Negate, operand) => Some(&Poly::default() - &poly(operand)),
+            ExprKind::Binary(BinaryOp::Add, a, b) => Some(&poly(a) + &poly(b)),
+            ExprKind::Binary(BinaryOp::Sub, a, b) => Some(&poly(a) - &poly(b)),
+            ExprKind::Binary(BinaryOp::Mul, a, b) => Some(&poly(a) * &poly(b)),
+            ExprKind::Binary(BinaryOp::Shl, a, b) => {
+                b.constant().filter(|count| (0..32).contains(count)).map(|count| &poly(a) * &Poly::constant(1 << count))
+            }
+            _ => None,
+        };
+        result.filter(|poly| poly.atoms().count() < LARGEST).unwrap_or_else(|| {
+            let mut opaque = self.opaque.borrow_mut();
+            let number = opaque.iter().position(|known| known == expr).unwrap_or_else(|| {
+                opaque.push(expr.clone());
+                opaque.len() - 1
+            });
+            Poly::atom(Atom::Opaque(number))
+        })
+    }
+
+    pub fn atom(&self, atom: Atom) -> Expr {
+        match atom {
+            Atom::Var(var) => self.module.load(var),
+            Atom::Opaque(number) => self.opaque.borrow()[number].clone(),
+        }
+    }
+
+    pub fn expr(&self, poly: &Poly) -> Expr {
+        let term = |(atoms, coefficient): (&[Atom], i64)| {
+            let factors = atoms.iter().map(|&atom| self.atom(atom).convert(&Type::LONG));
+            factors.fold(Expr::long(coefficient), |product, factor| product.binary(BinaryOp::Mul, factor))
+        };
+        poly.terms().map(term).fold(Expr::long(0), |sum, term| sum.binary(BinaryOp::Add, term))
+    }
+
+    /// Whether its value depends on one of `variables`.
+    pub fn depends_on(&self, poly: &Poly, variables: &VarSet) -> bool {
+        poly.atoms().any(|atom| self.atom(atom).variables().any(|var| variables.contains(&var)))
+    }
+
+    /// Bounds on the values that `poly` takes inside these loops, which come outermost first.
+    pub fn range(&self, poly: &Poly, loops: &[&Counter]) -> Option<(Poly, Poly)> {
+        let extreme = |direction: i64| {
+            loops.iter().rev().try_fold(poly.clone(), |poly, counter| {
+                let (slope, rest) = poly.linear_in(counter.var)?;
+                let end = match slope.sign()? * direction {
+                    0 => return Some(poly),
+                    1 => self.ends(counter)?.1,
+                    _ => self.ends(counter)?.0,
+                };
+                Some(&(&slope * &end) + &rest)
+            })
+        };
+        Some((extreme(-1)?, extreme(1)?))
+    }
+
+    /// The least and the greatest value of a counter.
+    fn ends(&self, counter: &Counter) -> Option<(Poly, Poly)> {
+        let (start, bound, one) = (self.poly(&counter.start), self.poly(&counter.bound), Poly::constant(1));
+        Some(match (counter.test, counter.step.constant()) {
+            (BinaryOp::Lt, _) | (BinaryOp::Ne, Some(1)) => (start, &bound - &one),
+            (BinaryOp::Le, _) => (start, bound),
+            (BinaryOp::Gt, _) | (BinaryOp::Ne, Some(-1)) => (&bound + &one, start),
+            (BinaryOp::Ge, _) => (bound, start),
+            _ => return None,
+        })
+    }
+}

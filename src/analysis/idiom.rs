@@ -1,0 +1,84 @@
+//! Recognises a reduction that no clause declares.
+
+use crate::ir::{BinaryOp, Expr, ExprKind, ReductionOp, Stmt, StmtKind, Type, VarId};
+
+/// The operator, if all that `block` does with `var` is to fold other values into it.
+pub fn reduction(block: &[Stmt], var: VarId) -> Option<ReductionOp> {
+    let mut ops = Vec::new();
+    collect(block, var, &mut ops)?;
+    ops.first().copied().filter(|first| ops.iter().all(|op| op == first))
+}
+
+fn collect(block: &[Stmt], var: VarId, ops: &mut Vec<ReductionOp>) -> Option<()> {
+    for stmt in block {
+        if let Some(op) = update(stmt, var) {
+            ops.push(op);
+            continue;
+        }
+        let parts = stmt.parts();
+        if parts.sets.contains(&&var) || stmt.uses().iter().any(|(place, _)| place.owner() == Some(var)) {
+            return None;
+        }
+        parts.blocks.into_iter().try_for_each(|inner| collect(inner, var, ops))?;
+    }
+    Some(())
+}
+
+fn update(stmt: &Stmt, var: VarId) -> Option<ReductionOp> {
+    match &stmt.kind {
+        StmtKind::Assign(place, value) if place.as_variable() == Some(var) => folds(value, var, &place.ty),
+        // `if (x > most) most = x;`
+        StmtKind::If(condition, then, otherwise) if otherwise.is_empty() => match &then[..] {
+            [Stmt { kind: StmtKind::Assign(place, value), .. }] if place.as_variable() == Some(var) => {
+                extremum(condition, value, &place.clone().load(), var)
+            }
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+fn is(expr: &Expr, var: VarId) -> bool {
+    expr.uncast().as_variable() == Some(var)
+}
+
+fn lacks(expr: &Expr, var: VarId) -> bool {
+    expr.variables().all(|read| read != var)
+}
+
+fn folds(value: &Expr, var: VarId, ty: &Type) -> Option<ReductionOp> {
+    use BinaryOp::{Add, And, BitAnd, BitOr, BitXor, Mul, Or, Sub};
+    let value = value.uncast();
+    let (op, a, b, commutes) = match &value.kind {
+        ExprKind::Binary(Sub, a, b) => (ReductionOp::Binary(Add), &**a, &**b, false),
+        ExprKind::Binary(op @ (Add | Mul | BitAnd | BitOr | BitXor | And | Or), a, b) => {
+            (ReductionOp::Binary(*op), &**a, &**b, true)
+        }
+        ExprKind::Math(name, arguments) => match (name.get(..4), &arguments[..]) {
+            (Some("fmax"), [a, b]) => (ReductionOp::Max, a, b, true),
+            (Some("fmin"), [a, b]) => (ReductionOp::Min, a, b, true),
+            _ => return None,
+        },
+        ExprKind::Select(condition, then, otherwise) => return extremum(condition, then, otherwise, var),
+        _ => return None,
+    };
+    let carries = |side: &Expr, other: &Expr| lacks(other, var) && (is(side, var) || folds(side, var, ty) == Some(op));
+    // An integer that sums fractions is cut short at each step, which no other order repeats.
+    let exact = value.ty.is_integer() == ty.is_integer();
+    (exact && (carries(a, b) || (commutes && carries(b, a)))).then_some(op)
+}
+
+/// `a > b ? a : b` and its kin, where one of the two is `var`.
+fn extremum(condition: &Expr, then: &Expr, otherwise: &Expr, var: VarId) -> Option<ReductionOp> {
+    let (greater, lesser) = match &condition.kind {
+        ExprKind::Binary(BinaryOp::Gt | BinaryOp::Ge, a, b) => (a.uncast(), b.uncast()),
+        ExprKind::Binary(BinaryOp::Lt | BinaryOp::Le, a, b) => (b.uncast(), a.uncast()),
+        _ => return None,
+    };
+    let one_is_var = (is(greater, var) && lacks(lesser, var)) || (is(lesser, var) && lacks(greater, var));
+    match (then.uncast(), otherwise.uncast()) {
+        picked if one_is_var && picked == (greater, lesser) => Some(ReductionOp::Max),
+        picked if one_is_var && picked == (lesser, greater) => Some(ReductionOp::Min),
+        _ => None,
+    }
+}

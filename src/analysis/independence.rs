@@ -1,0 +1,152 @@
+//! Decides which loops run in parallel, and what becomes of the scalars that they assign.
+//!
+//! Afterwards every loop's mode is `Independent` or `Sequential`, and its clauses spell out the
+//! privates and reductions that nvc and GCC would infer.
+
+use std::collections::BTreeMap;
+
+use super::dependence::{self, Obstacle, Setting};
+use super::forms::Forms;
+use super::{Facts, flow, idiom};
+use crate::ir::{
+    Assumption, Construct, For, Initial, LoopClauses, LoopId, LoopMode, Module, Private, Reduction, Region,
+    Section, Sharing, Stmt, StmtKind, Use, VarId, VarSet, changed, declared, statements, used,
+};
+use crate::source::Span;
+
+#[derive(Default)]
+pub struct Decisions {
+    clauses: BTreeMap<LoopId, LoopClauses>,
+    pub assumptions: BTreeMap<LoopId, Vec<Assumption>>,
+    pub obstacles: Vec<(Span, Obstacle)>,
+}
+
+pub fn decide(module: &Module, region: &Region, facts: &Facts) -> Decisions {
+    let mut decider = Decider { module, region, facts, decisions: Decisions::default() };
+    decider.block(&region.body, &region.reductions);
+    decider.decisions
+}
+
+impl Decisions {
+    pub fn apply(&self, block: &mut [Stmt]) {
+        for stmt in block {
+            if let StmtKind::For(counted) = &mut stmt.kind {
+                counted.clauses = self.clauses.get(&counted.id).cloned();
+            }
+            stmt.parts_mut().blocks.into_iter().for_each(|inner| self.apply(inner));
+        }
+    }
+}
+
+struct Decider<'a> {
+    module: &'a Module,
+    region: &'a Region,
+    facts: &'a Facts,
+    decisions: Decisions,
+}
+
+impl Decider<'_> {
+    /// `reduced` holds the reductions of the enclosing loops and of the region.
+    fn block(&mut self, block: &[Stmt], reduced: &[Reduction]) {
+        for stmt in block {
+            let mut reduced = reduced.to_vec();
+            if let StmtKind::For(counted) = &stmt.kind
+                && let Some(clauses) = self.counted(counted, &stmt.span, &reduced)
+            {
+                reduced.retain(|outer| !names(&clauses).contains(&outer.section.var));
+                reduced.extend(clauses.reductions.clone());
+                self.decisions.clauses.insert(counted.id, clauses);
+            }
+            stmt.parts().blocks.into_iter().for_each(|inner| self.block(inner, &reduced));
+        }
+    }
+
+    fn counted(&mut self, counted: &For, span: &Span, reduced: &[Reduction]) -> Option<LoopClauses> {
+        let construct = self.region.construct;
+        let written = counted.clauses.clone().or_else(|| (construct == Construct::Kernels).then(LoopClauses::default))?;
+        let sequential = LoopClauses { mode: LoopMode::Sequential, ..written.clone() };
+        if written.mode == LoopMode::Sequential || construct == Construct::Serial {
+            return Some(sequential);
+        }
+        let mut clauses = LoopClauses { mode: LoopMode::Independent, ..written.clone() };
+        let touched = &changed(&counted.body) | &super::written_roots(self.module, &counted.body);
+        let unnamed = &(&touched - &declared(&counted.body)) - &names(&clauses);
+        clauses.reductions.extend(reduced.iter().filter(|outer| unnamed.contains(&outer.section.var)).cloned());
+        let carried = self.privatize_scalars(counted, &mut clauses, written.mode);
+        if written.mode == LoopMode::Independent {
+            return Some(clauses);
+        }
+
+        // Each loop of a nest has its own proof, so `collapse` has nothing to add.
+        clauses.collapsed = 0;
+        let forms = Forms::new(self.module, &[&self.region.body, &counted.body]);
+        let Facts { captured, constants, .. } = self.facts;
+        let setting = Setting { forms: &forms, captured, constants, private: names(&clauses) };
+        match carried.map_or_else(|| dependence::prove(counted, &setting), Err) {
+            Ok(claims) => {
+                let assumptions = claims.into_iter().map(|claim| Assumption { span: span.clone(), claim });
+                self.decisions.assumptions.insert(counted.id, assumptions.collect());
+                Some(clauses)
+            }
+            Err(obstacle) => {
+                self.decisions.obstacles.push((span.clone(), obstacle));
+                Some(sequential)
+            }
+        }
+    }
+
+    /// Adds a clause for each scalar that the iterations need not share. Returns an obstacle if a
+    /// scalar carries a value out of an iteration.
+    fn privatize_scalars(&self, counted: &For, clauses: &mut LoopClauses, mode: LoopMode) -> Option<Obstacle> {
+        let body = &counted.body;
+        let mut scalars = &(&changed(body) - &declared(body)) - &names(clauses);
+        scalars = &scalars - &used(body, &[Use::Atomic]);
+        scalars.retain(|&var| self.module[var].ty.is_scalar() && var != counted.counter.var);
+
+        let entry = flow::from_entry(body, &scalars);
+        let later = |variables: &VarSet| {
+            let reach = flow::from_loop(&self.region.body, counted.id, variables);
+            &reach.read | &(&reach.surviving & &self.facts.results)
+        };
+        let live = later(&scalars);
+        let counters: VarSet = statements(body).flat_map(|stmt| stmt.parts().sets).copied().collect();
+        let mut obstacle = None;
+        let mut carries = |var: VarId, how: &str| {
+            let name = &self.module[var].name;
+            obstacle.get_or_insert(Obstacle { variable: Some(name.clone()), ..Obstacle::new(format!("`{name}` {how}")) });
+        };
+        const LAST: &str = "is read after the loop, which needs the last iteration's value";
+        for &var in &scalars {
+            let (exposed, live) = (entry.read.contains(&var), live.contains(&var));
+            let capture = self.region.captures.iter().find(|capture| capture.var == var);
+            let mapped = capture.filter(|capture| capture.sharing == Sharing::Mapped);
+            let in_clause = mapped.is_some_and(|capture| capture.named || capture.in_routine);
+            if let Some(op) = idiom::reduction(body, var).filter(|_| mode == LoopMode::Auto) {
+                clauses.reductions.push(Reduction { op, section: Section::whole(var) });
+                continue;
+            }
+            if exposed || live {
+                carries(var, if exposed { "carries a value from one iteration to the next" } else { LAST });
+            }
+            let always_set = !entry.surviving.contains(&var);
+            let initial = match (exposed, live) {
+                (false, _) if counters.contains(&var) => Initial::Nothing,
+                _ if in_clause && live => continue,
+                (false, _) if always_set || !live => Initial::Nothing,
+                (true, false) if mapped.is_none() => Initial::Carried,
+                _ => continue,
+            };
+            clauses.privates.push(Private { section: Section::whole(var), initial });
+        }
+        // A directive makes the counter private. Without one, the program may want its last value.
+        if counted.clauses.is_none() && !later(&[counted.counter.var].into()).is_empty() {
+            carries(counted.counter.var, LAST);
+        }
+        obstacle
+    }
+}
+
+fn names(clauses: &LoopClauses) -> VarSet {
+    let privates = clauses.privates.iter().map(|private| private.section.var);
+    privates.chain(clauses.reductions.iter().map(|reduction| reduction.section.var)).collect()
+}

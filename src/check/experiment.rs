@@ -1,0 +1,200 @@
+//! Tells rounding from a bug, by running the launch again in other ways.
+//!
+//! A race and a reordered sum both vanish in source order, so that alone decides nothing. What does:
+//!
+//! 1. If the device gives the CPU's result once it stops fusing multiplications with additions, and
+//!    repeats its own result otherwise, fusing was the cause.
+//! 2. Otherwise the IR runs on the CPU in source order, with an error of rounding size injected into
+//!    each operation. That measures how far rounding can move each element, through any sum,
+//!    cancellation or library call. A difference within that reach is rounding.
+
+use std::ops::Range;
+
+use anyhow::Result;
+
+use super::compare::{Differences, Sample, compare};
+use super::view::View;
+use crate::recording::Writer;
+use crate::runtime::{Launch, Noise, Purpose, Runtime};
+
+/// A difference may be this many times the largest one that injected errors have caused.
+const MARGIN: f64 = 2.0;
+/// More samples are drawn only while some difference is within this factor of what they cause.
+const HOPELESS: f64 = 1000.0;
+const RANDOM_RUNS: usize = 12;
+
+/// A copy, on the device, of the memory that a launch may write.
+pub struct Snapshot {
+    ranges: Vec<Range<u64>>,
+    address: u64,
+}
+
+impl Snapshot {
+    /// `None` if the device has no room for it.
+    pub fn take(runtime: &mut Runtime, launch: &Launch) -> Result<Option<Self>> {
+        let size = launch.written.iter().map(|range| range.end - range.start).sum();
+        let Some(address) = runtime.memory.try_allocate(size)? else { return Ok(None) };
+        let snapshot = Self { ranges: launch.written.clone(), address };
+        snapshot.parts().try_for_each(|(range, copy)| runtime.memory.device.copy(copy, range.start, range.end - range.start))?;
+        Ok(Some(snapshot))
+    }
+
+    /// Each range, and where its copy is.
+    fn parts(&self) -> impl Iterator<Item = (Range<u64>, u64)> {
+        self.ranges.iter().scan(self.address, |next, range| Some((range.clone(), std::mem::replace(next, *next + (range.end - range.start)))))
+    }
+
+    fn restore(&self, runtime: &mut Runtime) -> Result<()> {
+        self.parts().try_for_each(|(range, copy)| runtime.memory.device.copy(range.start, copy, range.end - range.start))
+    }
+
+    fn load_into_image(&self, runtime: &mut Runtime) -> Result<()> {
+        self.parts().try_for_each(|(range, copy)| runtime.memory.load_image(range, copy, runtime.channel.staging()))
+    }
+
+    pub fn free(self, runtime: &mut Runtime) {
+        runtime.memory.free(self.address);
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Cause {
+    Fusing,
+    Rounding,
+    Bug,
+    /// The IR does not do what the user's compiler does, even in source order.
+    Translation,
+}
+
+/// A view that differs, and what the experiments have found.
+pub struct Suspect<'a> {
+    pub view: &'a View,
+    /// For a bug, only the elements that rounding does not account for.
+    pub differences: Differences,
+    pub cause: Cause,
+    pub writer: Option<Writer>,
+}
+
+/// What is known of one suspect while the experiments run.
+struct Case<'s, 'a> {
+    suspect: &'s mut Suspect<'a>,
+    reference: Vec<u8>,
+    device: Vec<u8>,
+    /// The IR's own result, where that is beyond the tolerance.
+    serial: Option<Vec<u8>>,
+}
+
+/// Leaves device memory as it was, and the image with the CPU's results.
+pub fn investigate(runtime: &mut Runtime, launch: &Launch, inputs: &Snapshot, suspects: &mut [Suspect]) -> Result<()> {
+    if runtime.memory.device.fuses() {
+        without_fusing(runtime, launch, inputs, suspects)?;
+    }
+    let mut cases = Vec::new();
+    for suspect in suspects {
+        let range = suspect.view.range.clone();
+        let mut device = vec![0; (range.end - range.start) as usize];
+        runtime.memory.device.download(range.start, &mut device)?;
+        cases.push(Case { suspect, reference: runtime.memory.image(range).to_vec(), device, serial: None });
+    }
+    let run = |runtime: &mut Runtime, noise: Noise, seed: usize, watched: &[u64]| {
+        inputs.load_into_image(runtime)?;
+        runtime.run_serial(launch, noise, seed as u64, watched)
+    };
+    let first_addresses = |cases: &[Case]| cases.iter().map(|case| case.suspect.differences.first[0].cell.address).collect::<Vec<_>>();
+
+    let watched = first_addresses(&cases);
+    let mut writers = run(runtime, Noise::Exact, 0, &watched)?;
+    for case in &mut cases {
+        let serial = runtime.memory.image(case.suspect.view.range.clone());
+        case.serial = (case.remaining(serial).count > 0).then(|| serial.to_vec());
+    }
+    let noises = [Noise::Upward, Noise::Downward].into_iter().chain([Noise::Random; RANDOM_RUNS]);
+    for (seed, noise) in noises.enumerate() {
+        if !launch.translated.rounds || cases.iter().all(Case::is_explained) {
+            break;
+        }
+        run(runtime, noise, seed, &[])?;
+        let hopeful = cases.iter_mut().map(|case| case.explain(runtime.memory.image(case.suspect.view.range.clone()))).fold(false, |any, own| any | own);
+        if !hopeful && matches!(noise, Noise::Random) {
+            break;
+        }
+    }
+    cases.iter_mut().for_each(Case::conclude);
+    if first_addresses(&cases) != watched {
+        writers = run(runtime, Noise::Exact, 0, &first_addresses(&cases))?;
+    }
+    for (case, writer) in cases.into_iter().zip(writers) {
+        runtime.memory.image(case.suspect.view.range.clone()).copy_from_slice(&case.reference);
+        case.suspect.writer = writer;
+    }
+    Ok(())
+}
+
+fn without_fusing(runtime: &mut Runtime, launch: &Launch, inputs: &Snapshot, suspects: &mut [Suspect]) -> Result<()> {
+    let Some(results) = (if launch.translated.rounds { Snapshot::take(runtime, launch)? } else { None }) else { return Ok(()) };
+    let mut rerun = |purpose: Purpose| -> Result<Vec<Differences>> {
+        inputs.restore(runtime)?;
+        runtime.execute(launch, purpose)?;
+        suspects.iter().map(|suspect| compare(runtime, suspect.view)).collect()
+    };
+    // A race may vanish by luck, but then it will not give the very same result twice either.
+    let (repeated, unfused) = (rerun(Purpose::Repeat)?, rerun(Purpose::Unfused)?);
+    for ((suspect, repeated), unfused) in suspects.iter_mut().zip(repeated).zip(unfused) {
+        let outline = |differences: &Differences| (differences.count, differences.worst.map(|worst| (worst.cell.address, worst.error())));
+        if unfused.count == 0 && outline(&repeated) == outline(&suspect.differences) {
+            suspect.cause = Cause::Fusing;
+        }
+    }
+    results.restore(runtime)?;
+    results.free(runtime);
+    Ok(())
+}
+
+impl Case<'_, '_> {
+    fn remaining(&self, bytes: &[u8]) -> Differences {
+        let mut found = Differences::default();
+        let view = self.suspect.view;
+        view.compare(view.range.start, bytes, &self.reference, |cell, device, reference| found.add(Sample { cell, device, reference }));
+        found
+    }
+
+    fn is_explained(&self) -> bool {
+        self.suspect.cause == Cause::Fusing || self.remaining(&self.device).count == 0
+    }
+
+    /// Strikes out the differences that are within reach of those in `blurred`. Returns whether
+    /// another sample might strike out more.
+    fn explain(&mut self, blurred: &[u8]) -> bool {
+        let view = self.suspect.view;
+        let mut hopeful = false;
+        for bytes in [Some(&mut self.device), self.serial.as_mut()].into_iter().flatten() {
+            let mut explained = Vec::new();
+            view.compare(view.range.start, bytes, &self.reference, |cell, value, reference| {
+                let at = (cell.address - view.range.start) as usize;
+                let (error, reach) = (value.distance(reference), cell.scalar.read(&blurred[at..]).distance(reference));
+                // A blurred run that overflows or takes a root of less than zero measures nothing.
+                if reach.is_finite() {
+                    explained.extend((error <= MARGIN * reach).then_some((at, cell.scalar.size())));
+                    hopeful |= error <= HOPELESS * reach;
+                }
+            });
+            explained.into_iter().for_each(|(at, size)| bytes[at..at + size].copy_from_slice(&self.reference[at..at + size]));
+        }
+        hopeful
+    }
+
+    fn conclude(&mut self) {
+        if self.suspect.cause == Cause::Fusing {
+            return;
+        }
+        let remaining = self.remaining(&self.device);
+        if remaining.count == 0 {
+            self.suspect.cause = Cause::Rounding;
+            return;
+        }
+        if self.serial.as_ref().is_some_and(|serial| self.remaining(serial).count > 0) {
+            self.suspect.cause = Cause::Translation;
+        }
+        self.suspect.differences = remaining;
+    }
+}

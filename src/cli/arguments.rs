@@ -1,0 +1,121 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use super::settings::Settings;
+use crate::check::{self, Tolerances};
+use crate::device::Choice;
+use crate::session::{Checks, Options, Output, Place, Target, launch_range};
+use crate::source::Diagnostic;
+
+const TARGET_HELP: &str = "Compiler flags (-I, -D, -U, -O, -std=, -L, -l, -f..., -m...) may stand among the files.";
+
+/// Finds where an OpenACC program goes wrong on the GPU. With no verb, shows the check on screen.
+#[derive(Parser)]
+#[command(version, args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, arg_required_else_help = true, after_help = TARGET_HELP)]
+pub struct CommandLine {
+    #[command(subcommand)]
+    pub verb: Option<Verb>,
+    #[command(flatten)]
+    pub program: Program,
+    #[command(flatten)]
+    pub comparison: Comparison,
+}
+
+#[derive(Subcommand)]
+pub enum Verb {
+    /// Run the program on the device; its input, output and exit status pass through
+    #[command(after_help = TARGET_HELP)]
+    Run(Program),
+    /// Compare each launch with the CPU, and report what differs
+    #[command(after_help = TARGET_HELP)]
+    Check {
+        #[command(flatten)]
+        program: Program,
+        #[command(flatten)]
+        comparison: Comparison,
+        #[arg(long, value_enum, default_value = "text")]
+        format: Format,
+    },
+    /// Show which compiler, driver and libraries were found, and how to get what is missing
+    Doctor {
+        #[arg(long, value_enum, default_value = "text")]
+        format: Format,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Args)]
+pub struct Program {
+    /// The program's C files
+    #[arg(required = true, value_name = "FILE.c")]
+    pub files: Vec<PathBuf>,
+    /// The program's own arguments
+    #[arg(last = true, value_name = "ARGS")]
+    arguments: Vec<OsString>,
+    /// auto, emulator, cuda or cuda:N
+    #[arg(long, default_value = "auto", env = "ACCSCOPE_DEVICE")]
+    device: Choice,
+    /// End the program after this long
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// Shuffle the emulator's threads in another way
+    #[arg(long, default_value = "1", value_name = "N")]
+    seed: u64,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Comparison")]
+pub struct Comparison {
+    /// Check only the region at this line; may be repeated
+    #[arg(long, value_name = "[FILE:]LINE")]
+    region: Vec<Place>,
+    /// Check only these launches of each region, as in 1-3,50,100-
+    #[arg(long, value_name = "RANGES", value_delimiter = ',', value_parser = launch_range)]
+    launches: Vec<RangeInclusive<u64>>,
+    /// Accept this much difference in a variable, in `float` or `double`, or in all
+    #[arg(long, value_name = "[NAME:]abs=X,rel=X,ulps=N")]
+    tolerance: Vec<Tolerances>,
+    /// Whose values the program goes on with after a mismatch
+    #[arg(long, value_enum, default_value = "device", value_name = "SIDE")]
+    continue_from: Side,
+    /// Read this file instead of the nearest accscope.toml
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Side {
+    Device,
+    Cpu,
+}
+
+fn seconds(text: &str) -> anyhow::Result<Duration> {
+    Ok(Duration::try_from_secs_f64(text.parse()?)?)
+}
+
+impl Program {
+    pub fn options(self, flags: Vec<OsString>, checks: Option<Checks>, output: Output) -> Options {
+        let target = Target { files: self.files, flags, arguments: self.arguments };
+        Options { target, device: self.device, seed: self.seed, checks, time_limit: self.timeout, output }
+    }
+}
+
+impl Comparison {
+    pub fn checks(self) -> Result<Checks, Diagnostic> {
+        let mut tolerances = Settings::load(self.config.as_deref())?.tolerance;
+        self.tolerance.into_iter().for_each(|flag| tolerances.merge(flag));
+        let options = check::Options { tolerances, continue_from_cpu: self.continue_from == Side::Cpu };
+        Ok(Checks { regions: self.region, launches: self.launches, options })
+    }
+}

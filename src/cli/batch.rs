@@ -1,0 +1,109 @@
+//! `accscope run` and `accscope check`.
+
+use std::io::{IsTerminal, Write};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::mpsc::RecvTimeoutError;
+use std::time::{Duration, Instant};
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use super::arguments::Format;
+use crate::recording::{DeviceInfo, Event, Outcome, Recording, Severity};
+use crate::report::progress::Progress;
+use crate::report::{json, text};
+use crate::session::{Options, Session};
+use crate::source::Diagnostic;
+
+const REFRESH: Duration = Duration::from_millis(100);
+
+pub fn wants_color(stream: &impl IsTerminal) -> bool {
+    stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+/// The reader may have gone, as `head` does, and that is no reason to fail.
+pub fn print(mut stream: impl Write, text: &str) {
+    let _ = stream.write_all(text.as_bytes()).and_then(|()| stream.flush());
+}
+
+pub fn run(options: Options) -> u8 {
+    let recording = record(options, |_, event| {
+        if let Some(Event::Device(DeviceInfo { fallback: Some(reason), .. })) = event {
+            print(std::io::stderr(), &format!("accscope: running on the emulator: {reason}\n"));
+        }
+    });
+    print(std::io::stderr(), &text::problems(&recording, wants_color(&std::io::stderr())));
+    // As a shell and timeout(1) report them.
+    match recording.outcome {
+        Some(Outcome::Exited(0)) if recording.count(Severity::Error) > 0 => 2,
+        Some(Outcome::Exited(code)) => code as u8,
+        Some(Outcome::Killed(signal)) => 128 + signal as u8,
+        Some(Outcome::Interrupted { .. }) => 128 + SIGINT as u8,
+        Some(Outcome::TimedOut { .. }) => 124,
+        _ => recording.exit_status(),
+    }
+}
+
+pub fn check(options: Options, format: Format) -> u8 {
+    let mut progress = Progress::new();
+    let recording = record(options, |recording, event| {
+        if event.is_none() {
+            progress.update(recording);
+        }
+    });
+    drop(progress);
+    report(&recording, format)
+}
+
+pub fn report(recording: &Recording, format: Format) -> u8 {
+    let failed = matches!(recording.outcome, Some(Outcome::Failed(_))) && !recording.started;
+    if failed {
+        print(std::io::stderr(), &text::render(recording, wants_color(&std::io::stderr())));
+    }
+    match format {
+        Format::Json => print(std::io::stdout(), &json::render(recording)),
+        Format::Text if !failed => print(std::io::stdout(), &text::render(recording, wants_color(&std::io::stdout()))),
+        Format::Text => {}
+    }
+    recording.exit_status()
+}
+
+/// A recording of a run that could not start.
+pub fn refusal(error: Diagnostic) -> Recording {
+    let mut recording = Recording::default();
+    if let Some(span) = &error.span
+        && let Ok(bytes) = std::fs::read(&*span.file)
+    {
+        recording.apply(Event::Source(span.file.clone(), String::from_utf8_lossy(&bytes).into_owned()));
+    }
+    recording.apply(Event::Ended(Outcome::Failed(vec![error])));
+    recording
+}
+
+/// Runs to the end. `observe` sees each event, and is also called without one at intervals.
+fn record(options: Options, mut observe: impl FnMut(&Recording, Option<&Event>)) -> Recording {
+    let interrupted = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        signal_hook::flag::register(signal, interrupted.clone()).expect("these signals can be caught");
+    }
+    let session = Session::start(options, interrupted);
+    let mut recording = Recording::default();
+    let mut refreshed = Instant::now();
+    while recording.outcome.is_none() {
+        match session.events.recv_timeout(REFRESH) {
+            Ok(event) => {
+                observe(&recording, Some(&event));
+                recording.apply(event);
+            }
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => {
+                recording.outcome = Some(Outcome::Failed(vec![Diagnostic::new("the run ended through a fault in accscope")]));
+            }
+        }
+        if refreshed.elapsed() >= REFRESH {
+            refreshed = Instant::now();
+            observe(&recording, None);
+        }
+    }
+    recording
+}

@@ -1,0 +1,192 @@
+/* Runs a launch on the CPU, with a fibre for each of its threads.
+ *
+ * A wave of gangs runs at a time, and its threads take turns in a shuffled order. A turn ends at a
+ * barrier, and at each of a thread's first stores, after the value has been worked out. So loops
+ * that depend on their order, and updates that are not atomic, go wrong here as they do on a GPU.
+ */
+
+#include <setjmp.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+
+enum { ACC_WAVE = 1024, ACC_STACK = 256 << 10, ACC_PREEMPTIONS = 8 };
+
+/* `Launch` in device/emulator.rs. */
+struct acc_launch {
+    void (*entry)(void **arguments);
+    void **arguments;
+    unsigned gangs[3], workers, lanes;
+    unsigned long long seed;
+    void *fault_address;
+};
+
+/* What `acc_launch` returns, if not 0 or the number of a signal. */
+enum { ACC_DEADLOCK = -1, ACC_NO_MEMORY = -2 };
+
+struct acc_barrier {
+    unsigned arrived, round;
+};
+
+struct acc_thread {
+    jmp_buf context;
+    unsigned lane, worker, gang[3];
+    /* The first thread of its gang. */
+    struct acc_thread *leader;
+    /* The barriers of the warp, the worker and the gang that it is first in. */
+    struct acc_barrier barriers[3];
+    struct acc_barrier *waits_at;
+    unsigned round, word, preemptions;
+    acc_bool created, finished;
+    _Alignas(16) char slots[32 * 32];
+};
+
+static struct acc_thread acc_threads[ACC_WAVE], *acc_self;
+static struct acc_launch *acc_current;
+static jmp_buf acc_scheduler;
+static sigjmp_buf acc_on_fault;
+
+#define acc_lane (acc_self->lane)
+#define acc_worker (acc_self->worker)
+#define acc_lanes (acc_current->lanes)
+#define acc_workers (acc_current->workers)
+#define acc_gang_in(d) (acc_self->gang[d])
+#define acc_gangs_in(d) (acc_current->gangs[d])
+#define acc_slots() (acc_self->leader->slots)
+
+#define ACC_STORE(place, value)                  \
+    do {                                         \
+        __auto_type acc_stored = (value);        \
+        if (acc_self->preemptions) {             \
+            acc_self->preemptions--;             \
+            acc_yield();                         \
+        }                                        \
+        place = acc_stored;                      \
+    } while (0)
+
+__attribute__((noinline)) static void acc_yield(void) {
+    if (!_setjmp(acc_self->context)) _longjmp(acc_scheduler, 1);
+}
+
+ACC_DEVICE void acc_wait(unsigned first, unsigned count) {
+    unsigned kind = count == acc_lanes * acc_workers ? 2 : count > 32;
+    struct acc_barrier *barrier = &acc_self->leader[first].barriers[kind];
+    if (++barrier->arrived == count) {
+        barrier->arrived = 0;
+        barrier->round++;
+        return;
+    }
+    acc_self->waits_at = barrier;
+    acc_self->round = barrier->round;
+    acc_yield();
+}
+
+ACC_DEVICE unsigned acc_shuffle(unsigned first, unsigned count, unsigned word, unsigned source) {
+    acc_self->word = word;
+    acc_wait(first, count);
+    if (source < count) word = acc_self->leader[first + source].word;
+    acc_wait(first, count);
+    return word;
+}
+
+/* A fibre is made once, and serves one thread of every wave. */
+static void acc_fibre(void) {
+    for (;;) {
+        acc_current->entry(acc_current->arguments);
+        acc_self->finished = 1;
+        acc_yield();
+    }
+}
+
+__attribute__((noinline)) static void acc_resume(struct acc_thread *thread, char *stack) {
+    static ucontext_t start;
+    acc_self = thread;
+    if (_setjmp(acc_scheduler)) return;
+    if (acc_self->created) _longjmp(acc_self->context, 1);
+    acc_self->created = 1;
+    getcontext(&start);
+    start.uc_stack.ss_sp = stack;
+    start.uc_stack.ss_size = ACC_STACK;
+    makecontext(&start, acc_fibre, 0);
+    setcontext(&start);
+}
+
+static unsigned acc_random_below(unsigned bound) {
+    acc_current->seed = acc_current->seed * 6364136223846793005ull + 1442695040888963407ull;
+    return (acc_current->seed >> 33) % bound;
+}
+
+/* Runs `count` gangs, from number `first` on. */
+static int acc_wave(unsigned long long first, unsigned count, char *stacks) {
+    unsigned size = acc_lanes * acc_workers, live = count * size, order[ACC_WAVE];
+    for (unsigned t = 0; t < live; t++) {
+        struct acc_thread *thread = &acc_threads[t];
+        unsigned long long gang = first + t / size;
+        thread->lane = t % acc_lanes;
+        thread->worker = t % size / acc_lanes;
+        for (int d = 0; d < 3; gang /= acc_gangs_in(d++)) thread->gang[d] = gang % acc_gangs_in(d);
+        thread->leader = thread - t % size;
+        thread->waits_at = 0;
+        thread->preemptions = ACC_PREEMPTIONS;
+        thread->finished = 0;
+        unsigned place = acc_random_below(t + 1);
+        order[t] = t;
+        order[t] = order[place];
+        order[place] = t;
+    }
+    while (live) {
+        unsigned kept = 0, ran = 0;
+        for (unsigned turn = 0; turn < live; turn++) {
+            struct acc_thread *thread = &acc_threads[order[turn]];
+            if (!thread->waits_at || thread->waits_at->round != thread->round) {
+                thread->waits_at = 0;
+                acc_resume(thread, stacks + (size_t)order[turn] * ACC_STACK);
+                ran++;
+            }
+            if (!thread->finished) order[kept++] = order[turn];
+        }
+        if (!ran) return ACC_DEADLOCK;
+        live = kept;
+    }
+    return 0;
+}
+
+__attribute__((noinline)) static int acc_waves(char *stacks) {
+    unsigned long long gangs = 1ull * acc_gangs_in(0) * acc_gangs_in(1) * acc_gangs_in(2);
+    unsigned at_once = ACC_WAVE / (acc_lanes * acc_workers);
+    int fault = 0;
+    /* Backwards, since a GPU promises no order. */
+    while (gangs && !fault) {
+        unsigned count = gangs < at_once ? gangs : at_once;
+        gangs -= count;
+        fault = acc_wave(gangs, count, stacks);
+    }
+    return fault;
+}
+
+static void acc_fault(int number, siginfo_t *info, void *context) {
+    (void)context;
+    acc_current->fault_address = info->si_addr;
+    siglongjmp(acc_on_fault, number);
+}
+
+/* After a fault, the module must not be launched again. */
+int acc_launch(struct acc_launch *launch) {
+    static const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+    static struct sigaction before[4];
+    static char *stacks;
+    if (!stacks) {
+        /* The extra stack at the bottom stays closed, and stops endless recursion. */
+        size_t size = (size_t)ACC_WAVE * ACC_STACK;
+        char *area = mmap(0, ACC_STACK + size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        if (area == MAP_FAILED || mprotect(area + ACC_STACK, size, PROT_READ | PROT_WRITE)) return ACC_NO_MEMORY;
+        stacks = area + ACC_STACK;
+    }
+    acc_current = launch;
+    struct sigaction action = {.sa_sigaction = acc_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    for (int s = 0; s < 4; s++) sigaction(signals[s], &action, &before[s]);
+    int fault = sigsetjmp(acc_on_fault, 1);
+    if (!fault) fault = acc_waves(stacks);
+    for (int s = 0; s < 4; s++) sigaction(signals[s], &before[s], 0);
+    return fault;
+}

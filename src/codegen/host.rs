@@ -1,0 +1,133 @@
+//! The host program: the preprocessed text with each directive replaced by a call to the shim.
+//!
+//! Nothing moves to another line, so the compiler's messages and the debug information still point
+//! into the user's files. A region's body stays where it is, and runs when the runtime asks for the
+//! CPU's result.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use crate::ir::Directive;
+use crate::lower::{Form, Lowered, Redirect, Site};
+use crate::syntax::Parsed;
+
+pub const SHIM_INTERFACE: &str = include_str!("c/shim.h");
+
+/// The file's directives are numbered from `first` on. The regions for which `is_translated` is
+/// false work on the host's own variables.
+pub fn rewrite(source: &Parsed, lowered: &Lowered, first: usize, is_translated: impl Fn(&Directive) -> bool) -> Vec<u8> {
+    let mut rewriter = Rewriter { edits: BTreeMap::new(), head: SHIM_INTERFACE.to_owned(), tail: String::new() };
+    for range in source.directives.iter().chain(&lowered.registers) {
+        rewriter.replace(range.start, range.end, String::new());
+    }
+    for (number, (directive, site)) in (first..).zip(&lowered.directives) {
+        rewriter.site(number, directive, site, is_translated(directive));
+    }
+
+    // The first line marker names the file for the compiler, so it stays first as well.
+    let marker = source.text.split_inclusive(|&byte| byte == b'\n').next().filter(|line| line.starts_with(b"# "));
+    let mut text = [marker.unwrap_or_default(), rewriter.head.as_bytes()].concat();
+    let mut copied = 0;
+    for ((start, _), (end, replacement)) in rewriter.edits {
+        text.extend_from_slice(&source.text[copied..start]);
+        text.extend_from_slice(replacement.as_bytes());
+        copied = end;
+    }
+    [&text, &source.text[copied..], rewriter.tail.as_bytes()].concat()
+}
+
+struct Rewriter {
+    /// By where they start. Constructs that end at one place are closed from the inside out.
+    edits: BTreeMap<(usize, Reverse<usize>), (usize, String)>,
+    head: String,
+    tail: String,
+}
+
+impl Rewriter {
+    fn replace(&mut self, start: usize, end: usize, text: String) {
+        self.edits.insert((start, Reverse(0)), (end, text));
+    }
+
+    fn site(&mut self, number: usize, directive: &Directive, site: &Site, translated: bool) {
+        let words = format!("accscope_operands{number}");
+        let setup = self.operands(number, &words, directive, site);
+        let request = format!("accscope_request({number}, {words}, {})", site.operands.len());
+        let guard = format!("int accscope_block{number} __attribute__((cleanup(accscope_leave))) = {request};");
+        let (opening, closing) = match &site.form {
+            Form::Statement => (format!("{{ {setup} {request}; }}"), None),
+            Form::Block { end } => (format!("{{ {setup} {guard}"), Some((*end, "}".to_owned()))),
+            Form::Declaration => (format!("{setup} {guard}"), None),
+            Form::Global => {
+                let head = format!("__attribute__((constructor)) static void accscope_declare{number}(void)");
+                (format!("{head} {{ {setup} {request}; }}"), None)
+            }
+            Form::HostData { end, names } => {
+                let mut opening = format!("{{ {setup} {request};");
+                for (name, operand) in names {
+                    let _ = write!(opening, " __typeof__(&{name}[0]) {name} = (void *){words}[{}];", operand.0);
+                }
+                (opening, Some((*end, "}".to_owned())))
+            }
+            Form::Compute { end, redirects } => {
+                let (before, after) = self.redirect(&words, if translated { redirects } else { &[] });
+                let closing = format!("}} {after} accscope_resume({number}); }} }}");
+                (format!("{{ {setup} if ({request}) {{ {before} {{"), Some((*end, closing)))
+            }
+        };
+        self.replace(site.line.start, site.line.end, opening);
+        if let Some((end, closing)) = closing {
+            self.edits.insert((end, Reverse(site.line.start + 1)), (end, closing));
+        }
+    }
+
+    /// Declares the array of a directive's operands.
+    fn operands(&mut self, number: usize, words: &str, directive: &Directive, site: &Site) -> String {
+        // A false condition may be what keeps a section's pointers from being followed.
+        let guarded = directive.items.iter().filter(|_| !matches!(site.form, Form::HostData { .. }));
+        let guarded: Vec<usize> = guarded.flat_map(|item| item.operands()).map(|operand| operand.0).collect();
+        let mut text = format!("accscope_word {words}[{}] = {{0}};", site.operands.len() + 1);
+        let condition = directive.condition.map(|operand| operand.0);
+        for position in condition.into_iter().chain((0..site.operands.len()).filter(|&position| Some(position) != condition)) {
+            let operand = &site.operands[position];
+            let mut value = format!("(accscope_word)({})", single_line(&operand.text));
+            if operand.late {
+                let function = format!("accscope_late{number}_{position}");
+                let _ = writeln!(self.head, "static accscope_word {function}(void);");
+                let _ = writeln!(self.tail, "static accscope_word {function}(void) {{ return {value}; }}");
+                value = format!("{function}()");
+            }
+            if let Some(condition) = condition.filter(|_| guarded.contains(&position)) {
+                let _ = write!(text, " if ({words}[{condition}])");
+            }
+            let _ = write!(text, " {words}[{position}] = {value};");
+        }
+        text
+    }
+
+    /// Makes a region's body use the variables at the addresses that the runtime answers with.
+    /// Returns the statements for before and after it.
+    fn redirect(&mut self, words: &str, redirects: &[Redirect]) -> (String, String) {
+        let (mut before, mut after) = (String::new(), String::new());
+        for Redirect { name, address, copied, stored, uses } in redirects {
+            let own = format!("accscope_{}", address.0);
+            let pointer = format!("(__typeof__({name}) *){words}[{}]", address.0);
+            let _ = match copied {
+                true => write!(before, "__typeof__({name}) {own} = *{pointer}; "),
+                false => write!(before, "__typeof__({name}) *{own} = {pointer}; "),
+            };
+            if *stored {
+                let _ = write!(after, "*{pointer} = {own}; ");
+            }
+            for range in uses {
+                self.replace(range.start, range.end, if *copied { own.clone() } else { format!("(*{own})") });
+            }
+        }
+        (before, after)
+    }
+}
+
+/// The size of an array parameter comes from a declaration, which may span lines and their markers.
+fn single_line(text: &str) -> String {
+    text.lines().filter(|line| !line.starts_with('#')).collect::<Vec<_>>().join(" ")
+}

@@ -1,0 +1,121 @@
+//! Kernels, and the statements in them that involve several threads.
+
+use super::message::{Message, OUTPUT_WORDS, TEXT_WORDS};
+use super::writer::{Variant, Writer};
+use crate::ir::{Axis, Kernel, Module, Parameter, Partition, Passing, StmtKind, Team, Type, statements};
+
+pub struct KernelText {
+    pub text: String,
+    /// What the kernels print, by the numbers that they give it.
+    pub messages: Vec<Message>,
+}
+
+pub fn kernel_name(region: usize, position: usize) -> String {
+    format!("region{region}_kernel{position}")
+}
+
+/// The text of the named kernels. It is right for `aliased` memory too, at some cost in speed.
+pub fn kernels(module: &Module, kernels: &[(String, &Kernel)], aliased: bool) -> KernelText {
+    let mut writer = Writer::new(module, Variant::Plain);
+    writer.routines(kernels.iter().map(|(_, kernel)| kernel.body.as_slice()));
+    for (name, kernel) in kernels {
+        writer.kernel(name, kernel, aliased);
+    }
+    let sizes = format!("#define ACC_OUTPUT_WORDS {OUTPUT_WORDS}\n#define ACC_TEXT_WORDS {TEXT_WORDS}\n");
+    KernelText { text: writer.finish(&(sizes + include_str!("c/teams.h"))), messages: writer.messages }
+}
+
+fn team_name(team: Team) -> &'static str {
+    match team {
+        Team::Lane => "ACC_LANE",
+        Team::Worker => "ACC_WORKER",
+        Team::Gang => "ACC_GANG",
+    }
+}
+
+impl Writer<'_> {
+    fn kernel(&mut self, name: &str, kernel: &Kernel, aliased: bool) {
+        let by_address = |parameter: &Parameter| !matches!(parameter.passing, Passing::Value);
+        self.indirect = kernel.parameters.iter().filter(|parameter| by_address(parameter)).map(|parameter| parameter.var).collect();
+        let mut parameters = Vec::new();
+        for parameter in &kernel.parameters {
+            let qualifier = if parameter.unaliased && !aliased { "__restrict__ " } else { "" };
+            parameters.push((self.parameter_type(parameter.var, by_address(parameter)), qualifier, self.name(parameter.var)));
+        }
+        self.entry(name, &parameters, |this| {
+            this.locals(&kernel.body, &kernel.parameters.iter().map(|parameter| parameter.var).collect());
+            for (Parameter { passing, .. }, (ty, _, name)) in kernel.parameters.iter().zip(&parameters) {
+                if let Passing::Scratch { per, bytes } = passing {
+                    let offset = format!("acc_instance({}) * {}", team_name(*per), this.expr(bytes));
+                    this.line(format!("{name} = ({ty})((char *){name} + {offset});"));
+                }
+            }
+            this.block(&kernel.body);
+        });
+    }
+
+    pub(super) fn collective(&mut self, kind: &StmtKind) {
+        match kind {
+            StmtKind::Partition(partition) => self.braces("", |this| this.partition(partition)),
+            StmtKind::Single { team, body, results } => {
+                let team = team_name(*team);
+                self.braces(format!("if (acc_rank({team}) == 0)"), |this| this.block(body));
+                for &var in results {
+                    self.line(format!("acc_broadcast({team}, &{0}, sizeof {0});", self.name(var)));
+                }
+            }
+            StmtKind::Barrier(team) => self.line(format!("acc_barrier({});", team_name(*team))),
+            StmtKind::Reduce { team, parts, op, value, result, other } => {
+                let (own, identity) = (self.expr(value), self.expr(&op.identity(&value.ty)));
+                let combined = self.expr(&op.combine(self.module.load(*result), self.module.load(*other)));
+                let (ty, result, other) = (self.type_name(&value.ty), self.name(*result), self.name(*other));
+                self.line(format!("{result} = acc_rank({}) == 0 ? {own} : {identity};", team_name(*parts)));
+                self.line(format!("ACC_REDUCE({}, {ty}, {result}, {other}, {combined});", team_name(*team)));
+            }
+            StmtKind::LastGang(last) => self.line(format!("{} = acc_is_last_gang(acc);", self.name(*last))),
+            _ => unreachable!("the statement involves one thread"),
+        }
+    }
+
+    fn partition(&mut self, partition: &Partition) {
+        let mut limits = Vec::new();
+        for counter in partition.axes.iter().flat_map(|axis| &axis.counters) {
+            let names = ["start", "step", "trips"].map(|stem| self.fresh(stem));
+            let values = [counter.start.clone().convert(&Type::LONG), counter.step.clone(), counter.trips()];
+            for (name, value) in names.iter().zip(self.list(&values)) {
+                self.line(format!("const long long {name} = {value};"));
+            }
+            limits.push(names);
+        }
+        self.block(&partition.prologue);
+        self.axes(partition, &partition.axes, &limits);
+    }
+
+    /// `limits` name the start, step and trip count of each of the axes' counters.
+    fn axes(&mut self, partition: &Partition, axes: &[Axis], limits: &[[String; 3]]) {
+        let Some((Axis { counters, spread }, inner)) = axes.split_first() else {
+            return self.block(&partition.body);
+        };
+        let (own, limits) = limits.split_at(counters.len());
+        // Fewer than 2^31 threads share a loop, so 32 bits can count the trips of an `int`.
+        let narrow = matches!(&counters[..], [only] if matches!(only.start.ty, Type::Int { bytes: ..=4, signed: true }));
+        let ty = if narrow { "unsigned" } else { "unsigned long long" };
+        let threads = format!("{}, {}, {}", spread.gangs.map_or(-1, |dimension| dimension as i32), u8::from(spread.workers), u8::from(spread.lanes));
+        let trips: Vec<&str> = own.iter().map(|[_, _, trips]| trips.as_str()).collect();
+        let trip = self.fresh("trip");
+        let is_leaf = inner.is_empty() && statements(&partition.body).all(|stmt| !matches!(stmt.kind, StmtKind::Partition(_) | StmtKind::For(_) | StmtKind::Loop(_)));
+        self.line(if partition.unroll && is_leaf { "ACC_UNROLLED" } else { "ACC_ROLLED" });
+        let head = format!("for ({ty} {trip} = acc_first({threads}); {trip} < ({ty})({}); {trip} += acc_stride({threads}))", trips.join(" * "));
+        self.braces(head, |this| {
+            let mut rest = trip;
+            for (position, (counter, [start, step, trips])) in counters.iter().zip(own).enumerate().rev() {
+                let number = if position == 0 { rest.clone() } else { format!("{rest} % {trips}") };
+                let value = this.cast(&counter.start.ty, &format!("({start} + (long long)({number}) * {step})"));
+                let line = format!("{} = {value};", this.variable(counter.var));
+                this.line(line);
+                rest = format!("{rest} / {trips}");
+            }
+            this.axes(partition, inner, limits);
+        });
+    }
+}

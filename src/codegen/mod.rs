@@ -1,0 +1,26 @@
+//! Text for compilers: kernels, the host program with its directives replaced, and the C that goes
+//! with them.
+//!
+//! Kernel text is in the C that C++ also accepts, and says nothing of its executor. With
+//! [`CUDA_PRELUDE`] before it, NVRTC compiles it; with [`EMULATOR_PRELUDE`], the host's compiler.
+
+mod expr;
+mod host;
+mod kernel;
+mod message;
+mod serial;
+mod stmt;
+mod types;
+mod writer;
+
+pub use self::host::rewrite;
+pub use self::kernel::{KernelText, kernel_name, kernels};
+pub use self::message::{Conversion, Message, OUTPUT_WORDS, Part, TEXT_WORDS};
+pub use self::serial::{SerialText, serial};
+
+pub const CUDA_PRELUDE: &str = include_str!("c/cuda.h");
+pub const EMULATOR_PRELUDE: &str = concat!(include_str!("c/cpu.h"), include_str!("c/emulator.h"));
+
+/// The shim's source, and the headers that it and the user's program include.
+pub const SHIM: &str = include_str!("c/shim.c");
+pub const HEADERS: [(&str, &str); 2] = [("openacc.h", include_str!("c/openacc.h")), ("shim.h", host::SHIM_INTERFACE)];

@@ -1,0 +1,148 @@
+//! Statements in kernel text, but for those that involve several threads.
+
+use super::types::suffix;
+use super::writer::{Variant, Writer};
+use crate::ir::{BinaryOp, Callee, Expr, ExprKind, Float, For, Place, Stmt, StmtKind, Type, UnaryOp, VarId};
+
+impl Writer<'_> {
+    pub fn block(&mut self, block: &[Stmt]) {
+        block.iter().for_each(|stmt| self.statement(stmt));
+    }
+
+    fn statement(&mut self, stmt: &Stmt) {
+        match &stmt.kind {
+            StmtKind::Declare(var) => self.allocate(*var),
+            StmtKind::Assign(place, value) => {
+                let (target, value) = (self.place(place), self.expr(value));
+                self.line(if self.is_local(place) { format!("{target} = {value};") } else { format!("ACC_STORE({target}, {value});") });
+            }
+            StmtKind::Zero(place) => {
+                let line = format!("memset({}, 0, {});", self.address(place), self.size_of(&place.ty));
+                self.line(line);
+            }
+            StmtKind::Call { result, callee, arguments } => self.call(*result, callee, arguments),
+            StmtKind::Atomic { place, old, value } => self.atomic(place, *old, value.as_ref()),
+            StmtKind::Print { format, arguments, fatal } => {
+                if let Variant::Plain = self.variant {
+                    self.print(format, arguments, *fatal, &stmt.span);
+                }
+            }
+            StmtKind::Block(body) => self.block(body),
+            StmtKind::If(condition, then, otherwise) => {
+                let head = format!("if ({})", self.expr(condition));
+                self.braces(head, |this| this.block(then));
+                if !otherwise.is_empty() {
+                    self.braces("else", |this| this.block(otherwise));
+                }
+            }
+            StmtKind::Loop(body) => self.braces("for (;;)", |this| this.block(body)),
+            StmtKind::For(counted) => self.counted(counted),
+            StmtKind::Label(label) => self.line(format!("label{}:;", label.0)),
+            StmtKind::Goto(label) => self.line(format!("goto label{};", label.0)),
+            StmtKind::Return(value) => {
+                let value = value.as_ref().map_or(String::new(), |value| self.expr(value));
+                self.line(format!("return {value};"));
+            }
+            StmtKind::Partition(_)
+            | StmtKind::Single { .. }
+            | StmtKind::Barrier(_)
+            | StmtKind::Reduce { .. }
+            | StmtKind::LastGang(_) => self.collective(&stmt.kind),
+        }
+        if let Some(place) = stmt.parts().place.filter(|place| !self.is_local(place)) {
+            self.watch_store(place, &stmt.span);
+        }
+    }
+
+    /// Whether only this thread can reach the place.
+    fn is_local(&self, place: &Place) -> bool {
+        place.owner().is_some_and(|var| !self.indirect.contains(&var))
+    }
+
+    pub fn variable(&mut self, var: VarId) -> String {
+        self.place(&self.module.place(var))
+    }
+
+    /// Only serial text has arrays of runtime size that are not scratch memory.
+    fn allocate(&mut self, var: VarId) {
+        let ty = &self.module[var].ty;
+        if self.module.size(ty).is_none() && !self.indirect.contains(&var) {
+            let line = format!("{0} = realloc({0}, {1});", self.name(var), self.size_of(ty));
+            self.line(line);
+        }
+    }
+
+    fn counted(&mut self, For { counter, body, .. }: &For) {
+        let var = self.variable(counter.var);
+        let test = self.module.load(counter.var).convert(&counter.bound.ty).binary(counter.test, counter.bound.clone());
+        let step = counter.step.clone().convert(&counter.start.ty);
+        let head = format!("for ({var} = {}; {}; {var} += {})", self.expr(&counter.start), self.expr(&test), self.expr(&step));
+        self.watch_loop(counter.var, head, body);
+    }
+
+    fn call(&mut self, result: Option<VarId>, callee: &Callee, arguments: &[Expr]) {
+        let mut arguments = self.list(arguments);
+        let name = match callee {
+            Callee::Library(name) => name.to_string(),
+            Callee::Routine(id) => {
+                arguments.insert(0, "acc".into());
+                for (var, by_address) in self.hidden[id].clone() {
+                    let place = self.module.place(var);
+                    arguments.push(if by_address { self.address(&place) } else { self.place(&place) });
+                }
+                self.routine_name(*id)
+            }
+        };
+        let mut call = format!("{name}({})", arguments.join(", "));
+        if let Some(var) = result {
+            let ty = &self.module[var].ty;
+            if ty.is_pointer() {
+                call = self.cast(ty, &call);
+            }
+            call = format!("{} = {call}", self.variable(var));
+        }
+        self.line(call + ";");
+    }
+
+    fn atomic(&mut self, place: &Place, old: VarId, value: Option<&Expr>) {
+        let (address, seen) = (self.address(place), self.variable(old));
+        if self.is_local(place) || matches!(self.variant, Variant::Serial(_)) {
+            self.line(format!("{seen} = *{address};"));
+            if let Some(value) = value {
+                let line = format!("*{address} = {};", self.expr(value));
+                self.line(line);
+            }
+        } else if let Some((op, operand)) = value.and_then(|value| in_hardware(value, old)) {
+            let line = format!("{seen} = acc_fetch_{op}_{}({address}, {});", suffix(&place.ty), self.expr(&operand));
+            self.line(line);
+        } else {
+            self.line(format!("acc_peek({address}, &{seen}, sizeof {seen});"));
+            let Some(value) = value else { return };
+            self.braces("for (;;)", |this| {
+                let line = format!("{} = {};", this.declaration(&place.ty, "acc_next"), this.expr(value));
+                this.line(line);
+                this.line(format!("if (acc_swap({address}, &{seen}, &acc_next, sizeof {seen})) break;"));
+            });
+        }
+    }
+}
+
+/// The operation and operand of an update that a GPU has one instruction for.
+fn in_hardware(value: &Expr, old: VarId) -> Option<(&'static str, Expr)> {
+    let ExprKind::Binary(op, left, right) = &value.kind else { return None };
+    let operand = match (left.as_variable(), right.as_variable()) {
+        (Some(var), _) if var == old => right,
+        (_, Some(var)) if var == old && *op != BinaryOp::Sub => left,
+        _ => return None,
+    };
+    let suits = matches!(value.ty, Type::Int { bytes: 4 | 8, .. } | Type::Float(Float::Single | Float::Double));
+    let operand = Some((**operand).clone()).filter(|operand| suits && operand.variables().all(|var| var != old))?;
+    Some(match op {
+        BinaryOp::Add => ("add", operand),
+        BinaryOp::Sub => ("add", operand.unary(UnaryOp::Negate)),
+        BinaryOp::BitAnd => ("and", operand),
+        BinaryOp::BitOr => ("or", operand),
+        BinaryOp::BitXor => ("xor", operand),
+        _ => return None,
+    })
+}

@@ -1,0 +1,101 @@
+//! Types in kernel text. Arrays of several dimensions are flat there, so that a variable-length one
+//! needs nothing that C++ lacks.
+
+use std::collections::BTreeSet;
+
+use super::writer::{Writer, identifier};
+use crate::ir::{Extent, Float, RecordId, Type};
+
+/// The suffix of the library functions for a number type.
+pub fn suffix(ty: &Type) -> String {
+    match *ty {
+        Type::Int { bytes, signed } => format!("{}{}", if signed { 'i' } else { 'u' }, bytes * 8),
+        Type::Float(float) => format!("f{}", float.bytes() * 8),
+        Type::Complex(float) => format!("c{}", float.bytes() * 8),
+        _ => unreachable!("only numbers have library functions"),
+    }
+}
+
+impl Writer<'_> {
+    /// For an array, the type of its innermost elements.
+    pub fn type_name(&mut self, ty: &Type) -> String {
+        match ty {
+            Type::Void => "void".into(),
+            Type::Bool => "acc_bool".into(),
+            Type::Int { bytes, signed } => {
+                let name = ["char", "short", "int", "long long"][bytes.ilog2() as usize];
+                let sign = if !signed { "unsigned " } else if *bytes == 1 { "signed " } else { "" };
+                format!("{sign}{name}")
+            }
+            Type::Float(Float::Single) => "float".into(),
+            Type::Float(Float::Double) => "double".into(),
+            Type::Float(Float::Extended) | Type::Complex(_) => format!("acc_{}", suffix(ty)),
+            Type::Pointer(target) if **target == Type::Void => "char *".into(),
+            Type::Pointer(target) => format!("{} *", self.type_name(target)).replace("* *", "**"),
+            Type::Array(element, _) => self.type_name(element),
+            Type::Record(id) => {
+                self.records.insert(*id);
+                format!("record{}", id.0)
+            }
+            Type::Opaque(_) => "char".into(),
+        }
+    }
+
+    pub fn declaration(&mut self, ty: &Type, name: &str) -> String {
+        let length = match (ty, ty.count().and_then(|count| count.constant())) {
+            (Type::Array(_, Extent::Unknown), _) => "[]".to_owned(),
+            (Type::Array(..), Some(count)) => format!("[{count}]"),
+            _ => String::new(),
+        };
+        format!("{} {name}{length}", self.type_name(ty))
+    }
+
+    pub fn field_name(&self, record: &Type, position: usize) -> String {
+        format!("{}_{position}", identifier(&self.module.fields(record)[position].name))
+    }
+
+    /// Defines the records named so far, and those that they lead to.
+    pub fn define_records(&mut self) {
+        let mut pending: Vec<RecordId> = self.records.iter().copied().collect();
+        while let Some(id) = pending.pop() {
+            for field in self.module.fields(&Type::Record(id)) {
+                if let Some(Type::Record(inner)) = std::iter::successors(Some(&field.ty), |ty| ty.element()).last()
+                    && self.records.insert(*inner)
+                {
+                    pending.push(*inner);
+                }
+            }
+        }
+        let all = self.records.clone();
+        for &id in &all {
+            self.line(format!("typedef {0} record{1} record{1};", self.keyword(id), id.0));
+        }
+        let mut defined = BTreeSet::new();
+        all.into_iter().for_each(|id| self.define(id, &mut defined));
+    }
+
+    fn keyword(&self, id: RecordId) -> &'static str {
+        if self.module[id].union { "union" } else { "struct" }
+    }
+
+    fn define(&mut self, id: RecordId, defined: &mut BTreeSet<RecordId>) {
+        let Ok(layout) = &self.module[id].layout else { return };
+        if !defined.insert(id) {
+            return;
+        }
+        for field in &layout.fields {
+            if let Type::Record(inner) = field.ty.innermost() {
+                self.define(*inner, defined);
+            }
+        }
+        self.line(format!("{} record{} {{", self.keyword(id), id.0));
+        for (position, field) in layout.fields.iter().enumerate() {
+            let is_padding = field.bits.is_some() && field.name.is_empty();
+            let name = if is_padding { String::new() } else { self.field_name(&Type::Record(id), position) };
+            let width = field.bits.map_or(String::new(), |bits| format!(" : {}", bits.width));
+            let declaration = self.declaration(&field.ty, &name);
+            self.line(format!("    {declaration}{width};"));
+        }
+        self.line("};");
+    }
+}

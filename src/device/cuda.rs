@@ -1,0 +1,216 @@
+//! An NVIDIA GPU, through the driver's API.
+//!
+//! Every `unsafe` block here calls the driver with this device's own live handles, on the thread
+//! that made its context current. Nothing is released: the runner's exit does that.
+
+use std::ffi::{CString, c_void};
+use std::ops::Range;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
+use cudarc::driver::{DriverError, result as driver};
+
+use super::{Argument, Device, KernelFault, KernelId, ModuleId, Nvrtc, PREFERRED_BASE};
+use crate::analysis::{Capacity, Shape};
+use crate::recording::{DeviceInfo, DeviceKind};
+
+/// Memory is taken from the driver in steps of this size, a multiple of every GPU's page.
+const GROWTH: u64 = 32 << 20;
+
+pub struct Cuda {
+    device: sys::CUdevice,
+    name: String,
+    nvrtc: Nvrtc,
+    stream: sys::CUstream,
+    start: sys::CUevent,
+    stop: sys::CUevent,
+    timing: bool,
+    addresses: Range<u64>,
+    usable_end: u64,
+    modules: Vec<sys::CUmodule>,
+    kernels: Vec<sys::CUfunction>,
+}
+
+/// Starts the driver, and gives the CUDA version that it supports as 1000 * major + 10 * minor.
+fn start_driver() -> Result<i32> {
+    // SAFETY: it only tries to load the library, without which any other call would panic.
+    ensure!(unsafe { sys::is_culib_present() }, "no NVIDIA driver was found");
+    driver::init().map_err(|error| anyhow!("the NVIDIA driver has no GPU to offer: {}", words(error)))?;
+    let mut version = 0;
+    // SAFETY: see the module's comment.
+    unsafe { sys::cuDriverGetVersion(&mut version) }.result()?;
+    ensure!(version >= 12000, "the NVIDIA driver is older than CUDA 12");
+    Ok(version)
+}
+
+fn words(error: DriverError) -> String {
+    error.error_string().map_or(format!("{:?}", error.0), |text| text.to_string_lossy().into_owned())
+}
+
+/// The driver's CUDA version, and the name of each GPU.
+pub fn describe_gpus() -> Result<((i32, i32), Vec<String>)> {
+    let version = start_driver()?;
+    let names = (0..driver::device::get_count()?).map(|number| driver::device::get_name(driver::device::get(number)?));
+    Ok(((version / 1000, version % 1000 / 10), names.collect::<Result<_, _>>()?))
+}
+
+impl Cuda {
+    pub fn open(number: usize) -> Result<Self> {
+        let version = start_driver()?;
+        let count = driver::device::get_count()?;
+        ensure!(number < count as usize, "there is no GPU number {number}; the driver has {count}");
+        let nvrtc = Nvrtc::find(version / 1000)?;
+        let device = driver::device::get(number as i32)?;
+        let mut base = 0;
+        // SAFETY: see the module's comment.
+        let size = unsafe {
+            driver::ctx::set_current(driver::primary_ctx::retain(device).context("cannot open the GPU")?)?;
+            let size = (driver::device::total_mem(device)? as u64).next_multiple_of(GROWTH);
+            sys::cuMemAddressReserve(&mut base, size as usize, 0, PREFERRED_BASE, 0).result()?;
+            size
+        };
+        let event = || driver::event::create(sys::CUevent_flags::CU_EVENT_DEFAULT);
+        Ok(Self {
+            device,
+            name: driver::device::get_name(device)?,
+            nvrtc,
+            stream: driver::stream::create(driver::stream::StreamKind::NonBlocking)?,
+            start: event()?,
+            stop: event()?,
+            timing: false,
+            addresses: base..base + size,
+            usable_end: base,
+            modules: Vec::new(),
+            kernels: Vec::new(),
+        })
+    }
+
+    fn attribute(&self, attribute: Attribute) -> Result<u64> {
+        // SAFETY: see the module's comment.
+        Ok(unsafe { driver::device::get_attribute(self.device, attribute) }? as u64)
+    }
+
+    fn wait(&self) -> Result<()> {
+        // SAFETY: see the module's comment.
+        unsafe { driver::stream::synchronize(self.stream) }.map_err(|error| KernelFault(words(error)).into())
+    }
+}
+
+impl Device for Cuda {
+    fn info(&self) -> DeviceInfo {
+        DeviceInfo { kind: DeviceKind::Cuda, name: self.name.clone(), fallback: None }
+    }
+
+    fn addresses(&self) -> Range<u64> {
+        self.addresses.clone()
+    }
+
+    fn grow(&mut self, end: u64) -> Result<bool> {
+        let Some(missing) = end.checked_sub(self.usable_end).filter(|&missing| missing > 0) else { return Ok(true) };
+        let size = missing.next_multiple_of(GROWTH) as usize;
+        let location = sys::CUmemLocation { type_: sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE, id: self.device };
+        let access = sys::CUmemAccessDesc { location, flags: sys::CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE };
+        // SAFETY: see the module's comment. Zero is a valid value of each property.
+        unsafe {
+            let properties = sys::CUmemAllocationProp { type_: sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED, location, ..std::mem::zeroed() };
+            let mut handle = 0;
+            match sys::cuMemCreate(&mut handle, size, &properties, 0) {
+                CUresult::CUDA_ERROR_OUT_OF_MEMORY => return Ok(false),
+                status => status.result()?,
+            }
+            sys::cuMemMap(self.usable_end, size, 0, handle, 0).result()?;
+            sys::cuMemSetAccess(self.usable_end, size, &access, 1).result()?;
+        }
+        self.usable_end += size as u64;
+        Ok(true)
+    }
+
+    fn pin(&mut self, buffer: &mut [u8]) {
+        // SAFETY: the buffer outlives the device. If it cannot be pinned, copies are only slower.
+        let _ = unsafe { sys::cuMemHostRegister_v2(buffer.as_mut_ptr().cast(), buffer.len(), 0) };
+    }
+
+    fn upload(&mut self, to: u64, bytes: &[u8]) -> Result<()> {
+        // The driver takes a small copy from ordinary memory into its own before it returns, which
+        // spares a wait for each reduction's starting value.
+        if bytes.len() <= 64 {
+            // SAFETY: see the module's comment.
+            return Ok(unsafe { driver::memcpy_htod_async(to, &bytes.to_vec(), self.stream) }?);
+        }
+        // SAFETY: see the module's comment. The copy ends before the bytes can change.
+        unsafe { driver::memcpy_htod_async(to, bytes, self.stream) }?;
+        self.wait()
+    }
+
+    fn download(&mut self, from: u64, bytes: &mut [u8]) -> Result<()> {
+        // SAFETY: see the module's comment. The copy ends before the bytes can be read.
+        unsafe { driver::memcpy_dtoh_async(bytes, from, self.stream) }?;
+        self.wait()
+    }
+
+    fn copy(&mut self, to: u64, from: u64, length: u64) -> Result<()> {
+        // SAFETY: see the module's comment.
+        Ok(unsafe { driver::memcpy_dtod_async(to, from, length as usize, self.stream) }?)
+    }
+
+    fn fill(&mut self, to: u64, byte: u8, length: u64) -> Result<()> {
+        // SAFETY: see the module's comment.
+        Ok(unsafe { driver::memset_d8_async(to, byte, length as usize, self.stream) }?)
+    }
+
+    fn fuses(&self) -> bool {
+        true
+    }
+
+    fn load(&mut self, text: &str, fused: bool) -> Result<ModuleId> {
+        let major = self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+        let minor = self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+        let cubin = self.nvrtc.compile(text, &format!("sm_{major}{minor}"), fused)?;
+        // SAFETY: see the module's comment. A cubin says how long it is.
+        self.modules.push(unsafe { driver::module::load_data(cubin.as_ptr().cast()) }.context("cannot load the kernels")?);
+        Ok(ModuleId(self.modules.len() - 1))
+    }
+
+    fn kernel(&mut self, module: ModuleId, name: &str) -> Result<(KernelId, Capacity)> {
+        const TYPICAL_GANG: i32 = 256;
+        let cores = self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+        // SAFETY: see the module's comment.
+        let (threads, gangs) = unsafe {
+            let function = driver::module::get_function(self.modules[module.0], CString::new(name)?)?;
+            self.kernels.push(function);
+            let most = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK;
+            let threads = driver::function::get_function_attribute(function, most)?;
+            (threads, driver::occupancy::max_active_block_per_multiprocessor(function, TYPICAL_GANG, 0)?)
+        };
+        let resident_threads = cores * (gangs.max(1) * TYPICAL_GANG) as u64;
+        Ok((KernelId(self.kernels.len() - 1), Capacity { threads_per_gang: threads as u64, resident_threads, cheap_gangs: true }))
+    }
+
+    fn launch(&mut self, kernel: KernelId, shape: Shape, arguments: &mut [Argument]) -> Result<()> {
+        let mut pointers: Vec<*mut c_void> = arguments.iter_mut().map(|argument| (&raw mut *argument).cast()).collect();
+        let (grid, block) = (shape.gangs.into(), (shape.lanes, shape.workers, 1));
+        // SAFETY: see the module's comment. The arguments match the kernel's parameters.
+        unsafe { driver::launch_kernel(self.kernels[kernel.0], grid, block, 0, self.stream, &mut pointers) }
+            .map_err(|error| KernelFault(words(error)).into())
+    }
+
+    fn start_clock(&mut self) -> Result<()> {
+        self.timing = true;
+        // SAFETY: see the module's comment.
+        Ok(unsafe { driver::event::record(self.start, self.stream) }?)
+    }
+
+    fn finish(&mut self) -> Result<Option<Duration>> {
+        if !std::mem::take(&mut self.timing) {
+            return self.wait().map(|()| None);
+        }
+        // SAFETY: see the module's comment.
+        let recorded = unsafe { driver::event::record(self.stop, self.stream) };
+        self.wait()?;
+        recorded?;
+        // SAFETY: see the module's comment.
+        let milliseconds = unsafe { driver::event::elapsed(self.start, self.stop) }?;
+        Ok(Some(Duration::from_secs_f32(milliseconds.max(0.0) / 1e3)))
+    }
+}

@@ -1,0 +1,151 @@
+//! A device made of this process's memory and the host's C compiler.
+//!
+//! `codegen/c/emulator.h` runs the threads. Its times say nothing of a GPU's, so it takes none.
+
+use std::ffi::{c_int, c_void};
+use std::ops::Range;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use libloading::Library;
+
+use super::{Argument, Device, KernelFault, KernelId, ModuleId, PREFERRED_BASE};
+use crate::analysis::{Capacity, Shape};
+use crate::codegen::EMULATOR_PRELUDE;
+use crate::recording::{DeviceInfo, DeviceKind};
+use crate::toolchain::Compiler;
+
+/// `ACC_WAVE`.
+const THREADS: u64 = 1024;
+
+type Entry = unsafe extern "C" fn(*mut *mut c_void);
+type Launcher = unsafe extern "C" fn(*mut Launch) -> c_int;
+
+/// `struct acc_launch`.
+#[repr(C)]
+struct Launch {
+    entry: Entry,
+    arguments: *mut *mut c_void,
+    gangs: [u32; 3],
+    workers: u32,
+    lanes: u32,
+    seed: u64,
+    fault_address: u64,
+}
+
+pub struct Emulator {
+    compiler: Compiler,
+    seed: u64,
+    fallback: Option<String>,
+    addresses: Range<u64>,
+    usable_end: u64,
+    modules: Vec<Library>,
+    kernels: Vec<(Launcher, Entry)>,
+}
+
+impl Emulator {
+    pub fn open(compiler: Compiler, seed: u64, fallback: Option<String>) -> Result<Self> {
+        // SAFETY: without MAP_FIXED, the new mapping replaces nothing. It stays for good.
+        let (base, size) = unsafe {
+            let size = libc::sysconf(libc::_SC_PHYS_PAGES) as usize * libc::sysconf(libc::_SC_PAGESIZE) as usize;
+            let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+            (libc::mmap(PREFERRED_BASE as *mut c_void, size, libc::PROT_NONE, flags, -1, 0), size)
+        };
+        ensure!(base != libc::MAP_FAILED, "cannot reserve the emulator's memory: {}", std::io::Error::last_os_error());
+        let addresses = base as u64..base as u64 + size as u64;
+        Ok(Self { compiler, seed, fallback, usable_end: addresses.start, addresses, modules: Vec::new(), kernels: Vec::new() })
+    }
+
+    fn memory(&mut self, start: u64, length: u64) -> Result<&mut [u8]> {
+        let inside = start >= self.addresses.start && start.checked_add(length).is_some_and(|end| end <= self.usable_end);
+        ensure!(inside, "{start:#x} is not an address in device memory");
+        // SAFETY: the range is mapped for writing, and only kernels and `self` ever touch it.
+        Ok(unsafe { std::slice::from_raw_parts_mut(start as *mut u8, length as usize) })
+    }
+}
+
+impl Device for Emulator {
+    fn info(&self) -> DeviceInfo {
+        DeviceInfo { kind: DeviceKind::Emulator, name: "emulator".into(), fallback: self.fallback.clone() }
+    }
+
+    fn addresses(&self) -> Range<u64> {
+        self.addresses.clone()
+    }
+
+    fn grow(&mut self, end: u64) -> Result<bool> {
+        let end = end.next_multiple_of(2 << 20).min(self.addresses.end);
+        if end > self.usable_end {
+            let length = (end - self.usable_end) as usize;
+            // SAFETY: the range is part of our own reservation.
+            if unsafe { libc::mprotect(self.usable_end as *mut c_void, length, libc::PROT_READ | libc::PROT_WRITE) } != 0 {
+                return Ok(false);
+            }
+            self.usable_end = end;
+        }
+        Ok(true)
+    }
+
+    fn upload(&mut self, to: u64, bytes: &[u8]) -> Result<()> {
+        self.memory(to, bytes.len() as u64)?.copy_from_slice(bytes);
+        Ok(())
+    }
+
+    fn download(&mut self, from: u64, bytes: &mut [u8]) -> Result<()> {
+        bytes.copy_from_slice(self.memory(from, bytes.len() as u64)?);
+        Ok(())
+    }
+
+    fn copy(&mut self, to: u64, from: u64, length: u64) -> Result<()> {
+        let low = to.min(from);
+        let source = (from - low) as usize;
+        self.memory(low, to.abs_diff(from) + length)?.copy_within(source..source + length as usize, (to - low) as usize);
+        Ok(())
+    }
+
+    fn fill(&mut self, to: u64, byte: u8, length: u64) -> Result<()> {
+        self.memory(to, length)?.fill(byte);
+        Ok(())
+    }
+
+    fn fuses(&self) -> bool {
+        false
+    }
+
+    fn load(&mut self, text: &str, _fused: bool) -> Result<ModuleId> {
+        let path = self.compiler.build_kernels(&[EMULATOR_PRELUDE, text].concat())?;
+        // SAFETY: the library is built from our own text, which has no initialisers.
+        self.modules.push(unsafe { Library::new(path) }?);
+        Ok(ModuleId(self.modules.len() - 1))
+    }
+
+    fn kernel(&mut self, module: ModuleId, name: &str) -> Result<(KernelId, Capacity)> {
+        let library = &self.modules[module.0];
+        // SAFETY: `emulator.h` and `ACC_ENTRY` give these their types, and libraries stay loaded.
+        self.kernels.push(unsafe { (*library.get(b"acc_launch")?, *library.get(format!("{name}_entry").as_bytes())?) });
+        let capacity = Capacity { threads_per_gang: THREADS, resident_threads: THREADS, cheap_gangs: false };
+        Ok((KernelId(self.kernels.len() - 1), capacity))
+    }
+
+    fn launch(&mut self, kernel: KernelId, shape: Shape, arguments: &mut [Argument]) -> Result<()> {
+        let (launcher, entry) = self.kernels[kernel.0];
+        let mut pointers: Vec<*mut c_void> = arguments.iter_mut().map(|argument| (&raw mut *argument).cast()).collect();
+        let Shape { gangs, workers, lanes } = shape;
+        let mut launch = Launch { entry, arguments: pointers.as_mut_ptr(), gangs, workers, lanes, seed: self.seed, fault_address: 0 };
+        // SAFETY: the arguments match the kernel's parameters. The kernel is the user's code, and
+        // may damage this process, which is why the runner is a process of its own.
+        let fault = match unsafe { launcher(&mut launch) } {
+            0 => return Ok(()),
+            -2 => bail!("the emulator has no memory for its threads"),
+            -1 => "the threads of a gang wait at different barriers".to_owned(),
+            libc::SIGFPE => "an integer was divided by zero".to_owned(),
+            libc::SIGILL => "it reached code whose behaviour is undefined".to_owned(),
+            _ => format!("it accessed the address {:#x}, which is not in device memory", launch.fault_address),
+        };
+        Err(KernelFault(fault).into())
+    }
+
+    fn finish(&mut self) -> Result<Option<Duration>> {
+        Ok(None)
+    }
+}

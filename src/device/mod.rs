@@ -1,0 +1,124 @@
+//! Somewhere to run kernels: memory, copies, modules and launches, and nothing of OpenACC.
+//!
+//! A device's memory is one range of addresses, which it backs from the start as far as it is asked
+//! to. The range lies where no process has anything of its own. So the program can map an image of
+//! it at the same addresses, and pointers kept in device memory hold there as well.
+
+mod cuda;
+mod emulator;
+mod nvrtc;
+
+use std::ops::Range;
+use std::str::FromStr;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
+
+pub use self::cuda::describe_gpus;
+pub use self::nvrtc::Nvrtc;
+use crate::analysis::{Capacity, Shape};
+use crate::recording::DeviceInfo;
+use crate::toolchain::Compiler;
+
+/// Far above any heap and far below any library or stack.
+const PREFERRED_BASE: u64 = 0x2000_0000_0000;
+
+/// A kernel's argument: any scalar, in its first bytes.
+#[derive(Clone, Copy, Default)]
+#[repr(C, align(16))]
+pub struct Argument(pub [u8; 32]);
+
+impl Argument {
+    pub fn word(self) -> u64 {
+        u64::from_ne_bytes(std::array::from_fn(|position| self.0[position]))
+    }
+}
+
+impl From<u64> for Argument {
+    fn from(word: u64) -> Self {
+        let mut argument = Self::default();
+        argument.0[..8].copy_from_slice(&word.to_ne_bytes());
+        argument
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct ModuleId(usize);
+
+#[derive(Clone, Copy)]
+pub struct KernelId(usize);
+
+/// A kernel did something that ends the use of the device.
+#[derive(Debug)]
+pub struct KernelFault(pub String);
+
+impl std::fmt::Display for KernelFault {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for KernelFault {}
+
+/// Work is done in the order asked for. A copy to or from the host is complete when it returns.
+pub trait Device {
+    fn info(&self) -> DeviceInfo;
+    fn addresses(&self) -> Range<u64>;
+    /// Makes the addresses below `end` usable. False if the memory is used up.
+    fn grow(&mut self, end: u64) -> Result<bool>;
+
+    /// Says that `buffer`, which outlives the device, will carry the copies.
+    fn pin(&mut self, _buffer: &mut [u8]) {}
+    fn upload(&mut self, to: u64, bytes: &[u8]) -> Result<()>;
+    fn download(&mut self, from: u64, bytes: &mut [u8]) -> Result<()>;
+    fn copy(&mut self, to: u64, from: u64, length: u64) -> Result<()>;
+    fn fill(&mut self, to: u64, byte: u8, length: u64) -> Result<()>;
+
+    /// Whether its kernels fuse multiplications with additions, unless told not to.
+    fn fuses(&self) -> bool;
+    fn load(&mut self, text: &str, fused: bool) -> Result<ModuleId>;
+    fn kernel(&mut self, module: ModuleId, name: &str) -> Result<(KernelId, Capacity)>;
+    fn launch(&mut self, kernel: KernelId, shape: Shape, arguments: &mut [Argument]) -> Result<()>;
+    /// Starts a stopwatch for the launches up to the next [`Self::finish`].
+    fn start_clock(&mut self) -> Result<()> {
+        Ok(())
+    }
+    /// Waits for the launches, and gives their time if it was taken on a GPU.
+    fn finish(&mut self) -> Result<Option<Duration>>;
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Choice {
+    Auto,
+    Emulator,
+    Cuda(usize),
+}
+
+impl FromStr for Choice {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Ok(match (text, text.strip_prefix("cuda:").map(str::parse)) {
+            ("auto", _) => Self::Auto,
+            ("emulator", _) => Self::Emulator,
+            ("cuda", _) => Self::Cuda(0),
+            (_, Some(Ok(number))) => Self::Cuda(number),
+            _ => bail!("expected `auto`, `emulator`, `cuda` or `cuda:N`"),
+        })
+    }
+}
+
+pub fn open(choice: Choice, compiler: &Compiler, seed: u64) -> Result<Box<dyn Device>> {
+    let emulator = |reason: Option<String>| -> Result<Box<dyn Device>> {
+        Ok(Box::new(emulator::Emulator::open(compiler.clone(), seed, reason)?))
+    };
+    match choice {
+        Choice::Emulator => emulator(None),
+        Choice::Cuda(number) => Ok(Box::new(cuda::Cuda::open(number)?)),
+        Choice::Auto => match cuda::Cuda::open(0) {
+            Ok(gpu) => Ok(Box::new(gpu)),
+            Err(error) => emulator(Some(format!("{error:#}"))),
+        },
+    }
+}

@@ -1,0 +1,77 @@
+//! What the front process and the runner say to each other.
+
+use std::io::{Read, Write};
+use std::ops::RangeInclusive;
+use std::os::fd::RawFd;
+
+use anyhow::Result;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::check;
+use crate::device::Choice;
+use crate::recording::{Event, Finding};
+use crate::runtime::Plan;
+use crate::source::Diagnostic;
+use crate::toolchain::Compiler;
+
+/// Sent first, so that the device can start while the source is being translated.
+#[derive(Serialize, Deserialize)]
+pub struct Setup {
+    pub device: Choice,
+    pub seed: u64,
+    pub compiler: Compiler,
+    /// Descriptors that the runner inherits.
+    pub doorbell: RawFd,
+    pub channel: RawFd,
+    pub image: RawFd,
+}
+
+/// Sent second. When the front then closes its end, the runner stops.
+#[derive(Serialize, Deserialize)]
+pub struct Job {
+    pub plan: Plan,
+    pub checks: Option<Checks>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Checks {
+    /// For each region, whether it is checked.
+    pub regions: Vec<bool>,
+    /// Which of a region's launches are, counting from 1. None means all.
+    pub launches: Vec<RangeInclusive<u64>>,
+    pub options: check::Options,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Report {
+    Event(Event),
+    /// The kernels are compiled.
+    Ready,
+    /// The last report.
+    Ended(Ending),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Ending {
+    /// The program is gone. If it crashed, the finding says what it was doing for the runner.
+    ProgramGone(Option<Box<Finding>>),
+    /// The program cannot go on from the last finding.
+    Halted,
+    /// The front asked for it, while this region was running if any was.
+    Stopped(Option<usize>),
+    Failed(Diagnostic),
+}
+
+pub fn send(mut to: impl Write, message: &impl Serialize) -> Result<()> {
+    let bytes = postcard::to_stdvec(message)?;
+    Ok(to.write_all(&[&bytes.len().to_le_bytes(), &bytes[..]].concat())?)
+}
+
+pub fn receive<T: DeserializeOwned>(mut from: impl Read) -> Result<T> {
+    let mut length = [0; 8];
+    from.read_exact(&mut length)?;
+    let mut bytes = Vec::new();
+    from.take(u64::from_le_bytes(length)).read_to_end(&mut bytes)?;
+    Ok(postcard::from_bytes(&bytes)?)
+}

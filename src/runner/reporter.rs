@@ -1,0 +1,75 @@
+//! Passes the runner's news to the front, in batches, from a thread of its own. So a million
+//! launches cost a few messages, and a hung kernel does not hold back what came before it.
+
+use std::collections::BTreeMap;
+use std::io::{ErrorKind, Read};
+use std::os::unix::net::UnixStream;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use super::protocol::{Ending, Report, send};
+use crate::recording::{Event, Finding, Tally};
+
+const INTERVAL: Duration = Duration::from_millis(50);
+
+#[derive(Clone)]
+pub struct Reporter(Arc<Mutex<News>>);
+
+pub struct News {
+    front: UnixStream,
+    pub tallies: BTreeMap<usize, Tally>,
+    pub running: Option<usize>,
+    findings: Vec<Finding>,
+}
+
+impl Reporter {
+    pub fn new(front: UnixStream) -> Self {
+        Self(Arc::new(Mutex::new(News { front, tallies: BTreeMap::new(), running: None, findings: Vec::new() })))
+    }
+
+    pub fn news(&self) -> MutexGuard<'_, News> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Reports at intervals until the front closes its end, and then ends the process.
+    pub fn watch(&self, mut front: UnixStream) -> std::io::Result<()> {
+        front.set_read_timeout(Some(INTERVAL))?;
+        let reporter = self.clone();
+        std::thread::Builder::new().spawn(move || {
+            while front.read(&mut [0]).is_err_and(|error| matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)) {
+                reporter.news().flush();
+            }
+            let mut news = reporter.news();
+            let running = news.running;
+            news.end(Ending::Stopped(running))
+        })?;
+        Ok(())
+    }
+}
+
+impl News {
+    pub fn find(&mut self, finding: Finding) {
+        match self.findings.iter_mut().find(|known| known.same_site(&finding)) {
+            Some(known) => known.count += finding.count,
+            None => self.findings.push(finding),
+        }
+    }
+
+    /// If the front is gone, the watching thread learns of it and ends the process.
+    pub fn send(&mut self, report: &Report) {
+        let _ = send(&self.front, report);
+    }
+
+    fn flush(&mut self) {
+        let tallies = std::mem::take(&mut self.tallies).into_iter().map(|(region, tally)| Event::Tally(region, tally));
+        let findings = std::mem::take(&mut self.findings).into_iter().map(|finding| Event::Finding(Box::new(finding)));
+        tallies.chain(findings).for_each(|event| self.send(&Report::Event(event)));
+    }
+
+    pub fn end(&mut self, ending: Ending) -> ! {
+        self.flush();
+        self.send(&Report::Ended(ending));
+        // SAFETY: nothing is buffered, and the driver's exit handlers would wait for a hung kernel.
+        unsafe { libc::_exit(0) }
+    }
+}

@@ -1,0 +1,197 @@
+//! The runner's end of the channel to the program. `codegen/c/shim.c` is the other.
+//!
+//! The two take turns at a block of shared memory. The program asks; the runner gives it commands
+//! and then an answer. A side that has waited for long sleeps on a socket, which also tells it when
+//! the other has died. Whatever the program wrote is untrusted, since it may have damaged its memory.
+
+use std::fs::File;
+use std::io::{ErrorKind, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::{Relaxed, SeqCst}};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail, ensure};
+use memmap2::MmapRaw;
+
+const WORDS: usize = 8000;
+const STAGING_OFFSET: usize = 1 << 16;
+/// Bulk data crosses in pieces of at most this size.
+pub const STAGING: usize = 32 << 20;
+/// The size of the shared memory.
+pub const CHANNEL_BYTES: u64 = (STAGING_OFFSET + STAGING) as u64;
+
+const PROGRAM: u32 = 0;
+const RUNNER: u32 = 1;
+
+#[repr(C)]
+struct Shared {
+    turn: AtomicU32,
+    asleep: [AtomicU32; 2],
+    spin_microseconds: AtomicU32,
+    staging: AtomicU64,
+    kind: AtomicU64,
+    argument: AtomicU64,
+    count: AtomicU64,
+    words: [AtomicU64; WORDS],
+}
+
+pub enum Request {
+    Directive(usize, Vec<u64>),
+    /// The program has run this directive's region on the host.
+    Resume(usize),
+    /// A `data` block has ended.
+    Leave(u64),
+    Library(String, [u64; 3]),
+}
+
+#[derive(Clone, Copy)]
+pub enum Command {
+    Answer,
+    Read,
+    Write,
+    MapImage,
+    RunRegion,
+    Call,
+    Print,
+}
+
+/// The program has ended.
+#[derive(Debug)]
+pub struct Gone;
+
+impl std::fmt::Display for Gone {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("the program has ended")
+    }
+}
+
+impl std::error::Error for Gone {}
+
+pub struct Channel {
+    memory: MmapRaw,
+    doorbell: UnixStream,
+    spin: Duration,
+}
+
+impl Channel {
+    /// Each side waits for `spin` before it sleeps.
+    pub fn new(memory: &File, doorbell: UnixStream, spin: Duration) -> Result<Self> {
+        let channel = Self { memory: MmapRaw::map_raw(memory)?, doorbell, spin };
+        ensure!(channel.memory.len() as u64 == CHANNEL_BYTES, "the channel has the wrong size");
+        channel.shared().spin_microseconds.store(spin.as_micros() as u32, Relaxed);
+        Ok(channel)
+    }
+
+    fn shared(&self) -> &Shared {
+        // SAFETY: the mapping is large enough and aligned, and any bytes are valid atomics.
+        unsafe { &*self.memory.as_ptr().cast() }
+    }
+
+    pub fn staging(&mut self) -> &mut [u8] {
+        // SAFETY: it is inside the mapping, and the program touches it only when told to.
+        unsafe { std::slice::from_raw_parts_mut(self.memory.as_mut_ptr().add(STAGING_OFFSET), STAGING) }
+    }
+
+    /// Where the program sees a byte of the staging area.
+    pub fn staged_at(&self, offset: usize) -> u64 {
+        self.shared().staging.load(Relaxed).wrapping_add(offset as u64)
+    }
+
+    pub fn receive(&mut self) -> Result<Request> {
+        self.wait()?;
+        let shared = self.shared();
+        let argument = shared.argument.load(Relaxed);
+        let words: Vec<u64> = shared.words.iter().take(shared.count.load(Relaxed) as usize).map(|word| word.load(Relaxed)).collect();
+        Ok(match (shared.kind.load(Relaxed), &words[..]) {
+            (0, _) => Request::Directive(argument as usize, words),
+            (1, _) => Request::Resume(argument as usize),
+            (2, _) => Request::Leave(argument),
+            (3, &[a, b, c, _, ref name @ ..]) => {
+                let name = name.iter().flat_map(|word| word.to_ne_bytes()).take_while(|&byte| byte != 0);
+                Request::Library(name.map(char::from).collect(), [a, b, c])
+            }
+            _ => bail!("the program has overwritten its channel to accscope"),
+        })
+    }
+
+    /// Ends the program's request. `words` replace the first of its operands.
+    pub fn answer(&mut self, value: u64, words: &[u64]) {
+        self.send(Command::Answer, value, words);
+    }
+
+    /// Returns the program's result.
+    pub fn command(&mut self, command: Command, argument: u64, words: &[u64]) -> Result<u64> {
+        self.send(command, argument, words);
+        self.wait()?;
+        Ok(self.shared().argument.load(Relaxed))
+    }
+
+    /// Brings bytes of the program's memory to the start of the staging area.
+    pub fn read(&mut self, address: u64, length: usize) -> Result<&mut [u8]> {
+        self.command(Command::Read, 0, &[address, 0, length as u64])?;
+        Ok(&mut self.staging()[..length])
+    }
+
+    /// Stores the start of the staging area in the program's memory.
+    pub fn write_staged(&mut self, address: u64, length: usize) -> Result<()> {
+        self.command(Command::Write, 0, &[address, 0, length as u64]).map(drop)
+    }
+
+    pub fn read_all(&mut self, address: u64, length: u64) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        for (offset, length) in pieces(length) {
+            bytes.extend_from_slice(self.read(address + offset, length)?);
+        }
+        Ok(bytes)
+    }
+
+    pub fn write_all(&mut self, address: u64, bytes: &[u8]) -> Result<()> {
+        for (offset, length) in pieces(bytes.len() as u64) {
+            self.staging()[..length].copy_from_slice(&bytes[offset as usize..][..length]);
+            self.write_staged(address + offset, length)?;
+        }
+        Ok(())
+    }
+
+    fn send(&mut self, command: Command, argument: u64, words: &[u64]) {
+        let shared = self.shared();
+        shared.kind.store(command as u64, Relaxed);
+        shared.argument.store(argument, Relaxed);
+        shared.count.store(words.len().min(WORDS) as u64, Relaxed);
+        shared.words.iter().zip(words).for_each(|(slot, &word)| slot.store(word, Relaxed));
+        shared.turn.store(PROGRAM, SeqCst);
+        if shared.asleep[PROGRAM as usize].load(SeqCst) != 0 {
+            // If the program has died, the next wait says so.
+            let _ = self.doorbell.write(&[0]);
+        }
+    }
+
+    fn wait(&self) -> Result<()> {
+        let shared = self.shared();
+        let my_turn = || shared.turn.load(SeqCst) == RUNNER;
+        let start = Instant::now();
+        while start.elapsed() < self.spin {
+            if my_turn() {
+                return Ok(());
+            }
+            if start.elapsed() > self.spin / 64 {
+                std::thread::yield_now();
+            }
+        }
+        shared.asleep[RUNNER as usize].store(1, SeqCst);
+        while !my_turn() {
+            match (&self.doorbell).read(&mut [0]) {
+                Ok(1..) => {}
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                _ => return Err(Gone.into()),
+            }
+        }
+        shared.asleep[RUNNER as usize].store(0, SeqCst);
+        Ok(())
+    }
+}
+
+/// The offset and length of each piece in which `length` bytes cross.
+pub fn pieces(length: u64) -> impl Iterator<Item = (u64, usize)> {
+    (0..length).step_by(STAGING).map(move |offset| (offset, (length - offset).min(STAGING as u64) as usize))
+}

@@ -1,0 +1,230 @@
+//! The data actions of OpenACC: mapping, unmapping, copying and attaching.
+
+use std::ops::Range;
+
+use anyhow::Result;
+
+use super::channel::pieces;
+use super::present::{Attachment, Mapping, Piece};
+use super::{Halt, Runtime};
+use crate::ir::DataClause;
+use crate::recording::Kind;
+
+/// One clause's item, with the host's addresses worked out.
+#[derive(Clone)]
+pub struct Item {
+    pub clause: DataClause,
+    pub text: String,
+    /// The variable that it is, or is reached through.
+    pub name: String,
+    /// A table of pointers comes before its rows. 
+    pub pieces: Vec<Piece>,
+}
+
+/// Which reference count a directive works on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Count {
+    Structured,
+    Dynamic,
+    /// The dynamic one, which is set to zero.
+    Finalize,
+}
+
+impl Runtime<'_> {
+    /// Returns the items that now hold a reference.
+    pub(super) fn enter(&mut self, mut items: Vec<Item>, count: Count) -> Result<Vec<Item>> {
+        // One variable may stand in several clauses, so all are mapped before any is copied.
+        let mut created = std::collections::HashSet::new();
+        for item in &mut items {
+            for piece in std::mem::take(&mut item.pieces) {
+                let piece = self.sized(piece);
+                if item.clause == DataClause::Attach {
+                    item.pieces.push(piece);
+                    continue;
+                }
+                if self.find(item, &piece)?.is_none() {
+                    match item.clause {
+                        DataClause::Present if piece.base != 0 && (piece.length() > 0 || piece.is_unsized()) => {
+                            return Err(self.absent(item, "is not present on the device"));
+                        }
+                        _ if piece.length() == 0 || piece.base == 0 || item.clause == DataClause::NoCreate => continue,
+                        _ => self.map(item, &piece)?,
+                    }
+                    created.insert(piece.host.start);
+                }
+                let mapping = self.present.containing_mut(piece.host.start).expect("it was found or mapped");
+                *(if count == Count::Structured { &mut mapping.structured } else { &mut mapping.dynamic }) += 1;
+                item.pieces.push(piece);
+            }
+        }
+        for (item, piece) in each_piece(&items) {
+            let mapping = self.present.containing(piece.host.start);
+            let Some(device) = mapping.filter(|mapping| created.contains(&mapping.piece.host.start)).map(|mapping| mapping.translate(piece.host.start)) else { continue };
+            match item.clause {
+                DataClause::Copy | DataClause::CopyIn => self.copy_in(item, piece.host.clone(), device)?,
+                DataClause::Create { zero: true } | DataClause::CopyOut { zero: true } => self.memory.device.fill(device, 0, piece.length())?,
+                _ => {}
+            }
+        }
+        each_piece(&items).try_for_each(|(_, piece)| self.attach(piece))?;
+        Ok(items)
+    }
+
+    pub(super) fn exit(&mut self, items: &[Item], count: Count) -> Result<()> {
+        let mut released = Vec::new();
+        for (item, piece) in each_piece(items) {
+            let piece = self.sized(piece.clone());
+            piece.slot.map_or(Ok(()), |slot| self.detach(slot, count == Count::Finalize))?;
+            if matches!(item.clause, DataClause::Attach | DataClause::Detach) || self.find(item, &piece)?.is_none() {
+                continue;
+            }
+            let mapping = self.present.containing_mut(piece.host.start).expect("it was found");
+            match count {
+                Count::Structured => mapping.structured = mapping.structured.saturating_sub(1),
+                Count::Dynamic => mapping.dynamic = mapping.dynamic.saturating_sub(1),
+                Count::Finalize => mapping.dynamic = 0,
+            }
+            released.push((item, piece));
+        }
+        let mut ended = Vec::new();
+        for (item, piece) in released {
+            let mapping = self.present.containing(piece.host.start).filter(|mapping| mapping.structured + mapping.dynamic == 0 && !mapping.borrowed);
+            let Some((start, device)) = mapping.map(|mapping| (mapping.piece.host.start, mapping.translate(piece.host.start))) else { continue };
+            if matches!(item.clause, DataClause::Copy | DataClause::CopyOut { .. }) {
+                self.copy_out(item, piece.host, device)?;
+            }
+            ended.push(start);
+        }
+        for start in ended {
+            self.present.remove(start).into_iter().for_each(|mapping| self.memory.free(mapping.device));
+        }
+        Ok(())
+    }
+
+    pub(super) fn update(&mut self, items: &[Item], if_present: bool) -> Result<()> {
+        for (item, piece) in each_piece(items) {
+            let piece = self.sized(piece.clone());
+            match self.find(item, &piece)?.map(|mapping| mapping.translate(piece.host.start)) {
+                Some(device) if item.clause == DataClause::UpdateHost => self.copy_out(item, piece.host, device)?,
+                Some(device) => self.copy_in(item, piece.host, device)?,
+                None if if_present || piece.length() == 0 => {}
+                None => return Err(self.absent(item, "is not present on the device, so it cannot be updated")),
+            }
+        }
+        Ok(())
+    }
+
+    /// A pointer with no section stands for the mapping that it points into.
+    fn sized(&self, piece: Piece) -> Piece {
+        match self.present.pointed_to(piece.base).filter(|_| piece.is_unsized()) {
+            Some(mapping) => Piece { host: mapping.piece.host.clone(), ..piece },
+            None => piece,
+        }
+    }
+
+    fn find(&self, item: &Item, piece: &Piece) -> Result<Option<&Mapping>> {
+        match self.present.overlapping(&piece.host).filter(|_| piece.length() > 0) {
+            Some(mapping) if !mapping.covers(&piece.host) => {
+                let mut halt = self.halt(Kind::NotPresent, format!("`{}` is only partly present on the device", item.text));
+                halt.0.variable = Some(item.name.clone());
+                let label = format!("`{}` was mapped here, with {} bytes", mapping.text, mapping.piece.length());
+                halt.0.labels.extend(mapping.span.clone().map(|span| (span, label)));
+                Err(halt.into())
+            }
+            found => Ok(found),
+        }
+    }
+
+    pub(super) fn absent(&self, item: &Item, problem: &str) -> anyhow::Error {
+        let Halt(mut finding) = self.halt(Kind::NotPresent, format!("`{}` {problem}", item.text));
+        finding.variable = Some(item.name.clone());
+        Halt(finding).into()
+    }
+
+    fn map(&mut self, item: &Item, piece: &Piece) -> Result<()> {
+        // Element 0 is aligned, wherever the section starts, as it is when all of an array is mapped.
+        let lead = piece.host.start.wrapping_sub(piece.base) % 256;
+        let device = self.memory.allocate_data(piece.length().saturating_add(lead))? + lead;
+        let (text, span) = (item.text.clone(), self.directive.map(|directive| directive.span.clone()));
+        self.present.insert(Mapping { piece: piece.clone(), device, structured: 0, dynamic: 0, borrowed: false, text, span });
+        Ok(())
+    }
+
+    pub(super) fn attach(&mut self, piece: &Piece) -> Result<()> {
+        let Some(slot) = piece.slot else { return Ok(()) };
+        let target = self.present.containing(piece.host.start).or_else(|| self.present.pointed_to(piece.base));
+        let (Some(holder), Some(target)) = (self.present.containing(slot), target) else { return Ok(()) };
+        let device_slot = holder.translate(slot);
+        let fresh = Attachment { count: 0, host_value: piece.base, device_value: target.translate(piece.base), target: target.piece.host.start };
+        let attachment = self.present.attachments.entry(slot).or_insert(fresh);
+        if attachment.device_value != fresh.device_value {
+            *attachment = fresh;
+        }
+        attachment.count += 1;
+        if attachment.count == 1 {
+            self.memory.upload(device_slot, &fresh.device_value.to_ne_bytes())?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn detach(&mut self, slot: u64, finalize: bool) -> Result<()> {
+        let Some(attachment) = self.present.attachments.get_mut(&slot) else { return Ok(()) };
+        attachment.count = if finalize { 0 } else { attachment.count - 1 };
+        if let Attachment { count: 0, host_value, .. } = *attachment {
+            self.present.attachments.remove(&slot);
+            if let Some(holder) = self.present.containing(slot) {
+                self.memory.upload(holder.translate(slot), &host_value.to_ne_bytes())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn copy_in(&mut self, item: &Item, host: Range<u64>, device: u64) -> Result<()> {
+        self.upload(host, device).map_err(|error| self.copy_failed(error, item, "from"))
+    }
+
+    fn copy_out(&mut self, item: &Item, host: Range<u64>, device: u64) -> Result<()> {
+        self.download(host, device).map_err(|error| self.copy_failed(error, item, "to"))
+    }
+
+    fn copy_failed(&self, error: anyhow::Error, item: &Item, direction: &str) -> anyhow::Error {
+        self.lost(error, || {
+            let mut halt = self.halt(Kind::Crash, format!("the program crashed while `{}` was copied {direction} its memory", item.text));
+            halt.0.variable = Some(item.name.clone());
+            halt.0.notes.push("The section may be longer than the array, or the array freed or constant.".into());
+            halt
+        })
+    }
+
+    /// Each side keeps its own values of the attached pointers in what is copied.
+    pub(super) fn upload(&mut self, host: Range<u64>, device: u64) -> Result<()> {
+        for (offset, length) in pieces(host.end - host.start) {
+            let bytes = self.channel.read(host.start + offset, length)?;
+            patch(&self.present.attachments, host.start + offset, bytes, |attachment| attachment.device_value);
+            self.memory.upload(device + offset, bytes)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn download(&mut self, host: Range<u64>, device: u64) -> Result<()> {
+        for (offset, length) in pieces(host.end - host.start) {
+            let bytes = &mut self.channel.staging()[..length];
+            self.memory.device.download(device + offset, bytes)?;
+            patch(&self.present.attachments, host.start + offset, bytes, |attachment| attachment.host_value);
+            self.channel.write_staged(host.start + offset, length)?;
+        }
+        Ok(())
+    }
+}
+
+fn each_piece(items: &[Item]) -> impl Iterator<Item = (&Item, &Piece)> {
+    items.iter().flat_map(|item| item.pieces.iter().map(move |piece| (item, piece)))
+}
+
+fn patch(attachments: &std::collections::BTreeMap<u64, Attachment>, start: u64, bytes: &mut [u8], value: fn(&Attachment) -> u64) {
+    for (slot, attachment) in attachments.range(start..start + bytes.len() as u64) {
+        if let Some(pointer) = bytes[(slot - start) as usize..].first_chunk_mut() {
+            *pointer = value(attachment).to_ne_bytes();
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! The routines of the OpenACC runtime library that touch the device or the present table.
+
+use anyhow::{Result, bail};
+
+use super::Runtime;
+use super::data::{Count, Item};
+use super::present::{Mapping, Piece};
+use crate::ir::DataClause;
+use crate::recording::{DeviceKind, Kind};
+
+impl Runtime<'_> {
+    /// `name` is the routine's, without `acc_`.
+    pub(super) fn library(&mut self, name: &str, [a, b, c]: [u64; 3]) -> Result<u64> {
+        let text = format!("the data passed to acc_{name}");
+        let item = |clause: DataClause| vec![Item { clause, text: text.clone(), name: format!("acc_{name}"), pieces: vec![Piece::whole(a, b)] }];
+        let device_address = |this: &Self| this.present.containing(a).map_or(0, |mapping| mapping.translate(a));
+        let (action, count) = name.strip_suffix("_finalize").map_or((name, Count::Dynamic), |action| (action, Count::Finalize));
+        match action {
+            "copyin" | "create" => {
+                self.enter(item(if action == "copyin" { DataClause::CopyIn } else { DataClause::Create { zero: false } }), count)?;
+                return Ok(device_address(self));
+            }
+            "copyout" => self.exit(&item(DataClause::CopyOut { zero: false }), count)?,
+            "delete" => self.exit(&item(DataClause::Delete), count)?,
+            "update_device" => self.update(&item(DataClause::UpdateDevice), false)?,
+            "update_self" => self.update(&item(DataClause::UpdateHost), false)?,
+            "deviceptr" => return Ok(device_address(self)),
+            "hostptr" => {
+                let mapping = self.present.iter().find(|mapping| mapping.device_range().contains(&a));
+                return Ok(mapping.map_or(0, |mapping| mapping.piece.host.start + (a - mapping.device)));
+            }
+            "is_present" => return Ok(self.present.containing(a).is_some_and(|mapping| mapping.covers(&Piece::whole(a, b).host)).into()),
+            "malloc" => return Ok(if a == 0 { 0 } else { self.memory.allocate_data(a).unwrap_or(0) }),
+            "free" if self.memory.allocation(a).is_some_and(|allocation| allocation.start != self.state) => self.memory.free(a),
+            "free" => {}
+            "map_data" => {
+                self.device_bytes(name, b, c)?;
+                let piece = Piece::whole(a, c);
+                if self.present.overlapping(&piece.host).is_some() {
+                    return Err(self.halt(Kind::Crash, "acc_map_data was given host data that is already present").into());
+                }
+                self.present.insert(Mapping { piece, device: b, structured: 0, dynamic: 1, borrowed: true, text, span: None });
+            }
+            "unmap_data" => drop(self.present.remove(a)),
+            "memcpy_to_device" => {
+                self.device_bytes(name, a, c)?;
+                self.upload(Piece::whole(b, c).host, a)?;
+            }
+            "memcpy_from_device" => {
+                self.device_bytes(name, b, c)?;
+                self.download(Piece::whole(a, c).host, b)?;
+            }
+            "memcpy_device" => {
+                self.device_bytes(name, a, c)?;
+                self.device_bytes(name, b, c)?;
+                self.memory.invalidate(a);
+                self.memory.device.copy(a, b, c)?;
+            }
+            "attach" => {
+                let pointer = self.channel.read(a, 8)?.first_chunk().copied().unwrap_or_default();
+                self.attach(&Piece::pointee(u64::from_ne_bytes(pointer), Some(a)))?;
+            }
+            "detach" => self.detach(a, count == Count::Finalize)?,
+            "get_default_async" => return Ok(self.default_queue),
+            "set_default_async" => self.default_queue = a,
+            "get_property" => return Ok(self.property(a)),
+            "get_property_string" => return self.text_property(a, b, c),
+            _ => bail!("the program has overwritten its channel to accscope"),
+        }
+        Ok(0)
+    }
+
+    fn device_bytes(&self, routine: &str, start: u64, length: u64) -> Result<()> {
+        if length == 0 || self.memory.allocation(start).is_some_and(|allocation| length <= allocation.end - start) {
+            return Ok(());
+        }
+        Err(self.halt(Kind::NotPresent, format!("acc_{routine} was given {length} bytes at {start:#x}, which are not device memory")).into())
+    }
+
+    /// The numbers are those of `acc_device_property_t`.
+    fn property(&self, property: u64) -> u64 {
+        let addresses = self.memory.device.addresses();
+        match property {
+            1 => addresses.end - addresses.start,
+            2 => addresses.end - addresses.start - self.memory.in_use(),
+            _ => 0,
+        }
+    }
+
+    fn text_property(&mut self, property: u64, buffer: u64, room: u64) -> Result<u64> {
+        let info = self.memory.device.info();
+        let mut text = match property {
+            0x10001 => info.name,
+            0x10002 if info.kind == DeviceKind::Cuda => "NVIDIA".into(),
+            0x10002 | 0x10003 => "accscope".into(),
+            _ => return Ok(0),
+        }
+        .into_bytes();
+        text.truncate(room as usize);
+        self.channel.write_all(buffer, &text)?;
+        Ok(1)
+    }
+}

@@ -1,0 +1,157 @@
+//! Device memory: its allocator, and the image of it in which the CPU runs regions.
+//!
+//! The image is shared with the program, which maps it at the device's own addresses. It takes host
+//! memory only where it has been brought up to date, so a run that checks nothing costs nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::ops::Range;
+
+use anyhow::{Result, bail};
+use memmap2::{MmapMut, MmapOptions};
+
+use super::channel::pieces;
+use crate::device::Device;
+
+const ALIGNMENT: u64 = 256;
+/// Left unused before the first allocation and after the last, so that an index slightly out of
+/// bounds gives a wrong value to report and not a fault.
+const MARGIN: u64 = 1 << 20;
+/// Fills memory that nothing has written. As a floating-point number of any size, it is a NaN.
+const POISON: u8 = 0xff;
+
+pub struct Memory {
+    pub device: Box<dyn Device>,
+    poisons: bool,
+    /// The start and end of each allocation, and of each gap below `top`.
+    allocated: BTreeMap<u64, u64>,
+    gaps: BTreeMap<u64, u64>,
+    top: u64,
+    image: MmapMut,
+    /// The allocations whose image is not known to equal the device's bytes.
+    stale: BTreeSet<u64>,
+}
+
+impl Memory {
+    pub fn new(device: Box<dyn Device>, image: &File, poisons: bool) -> Result<Self> {
+        let addresses = device.addresses();
+        image.set_len(addresses.end - addresses.start)?;
+        // SAFETY: the program changes the image only while the runner waits for it.
+        let image = unsafe { MmapOptions::new().no_reserve_swap().map_mut(image) }?;
+        let top = addresses.start + MARGIN;
+        Ok(Self { device, poisons, allocated: BTreeMap::new(), gaps: BTreeMap::new(), top, image, stale: BTreeSet::new() })
+    }
+
+    pub fn allocate(&mut self, size: u64) -> Result<u64> {
+        match self.try_allocate(size)? {
+            Some(address) => Ok(address),
+            None => bail!("the device has no room for {size} more bytes; {} are in use", self.in_use()),
+        }
+    }
+
+    pub fn try_allocate(&mut self, size: u64) -> Result<Option<u64>> {
+        let room = self.device.addresses().end - MARGIN;
+        if size > room - self.device.addresses().start {
+            return Ok(None);
+        }
+        let padded = size.next_multiple_of(ALIGNMENT) + ALIGNMENT;
+        let gap = self.gaps.iter().map(|(&start, &end)| start..end).find(|gap| gap.end - gap.start >= padded);
+        let start = match gap {
+            Some(gap) => {
+                self.gaps.remove(&gap.start);
+                self.gaps.extend(Some((gap.start + padded, gap.end)).filter(|(start, end)| start < end));
+                gap.start
+            }
+            None if self.top + padded > room || !self.device.grow(self.top + padded + MARGIN)? => return Ok(None),
+            None => {
+                self.top += padded;
+                self.top - padded
+            }
+        };
+        self.allocated.insert(start, start + padded);
+        Ok(Some(start))
+    }
+
+    /// Allocates memory that the CPU's run of a region may use as well.
+    pub fn allocate_data(&mut self, size: u64) -> Result<u64> {
+        let start = self.allocate(size)?;
+        if self.poisons {
+            self.device.fill(start, POISON, self.allocated[&start] - start)?;
+        }
+        self.stale.insert(start);
+        Ok(start)
+    }
+
+    /// Frees the allocation that holds `address`.
+    pub fn free(&mut self, address: u64) {
+        let Some(Range { mut start, mut end }) = self.allocation(address) else { return };
+        self.allocated.remove(&start);
+        self.stale.remove(&start);
+        end = self.gaps.remove(&end).unwrap_or(end);
+        if let Some((&before, _)) = self.gaps.range(..start).next_back().filter(|&(_, &gap_end)| gap_end == start) {
+            self.gaps.remove(&before);
+            start = before;
+        }
+        if end == self.top {
+            self.top = start;
+        } else {
+            self.gaps.insert(start, end);
+        }
+    }
+
+    /// The allocation that holds `address`.
+    pub fn allocation(&self, address: u64) -> Option<Range<u64>> {
+        let (&start, &end) = self.allocated.range(..=address).next_back()?;
+        (address < end).then_some(start..end)
+    }
+
+    pub fn in_use(&self) -> u64 {
+        self.allocated.iter().map(|(start, end)| end - start).sum()
+    }
+
+    pub fn upload(&mut self, to: u64, bytes: &[u8]) -> Result<()> {
+        if self.allocation(to).is_some_and(|allocation| !self.stale.contains(&allocation.start)) {
+            self.image(to..to + bytes.len() as u64).copy_from_slice(bytes);
+        }
+        self.device.upload(to, bytes)
+    }
+
+    /// Notes that the device and the image may differ in the allocation that holds `address`.
+    pub fn invalidate(&mut self, address: u64) {
+        self.stale.extend(self.allocation(address).map(|allocation| allocation.start));
+    }
+
+    pub fn image(&mut self, range: Range<u64>) -> &mut [u8] {
+        let base = self.device.addresses().start;
+        &mut self.image[(range.start - base) as usize..(range.end - base) as usize]
+    }
+
+    /// Brings the whole image up to date, through `buffer`.
+    pub fn refresh_image(&mut self, buffer: &mut [u8]) -> Result<()> {
+        for start in std::mem::take(&mut self.stale) {
+            // The padding stays as it is, so that reading past a section's end shows as a difference.
+            self.load_image(start..self.allocated[&start] - ALIGNMENT, start, buffer)?;
+        }
+        Ok(())
+    }
+
+    /// Fills `range` of the image with the device's bytes from `source` on.
+    pub fn load_image(&mut self, range: Range<u64>, source: u64, buffer: &mut [u8]) -> Result<()> {
+        for (offset, length) in pieces(range.end - range.start) {
+            self.device.download(source + offset, &mut buffer[..length])?;
+            let start = range.start + offset;
+            self.image(start..start + length as u64).copy_from_slice(&buffer[..length]);
+        }
+        Ok(())
+    }
+
+    /// Gives the device the image's bytes in `range`, through `buffer`.
+    pub fn store_image(&mut self, range: Range<u64>, buffer: &mut [u8]) -> Result<()> {
+        for (offset, length) in pieces(range.end - range.start) {
+            let start = range.start + offset;
+            buffer[..length].copy_from_slice(self.image(start..start + length as u64));
+            self.device.upload(start, &buffer[..length])?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,244 @@
+//! The OpenACC runtime: it answers the program's directives with work on a device.
+//!
+//! It lives in the runner, away from the program's memory, and knows nothing of checks. It hands
+//! each [`Launch`] to its caller, which runs it on the device and, if it likes, on the CPU.
+
+mod channel;
+mod data;
+mod kernels;
+mod launch;
+mod library;
+mod memory;
+mod output;
+mod present;
+mod reference;
+mod section;
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use self::channel::Request;
+pub use self::channel::{CHANNEL_BYTES, Channel, Gone, pieces};
+use self::data::{Count, Item};
+pub use self::kernels::Purpose;
+pub use self::launch::Launch;
+pub use self::memory::Memory;
+pub use self::present::{Mapping, Present};
+pub use self::reference::Noise;
+use crate::analysis::Schedule;
+use crate::ir::{Action, Directive, Module, Region};
+use crate::recording::{Finding, Kind};
+use crate::source::Span;
+use crate::toolchain::Compiler;
+
+/// A whole program, translated. Regions and directives are numbered across its files.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Plan {
+    pub modules: Vec<Module>,
+    /// None for a region that is unsupported.
+    pub regions: Vec<Option<Translated>>,
+    pub directives: Vec<Directive>,
+    /// Where to point when no directive has run yet.
+    pub start: Option<Span>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Translated {
+    pub module: usize,
+    pub region: Region,
+    pub schedule: Schedule,
+    pub prints: bool,
+    /// Whether it computes with floating-point numbers.
+    pub rounds: bool,
+}
+
+/// A fault in the program that it cannot go on from.
+#[derive(Debug)]
+pub struct Halt(pub Box<Finding>);
+
+impl std::fmt::Display for Halt {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0.message)
+    }
+}
+
+impl std::error::Error for Halt {}
+
+/// What a request leaves for the caller to do or to count.
+pub enum Step<'p> {
+    /// To be passed to [`Runtime::end`].
+    Launch(Box<Launch<'p>>),
+    /// This region is running on the host.
+    OnHost(usize),
+    Done,
+}
+
+pub struct Runtime<'p> {
+    pub memory: Memory,
+    pub channel: Channel,
+    pub present: Present,
+    /// Notes that the caller has yet to take.
+    pub findings: Vec<Finding>,
+    plan: &'p Plan,
+    compiler: Compiler,
+    timed: bool,
+    /// The address of the kernels' `acc_state`.
+    state: u64,
+    compiled: HashMap<kernels::Build, Rc<kernels::Compiled>>,
+    serials: HashMap<usize, Rc<reference::Serial>>,
+    image_is_mapped: bool,
+    /// The directive in hand, or else the last one.
+    directive: Option<&'p Directive>,
+    /// The `data` blocks that have not ended, by the number that the program holds for each.
+    blocks: HashMap<u64, (&'p Directive, Vec<Item>)>,
+    last_block: u64,
+    /// The unsupported regions that are running on the host, innermost last.
+    stand_ins: Vec<StandIn>,
+    default_queue: u64,
+}
+
+/// The host stands in for the device: its memory holds the device's values for a while.
+struct StandIn {
+    directive: usize,
+    held: Vec<Item>,
+    /// Each mapping's host range and device address, and the host's own bytes.
+    displaced: Vec<(std::ops::Range<u64>, u64, Vec<u8>)>,
+}
+
+impl<'p> Runtime<'p> {
+    pub fn new(plan: &'p Plan, mut memory: Memory, mut channel: Channel, compiler: Compiler, timed: bool) -> Result<Self> {
+        memory.device.pin(channel.staging());
+        let state = memory.allocate(output::STATE_BYTES)?;
+        memory.device.fill(state, 0, 16)?;
+        Ok(Self {
+            memory,
+            channel,
+            present: Present::default(),
+            findings: Vec::new(),
+            plan,
+            compiler,
+            timed,
+            state,
+            compiled: HashMap::new(),
+            serials: HashMap::new(),
+            image_is_mapped: false,
+            directive: None,
+            blocks: HashMap::new(),
+            last_block: 0,
+            stand_ins: Vec::new(),
+            default_queue: 0,
+        })
+    }
+
+    /// Waits for the program's next request, and answers it unless it is for a launch.
+    pub fn serve(&mut self) -> Result<Step<'p>> {
+        let answer = match self.channel.receive()? {
+            Request::Directive(number, words) => return self.directive(number, words),
+            Request::Library(name, arguments) => self.library(&name, arguments)?,
+            Request::Resume(number) => self.resume(number).map(|()| 0)?,
+            Request::Leave(block) => {
+                if let Some((directive, items)) = self.blocks.remove(&block) {
+                    self.directive = Some(directive);
+                    self.exit(&items, Count::Structured)?;
+                }
+                0
+            }
+        };
+        self.channel.answer(answer, &[]);
+        Ok(Step::Done)
+    }
+
+    fn directive(&mut self, number: usize, mut words: Vec<u64>) -> Result<Step<'p>> {
+        let directive = self.plan.directives.get(number).context("the program has overwritten its channel to accscope")?;
+        self.directive = Some(directive);
+        let wanted = directive.condition.is_none_or(|condition| words[condition.0] != 0);
+        let items = if wanted { self.items(&directive.items, &words)? } else { Vec::new() };
+        let mut answer = 0;
+        match directive.action {
+            Action::Compute { region, sizes } => {
+                if let (Some(translated), true) = (&self.plan.regions[region], wanted) {
+                    let sizes = sizes.and_then(|size| Some((words[size.0] as i64).max(1) as u64));
+                    return Ok(Step::Launch(Box::new(self.begin(region, translated, items, words, sizes)?)));
+                }
+                if wanted {
+                    self.stand_in(number, items)?;
+                }
+                self.channel.answer(1, &[]);
+                return Ok(Step::OnHost(region));
+            }
+            Action::Data => {
+                let items = self.enter(items, Count::Structured)?;
+                // The program keeps it in an `int`.
+                self.last_block = (self.last_block + 1) % (1 << 31);
+                self.blocks.insert(self.last_block, (directive, items));
+                answer = self.last_block;
+            }
+            Action::EnterData => drop(self.enter(items, Count::Dynamic)?),
+            Action::ExitData => self.exit(&items, if directive.finalize { Count::Finalize } else { Count::Dynamic })?,
+            Action::Update => self.update(&items, directive.if_present)?,
+            Action::HostData => {
+                for (item, clause) in items.iter().zip(&directive.items) {
+                    let base = &mut words[clause.base.0];
+                    match self.present.pointed_to(*base) {
+                        Some(mapping) => *base = mapping.translate(*base),
+                        None if directive.if_present || *base == 0 => {}
+                        None => return Err(self.absent(item, "is not present on the device")),
+                    }
+                }
+            }
+            Action::SetQueue(queue) if wanted => self.default_queue = words[queue.0],
+            Action::SetQueue(_) | Action::Nothing => {}
+        }
+        self.channel.answer(answer, &words);
+        Ok(Step::Done)
+    }
+
+    /// Lets an unsupported region run on the host with the device's data, so that the regions after
+    /// it can still be checked.
+    fn stand_in(&mut self, directive: usize, items: Vec<Item>) -> Result<()> {
+        let held = self.enter(items, Count::Structured)?;
+        let mappings: Vec<_> = self.present.iter().map(|mapping| (mapping.piece.host.clone(), mapping.device)).collect();
+        let mut displaced = Vec::new();
+        for (host, device) in mappings {
+            let own = self.channel.read_all(host.start, host.end - host.start)?;
+            let mut theirs = vec![0; own.len()];
+            self.memory.device.download(device, &mut theirs)?;
+            // Constants are equal on both sides, and must not be written.
+            if theirs != own {
+                self.download(host.clone(), device)?;
+            }
+            displaced.push((host, device, own));
+        }
+        self.stand_ins.push(StandIn { directive, held, displaced });
+        Ok(())
+    }
+
+    fn resume(&mut self, directive: usize) -> Result<()> {
+        let Some(StandIn { held, displaced, .. }) = self.stand_ins.pop_if(|last| last.directive == directive) else { return Ok(()) };
+        for (host, device, own) in displaced {
+            self.upload(host.clone(), device)?;
+            if self.channel.read_all(host.start, own.len() as u64)? != own {
+                self.channel.write_all(host.start, &own)?;
+            }
+        }
+        self.exit(&held, Count::Structured)
+    }
+
+    /// A finding at the directive in hand.
+    fn halt(&self, kind: Kind, message: impl Into<String>) -> Halt {
+        let span = self.directive.map(|directive| directive.span.clone()).or(self.plan.start.clone());
+        let mut finding = Finding::new(kind, span.unwrap_or(Span { file: "".into(), line: 1 }), message);
+        if let Some(Directive { action: Action::Compute { region, .. }, .. }) = self.directive {
+            finding.region = Some(*region);
+        }
+        Halt(Box::new(finding))
+    }
+
+    /// If `error` is the program's death, adds the finding that would explain a crash.
+    fn lost(&self, error: anyhow::Error, explanation: impl FnOnce() -> Halt) -> anyhow::Error {
+        if error.is::<Gone>() { error.context(explanation()) } else { error }
+    }
+}

@@ -1,0 +1,144 @@
+//! Runs a region on the CPU, in the image of device memory.
+//!
+//! The program does the running, so that the code is the user's own, built by their compiler. It is
+//! told to take each captured variable from the image or from the staging area, and so starts from
+//! the kernels' inputs and leaves its own variables alone.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use anyhow::{Result, ensure};
+
+use super::channel::Command;
+use super::{Launch, Runtime};
+use crate::analysis::Need;
+use crate::codegen::{self, SerialText};
+use crate::device::Argument;
+use crate::recording::{Kind, Writer};
+
+/// What the IR's run in source order does to each floating-point result.
+#[derive(Clone, Copy)]
+pub enum Noise {
+    Exact,
+    Upward,
+    Downward,
+    Random,
+}
+
+/// A region's IR, built for the CPU.
+pub struct Serial {
+    library: PathBuf,
+    text: SerialText,
+}
+
+/// `ACC_WATCHES`, and the words of a `struct acc_watch`.
+const WATCHES: usize = 16;
+const WATCH_WORDS: usize = 11;
+
+impl Runtime<'_> {
+    /// Makes the image equal to device memory.
+    pub fn refresh_image(&mut self) -> Result<()> {
+        if !std::mem::replace(&mut self.image_is_mapped, true) {
+            let addresses = self.memory.device.addresses();
+            let mapped = self.channel.command(Command::MapImage, 0, &[addresses.start, addresses.end - addresses.start])?;
+            ensure!(mapped == addresses.start, "the program cannot map the device's addresses; is its address space limited?");
+        }
+        self.memory.refresh_image(self.channel.staging())
+    }
+
+    /// Runs the region as the user wrote it.
+    pub fn run_reference(&mut self, launch: &Launch) -> Result<()> {
+        // A routine uses its globals where they are, so they are lent the device's values.
+        let mut lent = Vec::new();
+        for (capture, binding, bound) in launch.captures().filter(|(capture, ..)| capture.in_routine && !launch.module[capture.var].name.is_empty()) {
+            let mut address = launch.words[capture.address.0];
+            let memory = bound.memory.clone().filter(|_| matches!(binding.need, Need::Mapping));
+            let value = match &memory {
+                Some(memory) => {
+                    address += memory.start - bound.argument.word();
+                    self.memory.image(memory.clone()).to_vec()
+                }
+                None => bound.argument.0[..launch.size(&launch.module[capture.var].ty) as usize].to_vec(),
+            };
+            let own = self.channel.read_all(address, value.len() as u64)?;
+            if own != value {
+                self.channel.write_all(address, &value)?;
+            }
+            lent.push((address, own, memory.filter(|_| binding.written)));
+        }
+
+        let mut words = launch.words.clone();
+        let slots = self.stage(launch.bound.iter().map(|bound| bound.argument));
+        for ((capture, _, bound), slot) in launch.captures().zip(slots) {
+            words[capture.address.0] = if is_by_address(launch, capture.var) { bound.argument.word() } else { slot };
+        }
+        self.channel.command(Command::RunRegion, launch.translated.prints.into(), &words).map_err(|error| self.died_on_cpu(error))?;
+
+        for (address, own, written) in lent {
+            let value = self.channel.read_all(address, own.len() as u64)?;
+            written.into_iter().for_each(|memory| self.memory.image(memory).copy_from_slice(&value));
+            if own != value {
+                self.channel.write_all(address, &own)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs the region's IR in source order, and says what last wrote each of the `watched` bytes.
+    pub fn run_serial(&mut self, launch: &Launch, noise: Noise, seed: u64, watched: &[u64]) -> Result<Vec<Option<Writer>>> {
+        let serial = self.serial(launch)?;
+        let state_offset = (launch.bound.len() + 1) * size_of::<Argument>();
+        let state = Argument::from(self.channel.staged_at(state_offset));
+        let slots = self.stage([state].into_iter().chain(launch.bound.iter().map(|bound| bound.argument)));
+
+        let mut state = vec![noise as u64, seed, watched.len().min(WATCHES) as u64];
+        for &address in watched.iter().take(WATCHES) {
+            state.extend([address].into_iter().chain([0; WATCH_WORDS - 1]));
+        }
+        let state: Vec<u8> = state.into_iter().flat_map(u64::to_ne_bytes).collect();
+        let data = [&state, serial.library.as_os_str().as_encoded_bytes(), &[0]].concat();
+        self.channel.staging()[state_offset..][..data.len()].copy_from_slice(&data);
+        let called = self.channel.command(Command::Call, (state_offset + state.len()) as u64, &slots).map_err(|error| self.died_on_cpu(error))?;
+        ensure!(called == 1, "the program cannot load {}", serial.library.display());
+
+        let state: Vec<i64> = self.channel.staging()[state_offset..][..state.len()].as_chunks().0.iter().map(|word| i64::from_ne_bytes(*word)).collect();
+        let writer = |watch: &[i64]| {
+            let span = serial.text.stores.get((watch[1] as usize).checked_sub(1)?)?.clone();
+            let counters = serial.text.loops.get(watch[2] as usize)?;
+            Some(Writer { span, iteration: counters.iter().cloned().zip(watch[3..].iter().copied()).collect() })
+        };
+        Ok(state[3..].chunks(WATCH_WORDS).map(writer).chain(std::iter::repeat(None)).take(watched.len()).collect())
+    }
+
+    fn serial(&mut self, launch: &Launch) -> Result<Rc<Serial>> {
+        if let Some(serial) = self.serials.get(&launch.number) {
+            return Ok(serial.clone());
+        }
+        let by_address = launch.captures().map(|(capture, ..)| capture.var).filter(|&var| is_by_address(launch, var));
+        let text = codegen::serial(launch.module, &launch.translated.region, by_address.collect());
+        let library = self.compiler.build_kernels(&text.text)?;
+        Ok(self.serials.entry(launch.number).or_insert(Rc::new(Serial { library, text })).clone())
+    }
+
+    /// Puts values at the start of the staging area, and returns where the program finds each.
+    fn stage(&mut self, values: impl Iterator<Item = Argument>) -> Vec<u64> {
+        let place = |(position, value): (usize, Argument)| {
+            self.channel.staging().as_chunks_mut().0[position] = value.0;
+            self.channel.staged_at(position * size_of::<Argument>())
+        };
+        values.enumerate().map(place).collect()
+    }
+
+    fn died_on_cpu(&self, error: anyhow::Error) -> anyhow::Error {
+        self.lost(error, || {
+            let mut halt = self.halt(Kind::Crash, "the region crashed when it ran on the CPU with the device's data");
+            halt.0.notes.push("Look for an index far outside its section, or a division by zero.".into());
+            halt
+        })
+    }
+}
+
+fn is_by_address(launch: &Launch, var: crate::ir::VarId) -> bool {
+    let is_mapping = launch.captures().any(|(capture, binding, _)| capture.var == var && matches!(binding.need, Need::Mapping));
+    is_mapping || !launch.module[var].ty.is_scalar()
+}

@@ -1,0 +1,221 @@
+//! Sees a run through, from the sources to its outcome.
+
+use std::fs::File;
+use std::io::Read;
+use std::net::Shutdown;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, channel};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+
+use super::process::{Process, kill_orphans, shared_memory};
+use super::translate::{Errors, Translator, one};
+use super::{Options, Output, selection};
+use crate::recording::{Event, Outcome};
+use crate::runner::protocol::{Checks, Ending, Job, Report, Setup, receive, send};
+use crate::runner::VERB;
+use crate::runtime::CHANNEL_BYTES;
+use crate::source::Diagnostic;
+use crate::toolchain::Compiler;
+
+const POLL: Duration = Duration::from_millis(5);
+/// How long a process gets to leave by itself.
+const GRACE: Duration = Duration::from_secs(1);
+
+pub fn run(options: &Options, events: &SyncSender<Event>, interrupted: &AtomicBool) -> Outcome {
+    let mut supervisor = Supervisor { options, events, interrupted, capture: None };
+    let result = supervisor.run();
+    kill_orphans(None);
+    supervisor.capture.take().map(JoinHandle::join);
+    result.unwrap_or_else(|errors| {
+        // A signal from the terminal also reaches the compiler, whose failure then means nothing.
+        if supervisor.is_interrupted() {
+            return Outcome::Interrupted { region: None };
+        }
+        errors.iter().filter_map(|error| error.span.as_ref()).for_each(|span| supervisor.source(&span.file));
+        Outcome::Failed(errors)
+    })
+}
+
+struct Supervisor<'a> {
+    options: &'a Options,
+    events: &'a SyncSender<Event>,
+    interrupted: &'a AtomicBool,
+    /// Forwards the program's output.
+    capture: Option<JoinHandle<()>>,
+}
+
+struct Runner {
+    process: Process,
+    socket: UnixStream,
+    reports: Receiver<Report>,
+    ready: bool,
+    ending: Option<Ending>,
+}
+
+/// The program's ends of what it shares with the runner.
+struct Links {
+    doorbell: UnixStream,
+    channel: File,
+    image: File,
+}
+
+impl Supervisor<'_> {
+    fn emit(&self, event: Event) {
+        let _ = self.events.send(event);
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.interrupted.load(Ordering::Relaxed)
+    }
+
+    fn source(&self, file: &Arc<str>) {
+        if let Ok(bytes) = std::fs::read(&**file) {
+            self.emit(Event::Source(file.clone(), String::from_utf8_lossy(&bytes).into_owned()));
+        }
+    }
+
+    fn run(&mut self) -> Result<Outcome, Errors> {
+        let compiler = Compiler::find().map_err(one)?;
+        let work = tempfile::Builder::new().prefix("accscope-").tempdir().context("cannot make a temporary folder").map_err(one)?;
+        let (mut runner, links) = self.start_runner(&compiler).context("cannot start the runner").map_err(one)?;
+
+        let translator = Translator { compiler: &compiler, target: &self.options.target, work: work.path() };
+        let mut translation = translator.translate()?;
+        translation.files.iter().for_each(|file| self.source(file));
+        self.emit(Event::Regions(translation.regions.clone()));
+        let checks = self.options.checks.clone().map(|checks| {
+            let regions = selection::choose(&checks.regions, &translation.regions).map_err(|error| vec![error])?;
+            Ok::<_, Errors>(Checks { regions, launches: checks.launches, options: checks.options })
+        });
+        // If the runner has failed, its report says why.
+        let _ = send(&runner.socket, &Job { plan: std::mem::take(&mut translation.plan), checks: checks.transpose()? });
+        let executable = translator.link(&translation)?;
+        translation.findings.into_iter().for_each(|finding| self.emit(Event::Finding(Box::new(finding))));
+
+        while !runner.ready {
+            self.listen(&mut runner);
+            match runner.ending.take() {
+                Some(Ending::Failed(error)) => return Err(vec![error]),
+                _ if self.is_interrupted() => return Ok(Outcome::Interrupted { region: None }),
+                _ => {}
+            }
+        }
+        let program = self.start_program(&executable, links).context("cannot start the program").map_err(one)?;
+        self.emit(Event::Started);
+        self.watch(runner, program)
+    }
+
+    fn start_runner(&self, compiler: &Compiler) -> anyhow::Result<(Runner, Links)> {
+        let (socket, theirs) = UnixStream::pair()?;
+        let (doorbell, far_doorbell) = UnixStream::pair()?;
+        let (channel_memory, image) = (shared_memory(c"accscope-channel", CHANNEL_BYTES)?, shared_memory(c"accscope-image", 0)?);
+        let inherited = [far_doorbell.as_raw_fd(), channel_memory.as_raw_fd(), image.as_raw_fd()];
+        let mut command = Command::new(std::env::current_exe()?);
+        // In a group of its own, Ctrl-C leaves it to be stopped in good order.
+        command.arg(VERB).stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).process_group(0);
+        let process = Process::spawn(command, inherited)?;
+        let Options { device, seed, .. } = *self.options;
+        send(&socket, &Setup { device, seed, compiler: compiler.clone(), doorbell: inherited[0], channel: inherited[1], image: inherited[2] })?;
+
+        let (sender, reports) = channel();
+        let reader = socket.try_clone()?;
+        std::thread::Builder::new().spawn(move || while receive(&reader).is_ok_and(|report| sender.send(report).is_ok()) {})?;
+        Ok((Runner { process, socket, reports, ready: false, ending: None }, Links { doorbell, channel: channel_memory, image }))
+    }
+
+    fn start_program(&mut self, executable: &Path, links: Links) -> anyhow::Result<Process> {
+        let Options { target, output, checks, .. } = self.options;
+        let inherited = [links.doorbell.as_raw_fd(), links.channel.as_raw_fd(), links.image.as_raw_fd()];
+        // A checked program's output comes line by line, so that a crash loses none of it.
+        let setting = format!("{},{},{},{}", inherited[0], inherited[1], inherited[2], u8::from(checks.is_some()));
+        let mut command = Command::new(executable);
+        command.arg0(target.files[0].file_stem().unwrap_or_default()).args(&target.arguments).env("ACCSCOPE_CHANNEL", setting);
+        match output {
+            Output::Inherit => {}
+            Output::Stderr => drop(command.stdout(std::io::stderr())),
+            Output::Capture => {
+                let (mut reader, writer) = std::io::pipe()?;
+                command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+                let events = self.events.clone();
+                self.capture = Some(std::thread::Builder::new().spawn(move || {
+                    let mut buffer = vec![0; 1 << 16];
+                    while let Ok(length @ 1..) = reader.read(&mut buffer) {
+                        let _ = events.send(Event::Output(buffer[..length].to_vec()));
+                    }
+                })?);
+            }
+        }
+        Ok(Process::spawn(command, inherited)?)
+    }
+
+    /// Takes the runner's next report, if one comes soon.
+    fn listen(&self, runner: &mut Runner) {
+        match runner.reports.recv_timeout(POLL) {
+            Ok(Report::Event(event)) => self.emit(event),
+            Ok(Report::Ready) => runner.ready = true,
+            Ok(Report::Ended(ending)) => runner.ending = Some(ending),
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) if runner.ending.is_some() => std::thread::sleep(POLL),
+            Err(RecvTimeoutError::Disconnected) => {
+                let status = runner.process.0.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
+                let died = Diagnostic::new(format!("accscope's runner died ({status})"));
+                runner.ending = Some(Ending::Failed(died.help("the machine may be out of memory, or a kernel on the emulator may have written far out of bounds")));
+            }
+        }
+    }
+
+    fn watch(&self, mut runner: Runner, mut program: Process) -> Result<Outcome, Errors> {
+        let started = Instant::now();
+        let mut status: Option<ExitStatus> = None;
+        // When one of the two processes ended, after which the other should follow.
+        let mut winding_down: Option<Instant> = None;
+        let mut cut_short = None;
+        while status.is_none() || runner.ending.is_none() {
+            self.listen(&mut runner);
+            if status.is_none() {
+                status = program.0.try_wait().map_err(one)?;
+                // Its children may hold the doorbell open.
+                status.iter().for_each(|_| kill_orphans(Some(runner.process.0.id())));
+            }
+            let timed_out = self.options.time_limit.filter(|&limit| started.elapsed() > limit && status.is_none());
+            if cut_short.is_none() && (self.is_interrupted() || timed_out.is_some()) {
+                cut_short = Some(timed_out);
+                let _ = runner.socket.shutdown(Shutdown::Write);
+            }
+            // A program that closes its descriptors has left the runner, but need not have ended.
+            let is_over = runner.ending.as_ref().is_some_and(|ending| !matches!(ending, Ending::ProgramGone(_)));
+            if status.is_some() || is_over || cut_short.is_some() {
+                let overdue = winding_down.get_or_insert_with(Instant::now).elapsed() > GRACE;
+                if overdue || (cut_short.is_some() && runner.ending.is_some()) {
+                    let _ = runner.socket.shutdown(Shutdown::Write);
+                    let _ = program.0.kill();
+                }
+            }
+        }
+        let region = if let Some(Ending::Stopped(region)) = runner.ending { region } else { None };
+        let signal = status.and_then(|status| status.signal());
+        Ok(match (cut_short, runner.ending, signal) {
+            (Some(Some(limit)), ..) => Outcome::TimedOut { seconds: limit.as_secs_f64(), region },
+            (Some(None), ..) => Outcome::Interrupted { region },
+            _ if self.is_interrupted() => Outcome::Interrupted { region },
+            (_, Some(Ending::Failed(error)), _) => return Err(vec![error]),
+            (_, Some(Ending::Halted), _) => Outcome::Aborted,
+            (_, ending, Some(signal)) => {
+                if let Some(Ending::ProgramGone(Some(finding))) = ending {
+                    self.emit(Event::Finding(finding));
+                }
+                Outcome::Killed(signal)
+            }
+            (.., None) => Outcome::Exited(status.and_then(|status| status.code()).unwrap_or(1)),
+        })
+    }
+}

@@ -1,0 +1,57 @@
+//! What the user asks to be run: C files, with a compiler's flags among them.
+
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+
+/// Flags whose value may be the next argument.
+const WITH_VALUE: [&str; 9] = ["-I", "-D", "-U", "-L", "-l", "-include", "-isystem", "-iquote", "-idirafter"];
+/// How the other flags that go to the compiler begin.
+const PREFIXES: [&str; 9] = ["-O", "-std=", "-f", "-m", "-W", "-w", "-g", "-pthread", "-ansi"];
+/// Flags with which other compilers turn OpenACC on.
+const IGNORED: [&str; 6] = ["-fopenacc", "-foffload", "-acc", "-gpu=", "-ta=", "-Minfo"];
+
+#[derive(Clone, Debug, Default)]
+pub struct Target {
+    /// Sources, and any objects and libraries to link with them.
+    pub files: Vec<PathBuf>,
+    pub flags: Vec<OsString>,
+    /// For the program itself.
+    pub arguments: Vec<OsString>,
+}
+
+fn starts_with_any(argument: &OsStr, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| argument.as_encoded_bytes().starts_with(prefix.as_bytes()))
+}
+
+/// Takes the compiler's flags out of a command line, up to any `--`. Each becomes one word.
+pub fn extract_flags(command_line: impl IntoIterator<Item = OsString>) -> (Vec<OsString>, Vec<OsString>) {
+    let (mut flags, mut rest) = (Vec::new(), Vec::new());
+    let mut arguments = command_line.into_iter();
+    while let Some(mut argument) = arguments.next() {
+        if argument == "--" {
+            rest.push(argument);
+            rest.extend(arguments.by_ref());
+        } else if starts_with_any(&argument, &IGNORED) {
+        } else if starts_with_any(&argument, &WITH_VALUE) || starts_with_any(&argument, &PREFIXES) {
+            if WITH_VALUE.iter().any(|flag| argument == *flag) {
+                argument.extend(arguments.next());
+            }
+            flags.push(argument);
+        } else {
+            rest.push(argument);
+        }
+    }
+    (flags, rest)
+}
+
+impl Target {
+    /// The flags for preprocessing.
+    pub fn preprocessor_flags(&self) -> impl Iterator<Item = &OsStr> {
+        self.flags.iter().map(OsString::as_os_str).filter(|flag| !starts_with_any(flag, &["-L", "-l", "-W"]) || starts_with_any(flag, &["-Wp,"]))
+    }
+
+    /// The flags for compiling preprocessed text and linking it.
+    pub fn compiler_flags(&self) -> impl Iterator<Item = &OsStr> {
+        self.flags.iter().map(OsString::as_os_str).filter(|flag| !starts_with_any(flag, &["-I", "-D", "-U", "-i"]))
+    }
+}
