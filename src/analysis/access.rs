@@ -3,8 +3,8 @@
 use super::forms::Forms;
 use super::poly::Poly;
 use crate::ir::{
-    Callee, Counter, Expr, ExprKind, FunctionId, Module, Place, PlaceKind, Stmt, StmtKind, Type, Use, VarId, changed,
-    declared,
+    Callee, Counter, Expr, ExprKind, FunctionId, Module, Place, PlaceKind, Stmt, StmtKind, Type,
+    Use, VarId, changed, declared,
 };
 use crate::source::Span;
 
@@ -56,7 +56,12 @@ fn within<'a>(forms: &Forms, block: &'a [Stmt], callers: &[FunctionId]) -> Vec<A
     collector.block(block);
     // A write through a pointer of unknown origin may reach whatever was handed on.
     let unknown = &changed(block) | &declared(block);
-    let wild = collector.found.iter().any(|access| access.writes() && access.depth() > 0 && unknown.contains(&access.root) && is_holder(forms.module, access.root));
+    let wild = collector.found.iter().any(|access| {
+        access.writes()
+            && access.depth() > 0
+            && unknown.contains(&access.root)
+            && is_holder(forms.module, access.root)
+    });
     for access in collector.found.iter_mut().filter(|access| access.how == Use::Escape) {
         access.how = if wild { Use::Write } else { Use::Read };
     }
@@ -92,16 +97,30 @@ impl<'a> Collector<'_, 'a> {
                 }
             }
             match &stmt.kind {
-                StmtKind::Assign(place, _) if place.as_variable().is_some_and(|var| self.forms.is_defined(var) && place.ty.is_pointer()) => {}
-                StmtKind::Assign(_, value) | StmtKind::Return(Some(value)) => self.hand_on(stmt, value, Use::Escape),
-                StmtKind::Call { callee: Callee::Routine(id), arguments, .. } => self.call(stmt, *id, arguments),
+                StmtKind::Assign(place, _)
+                    if place
+                        .as_variable()
+                        .is_some_and(|var| self.forms.is_defined(var) && place.ty.is_pointer()) => {
+                }
+                StmtKind::Assign(_, value) | StmtKind::Return(Some(value)) => {
+                    self.hand_on(stmt, value, Use::Escape)
+                }
+                StmtKind::Call { callee: Callee::Routine(id), arguments, .. } => {
+                    self.call(stmt, *id, arguments)
+                }
                 StmtKind::Call { callee: Callee::Library(name), arguments, .. } => {
                     for (position, argument) in arguments.iter().enumerate() {
                         let is_source = &**name == "memcpy" && position == 1;
-                        self.hand_on(stmt, argument, if is_source { Use::Read } else { Use::Write });
+                        self.hand_on(
+                            stmt,
+                            argument,
+                            if is_source { Use::Read } else { Use::Write },
+                        );
                     }
                 }
-                StmtKind::Print { arguments, .. } => arguments.iter().for_each(|text| self.hand_on(stmt, text, Use::Read)),
+                StmtKind::Print { arguments, .. } => {
+                    arguments.iter().for_each(|text| self.hand_on(stmt, text, Use::Read))
+                }
                 _ => {}
             }
             let depth = self.loops.len();
@@ -117,18 +136,26 @@ impl<'a> Collector<'_, 'a> {
 
     fn add(&mut self, stmt: &'a Stmt, paths: Vec<Path>, how: Use, text: String) {
         for (root, path) in paths {
-            self.found.push(Access { root, path, how, text: text.clone(), span: &stmt.span, loops: self.loops.clone() });
+            self.found.push(Access {
+                root,
+                path,
+                how,
+                text: text.clone(),
+                span: &stmt.span,
+                loops: self.loops.clone(),
+            });
         }
     }
 
     fn hand_on(&mut self, stmt: &'a Stmt, value: &Expr, how: Use) {
         let module = self.forms.module;
         if holds_pointers(module, &value.ty) || value.uncast().ty.is_pointer() {
-            let targets = self.targets(&self.forms.expand(value)).into_iter().map(|(root, mut path)| {
-                path.pop_if(|last| matches!(last, Step::At(_)));
-                path.push(Step::Anywhere);
-                (root, path)
-            });
+            let targets =
+                self.targets(&self.forms.expand(value)).into_iter().map(|(root, mut path)| {
+                    path.pop_if(|last| matches!(last, Step::At(_)));
+                    path.push(Step::Anywhere);
+                    (root, path)
+                });
             self.add(stmt, targets.collect(), how, module.show(value));
         }
     }
@@ -139,17 +166,27 @@ impl<'a> Collector<'_, 'a> {
         if self.callers.contains(&id) {
             return arguments.iter().for_each(|argument| self.hand_on(stmt, argument, Use::Escape));
         }
-        let inner = within(&Forms::new(module, &[&function.body]), &function.body, &[self.callers, &[id]].concat());
+        let inner = within(
+            &Forms::new(module, &[&function.body]),
+            &function.body,
+            &[self.callers, &[id]].concat(),
+        );
         let written = |var: VarId| inner.iter().any(|access| access.root == var && access.writes());
         for (&parameter, argument) in function.parameters.iter().zip(arguments) {
             self.hand_on(stmt, argument, if written(parameter) { Use::Write } else { Use::Escape });
         }
         let assigned = crate::ir::used(&function.body, &[Use::Write, Use::Atomic]);
         for global in module.globals_of(id) {
-            let how = if written(global) || assigned.contains(&global) { Use::Write } else { Use::Read };
+            let how =
+                if written(global) || assigned.contains(&global) { Use::Write } else { Use::Read };
             let follow = module[global].ty.is_pointer().then_some(Step::Follow);
             let path = follow.into_iter().chain([Step::Anywhere]).collect();
-            self.add(stmt, vec![(global, path)], how, format!("{} in {}()", module[global].name, function.name));
+            self.add(
+                stmt,
+                vec![(global, path)],
+                how,
+                format!("{} in {}()", module[global].name, function.name),
+            );
         }
     }
 
@@ -185,13 +222,21 @@ impl<'a> Collector<'_, 'a> {
         let first = Step::At(Poly::default());
         match &pointer.kind {
             ExprKind::Load(place) => then(self.paths(place), &[Step::Follow, first]),
-            ExprKind::Address(place) if pointer.ty.element() == Some(&place.ty) => self.paths(place),
+            ExprKind::Address(place) if pointer.ty.element() == Some(&place.ty) => {
+                self.paths(place)
+            }
             ExprKind::Address(array) => then(self.paths(array), &[first]),
             ExprKind::Select(_, a, b) => [self.targets(a), self.targets(b)].concat(),
             _ => {
-                let sources = pointer.operands().into_iter().filter(|operand| operand.descendants().any(|part| part.ty.is_pointer()));
-                let mut paths: Vec<Path> = sources.flat_map(|operand| self.targets(operand)).collect();
-                paths.iter_mut().for_each(|(_, path)| drop(path.pop_if(|last| matches!(last, Step::At(_)))));
+                let sources = pointer
+                    .operands()
+                    .into_iter()
+                    .filter(|operand| operand.descendants().any(|part| part.ty.is_pointer()));
+                let mut paths: Vec<Path> =
+                    sources.flat_map(|operand| self.targets(operand)).collect();
+                paths
+                    .iter_mut()
+                    .for_each(|(_, path)| drop(path.pop_if(|last| matches!(last, Step::At(_)))));
                 then(paths, &[Step::Anywhere])
             }
         }

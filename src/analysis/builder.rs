@@ -6,8 +6,9 @@ use super::forms::Forms;
 use super::levels::Free;
 use super::{Facts, teams};
 use crate::ir::{
-    Block, Construct, Expr, Initial, Kernel, Module, Parameter, Passing, Private, Region, Section, Sharing, Sizes,
-    StmtKind, Team, Type, Use, VarId, VarSet, changed, declared, mentioned, rename, statements, used,
+    Block, Construct, Expr, Initial, Kernel, Module, Parameter, Passing, Private, Region, Section,
+    Sharing, Sizes, StmtKind, Team, Type, Use, VarId, VarSet, changed, declared, mentioned, rename,
+    statements, used,
 };
 use crate::source::Diagnostic;
 
@@ -32,14 +33,32 @@ pub struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     /// `in_memory` are the variables that all of the region's kernels find in device memory.
-    pub fn build(module: &'a mut Module, region: &'a Region, facts: &'a Facts, piece: Block, in_memory: &VarSet, free: Free) -> Result<Kernel, Diagnostic> {
-        let pointers = region.captures.iter().filter(|capture| capture.sharing == Sharing::Pointer).map(|capture| capture.var);
-        let reduced: VarSet = region.reductions.iter().map(|reduction| reduction.section.var).collect();
-        let gang_level = piece.iter().filter_map(|stmt| if let StmtKind::Declare(var) = stmt.kind { Some(Section::whole(var)) } else { None });
-        let mut gang_level = gang_level.chain(region.privates.iter().map(|private| private.section.clone()));
+    pub fn build(
+        module: &'a mut Module,
+        region: &'a Region,
+        facts: &'a Facts,
+        piece: Block,
+        in_memory: &VarSet,
+        free: Free,
+    ) -> Result<Kernel, Diagnostic> {
+        let pointers = region
+            .captures
+            .iter()
+            .filter(|capture| capture.sharing == Sharing::Pointer)
+            .map(|capture| capture.var);
+        let reduced: VarSet =
+            region.reductions.iter().map(|reduction| reduction.section.var).collect();
+        let gang_level = piece.iter().filter_map(|stmt| {
+            if let StmtKind::Declare(var) = stmt.kind { Some(Section::whole(var)) } else { None }
+        });
+        let mut gang_level =
+            gang_level.chain(region.privates.iter().map(|private| private.section.clone()));
         let builder = Builder {
             shared_by_gangs: &(in_memory | &pointers.collect()) - &reduced,
-            has_gang_storage: gang_level.any(|own| facts.written.contains(&own.var) && (own.range.is_some() || !module[own.var].ty.is_scalar())),
+            has_gang_storage: gang_level.any(|own| {
+                facts.written.contains(&own.var)
+                    && (own.range.is_some() || !module[own.var].ty.is_scalar())
+            }),
             module,
             region,
             facts,
@@ -48,6 +67,7 @@ impl<'a> Builder<'a> {
                 body: Block::new(),
                 axes: Vec::new(),
                 sizes: Sizes::default(),
+                counts_gangs: region.counts_gangs,
                 syncs_workers: false,
                 assumptions: Vec::new(),
             },
@@ -65,10 +85,17 @@ impl<'a> Builder<'a> {
         Forms::new(self.module, &[&self.region.body]).in_terms_of(expr, &self.facts.constants)
     }
 
-    fn finish(mut self, piece: Block, in_memory: &VarSet, free: Free) -> Result<Kernel, Diagnostic> {
+    fn finish(
+        mut self,
+        piece: Block,
+        in_memory: &VarSet,
+        free: Free,
+    ) -> Result<Kernel, Diagnostic> {
         let span = &self.region.span;
         let mut body = self.distribute(piece, free);
-        for reduction in self.region.reductions.iter().filter(|_| self.region.construct != Construct::Serial) {
+        for reduction in
+            self.region.reductions.iter().filter(|_| self.region.construct != Construct::Serial)
+        {
             let own = self.across_gangs(reduction, span);
             rename(&mut body, reduction.section.var, own.var);
         }
@@ -77,21 +104,40 @@ impl<'a> Builder<'a> {
         }
         let privates = self.gang_privates(&body, in_memory);
         let prologue = self.privatize(&privates, &mut body, span);
-        let mut body = [std::mem::take(&mut self.prologue), prologue, body, std::mem::take(&mut self.epilogue)].concat();
+        let mut body = [
+            std::mem::take(&mut self.prologue),
+            prologue,
+            body,
+            std::mem::take(&mut self.epilogue),
+        ]
+        .concat();
         if !self.in_last_gang.is_empty() {
             let last = self.module.add_variable("last", Type::Bool, span.clone());
-            let collect = StmtKind::If(self.module.load(last), std::mem::take(&mut self.in_last_gang), Block::new());
-            body.extend([StmtKind::Declare(last), StmtKind::LastGang(last), collect].map(|kind| kind.at(span)));
+            let collect = StmtKind::If(
+                self.module.load(last),
+                std::mem::take(&mut self.in_last_gang),
+                Block::new(),
+            );
+            body.extend(
+                [StmtKind::Declare(last), StmtKind::LastGang(last), collect]
+                    .map(|kind| kind.at(span)),
+            );
         }
 
         let threaded = self.kernel.axes.iter().any(|(spread, _)| spread.workers || spread.lanes);
         let mut by_address = in_memory.clone();
-        by_address.extend(self.facts.captured.iter().filter(|&&var| !self.module[var].ty.is_scalar()));
+        by_address
+            .extend(self.facts.captured.iter().filter(|&&var| !self.module[var].ty.is_scalar()));
         let partials: VarSet = self.per_gang.iter().map(|(var, _)| *var).collect();
         let scratch = teams::synchronize(self.module, &mut body, &by_address | &partials, threaded);
         self.kernel.parameters = self.parameters(&body, &by_address, scratch)?;
         self.kernel.syncs_workers = statements(&body).any(|stmt| {
-            matches!(stmt.kind, StmtKind::Barrier(Team::Worker) | StmtKind::Single { team: Team::Worker, .. } | StmtKind::Reduce { team: Team::Worker, .. })
+            matches!(
+                stmt.kind,
+                StmtKind::Barrier(Team::Worker)
+                    | StmtKind::Single { team: Team::Worker, .. }
+                    | StmtKind::Reduce { team: Team::Worker, .. }
+            )
         });
         Ok(Kernel { body, ..self.kernel })
     }
@@ -99,12 +145,19 @@ impl<'a> Builder<'a> {
     /// A kernel with one gang can work on its scalars in registers, and store them at its end.
     fn keep_in_registers(&mut self, body: &mut Block, in_memory: &VarSet) {
         let span = &self.region.span;
-        let pinned = &used(body, &[Use::Escape, Use::Atomic]) | &self.module.globals_of_callees(body);
+        let pinned =
+            &used(body, &[Use::Escape, Use::Atomic]) | &self.module.globals_of_callees(body);
         for var in &(&changed(body) & in_memory) - &pinned {
             if self.module[var].ty.is_scalar() {
                 let own = self.module.duplicate(var);
                 rename(body, var, own);
-                body.splice(0..0, [StmtKind::Declare(own).at(span), self.module.assign(own, self.module.load(var), span)]);
+                body.splice(
+                    0..0,
+                    [
+                        StmtKind::Declare(own).at(span),
+                        self.module.assign(own, self.module.load(var), span),
+                    ],
+                );
                 body.push(self.module.assign(var, self.module.load(own), span));
             }
         }
@@ -115,36 +168,63 @@ impl<'a> Builder<'a> {
         let (changed, mentioned) = (changed(body), mentioned(body));
         let mut privates = self.region.privates.clone();
         privates.retain(|Private { section, .. }| {
-            !self.is_scalar(section) && mentioned.contains(&section.var) && self.facts.written.contains(&section.var)
+            !self.is_scalar(section)
+                && mentioned.contains(&section.var)
+                && self.facts.written.contains(&section.var)
         });
         let parameters = &(&self.facts.captured - in_memory) - &declared(body);
-        let scalars = (&changed & &parameters).into_iter().filter(|&var| self.module[var].ty.is_scalar());
-        privates.extend(scalars.map(|var| Private { section: Section::whole(var), initial: Initial::Original }));
+        let scalars =
+            (&changed & &parameters).into_iter().filter(|&var| self.module[var].ty.is_scalar());
+        privates.extend(
+            scalars.map(|var| Private { section: Section::whole(var), initial: Initial::Original }),
+        );
         privates
     }
 
-    fn parameters(&self, body: &Block, by_address: &VarSet, scratch: Vec<(VarId, Team)>) -> Result<Vec<Parameter>, Diagnostic> {
+    fn parameters(
+        &self,
+        body: &Block,
+        by_address: &VarSet,
+        scratch: Vec<(VarId, Team)>,
+    ) -> Result<Vec<Parameter>, Diagnostic> {
         let bytes = |var: VarId, size: Option<Expr>| {
-            size.and_then(|size| self.at_launch(&size)).ok_or_else(|| super::size_unknown(self.module, var))
+            size.and_then(|size| self.at_launch(&size))
+                .ok_or_else(|| super::size_unknown(self.module, var))
         };
         // A barrier must make one thread's writes visible to the others, which `restrict` would undo.
-        let communicates = statements(body).any(|stmt| matches!(stmt.kind, StmtKind::Barrier(_) | StmtKind::Atomic { .. }));
-        let mut outside = &(&mentioned(body) | &self.module.globals_of_callees(body)) - &declared(body);
+        let communicates = statements(body)
+            .any(|stmt| matches!(stmt.kind, StmtKind::Barrier(_) | StmtKind::Atomic { .. }));
+        let mut outside =
+            &(&mentioned(body) | &self.module.globals_of_callees(body)) - &declared(body);
         let mut parameters = Vec::new();
         for (var, size) in &self.per_gang {
             outside.remove(var);
-            parameters.push(Parameter { var: *var, passing: Passing::PerGang { bytes: bytes(*var, Some(size.clone()))? }, unaliased: false });
+            parameters.push(Parameter {
+                var: *var,
+                passing: Passing::PerGang { bytes: bytes(*var, Some(size.clone()))? },
+                unaliased: false,
+            });
         }
         for (var, per) in scratch {
-            let size = self.sizes.get(&var).cloned().or_else(|| self.module.size_expr(&self.module[var].ty));
+            let size = self
+                .sizes
+                .get(&var)
+                .cloned()
+                .or_else(|| self.module.size_expr(&self.module[var].ty));
             let bytes = bytes(var, size)?;
             outside.extend(bytes.variables());
-            parameters.push(Parameter { var, passing: Passing::Scratch { per, bytes }, unaliased: false });
+            parameters.push(Parameter {
+                var,
+                passing: Passing::Scratch { per, bytes },
+                unaliased: false,
+            });
         }
         for var in outside {
             let passing = if by_address.contains(&var) { Passing::Address } else { Passing::Value };
             let is_pointer = by_address.contains(&var) || self.module[var].ty.is_pointer();
-            let unaliased = is_pointer && self.facts.direct && !(communicates && self.facts.written.contains(&var));
+            let unaliased = is_pointer
+                && self.facts.direct
+                && !(communicates && self.facts.written.contains(&var));
             parameters.push(Parameter { var, passing, unaliased });
         }
         Ok(parameters)

@@ -6,7 +6,9 @@
 use super::access::{Access, Step, accesses};
 use super::forms::Forms;
 use super::poly::Poly;
-use crate::ir::{Claim, Counter, For, StmtKind, Use, VarSet, changed, declared, jumps_out, statements};
+use crate::ir::{
+    Claim, Counter, For, StmtKind, Use, VarSet, changed, declared, jumps_out, statements,
+};
 use crate::source::Span;
 
 /// Why a loop must stay sequential.
@@ -38,7 +40,9 @@ pub fn prove(counted: &For, setting: &Setting) -> Result<Vec<Claim>, Obstacle> {
     if jumps_out(body) {
         return Err(Obstacle::new("an iteration can leave it early"));
     }
-    let prints = |block| statements(block).any(|stmt| matches!(stmt.kind, StmtKind::Print { fatal: false, .. }));
+    let prints = |block| {
+        statements(block).any(|stmt| matches!(stmt.kind, StmtKind::Print { fatal: false, .. }))
+    };
     if prints(body) || module.callees(body).into_iter().any(|id| prints(&module[id].body)) {
         return Err(Obstacle::new("its output must come in order"));
     }
@@ -51,22 +55,38 @@ pub fn prove(counted: &For, setting: &Setting) -> Result<Vec<Claim>, Obstacle> {
     });
 
     let mut varying = moved.clone();
-    varying.extend(shared.iter().filter(|access| access.writes() && !holds_sizes_apart(access)).map(|access| access.root));
+    varying.extend(
+        shared
+            .iter()
+            .filter(|access| access.writes() && !holds_sizes_apart(access))
+            .map(|access| access.root),
+    );
     let mut limits = counter.bound.variables().chain(counter.step.variables()).chain([counter.var]);
     if let Some(var) = limits.find(|var| varying.contains(var)) {
-        return Err(Obstacle::new(format!("its body changes `{}`, which controls it", module[var].name)));
+        return Err(Obstacle::new(format!(
+            "its body changes `{}`, which controls it",
+            module[var].name
+        )));
     }
     varying.insert(counter.var);
 
     let test = Test { setting, counter, varying, moved };
     let mut claims = Vec::new();
     for write in shared.iter().filter(|access| access.writes()) {
-        for other in shared.iter().filter(|other| (write.how, other.how) != (Use::Atomic, Use::Atomic)) {
+        for other in
+            shared.iter().filter(|other| (write.how, other.how) != (Use::Atomic, Use::Atomic))
+        {
             claims.extend(test.apart(write, other).ok_or_else(|| {
                 let verb = if other.writes() { "writes" } else { "reads" };
-                let mut labels = vec![(write.span.clone(), format!("one iteration writes {}", write.text))];
+                let mut labels =
+                    vec![(write.span.clone(), format!("one iteration writes {}", write.text))];
                 labels.push((other.span.clone(), format!("another {verb} {}", other.text)));
-                let reason = format!("one iteration writes `{}` where another may {} `{}`", write.text, verb.trim_end_matches('s'), other.text);
+                let reason = format!(
+                    "one iteration writes `{}` where another may {} `{}`",
+                    write.text,
+                    verb.trim_end_matches('s'),
+                    other.text
+                );
                 Obstacle { reason, variable: Some(module[write.root].name.clone()), labels }
             })?);
         }
@@ -128,7 +148,13 @@ impl Test<'_> {
     }
 
     /// What must hold for two subscripts to differ whenever their iterations do.
-    fn separate(&self, f: &Poly, f_loops: &[&Counter], g: &Poly, g_loops: &[&Counter]) -> Option<Vec<Claim>> {
+    fn separate(
+        &self,
+        f: &Poly,
+        f_loops: &[&Counter],
+        g: &Poly,
+        g_loops: &[&Counter],
+    ) -> Option<Vec<Claim>> {
         let forms = self.setting.forms;
         let (slope, f_rest) = f.linear_in(self.counter.var)?;
         let (g_slope, g_rest) = g.linear_in(self.counter.var)?;
@@ -137,10 +163,13 @@ impl Test<'_> {
         }
         let step = self.counter.step.constant().map_or(1, i64::wrapping_abs);
         let stride = &slope * &Poly::constant(slope.sign()? * step);
-        let fixed = !forms.depends_on(&f_rest, &self.varying) && !forms.depends_on(&g_rest, &self.varying);
+        let fixed =
+            !forms.depends_on(&f_rest, &self.varying) && !forms.depends_on(&g_rest, &self.varying);
         match ((&f_rest - &g_rest).as_constant(), stride.as_constant()) {
             (Some(gap), Some(0)) => return (fixed && gap != 0).then(Vec::new),
-            (Some(gap), Some(stride)) if fixed => return (gap == 0 || gap % stride != 0).then(Vec::new),
+            (Some(gap), Some(stride)) if fixed => {
+                return (gap == 0 || gap % stride != 0).then(Vec::new);
+            }
             (None, Some(0)) => return None,
             _ => {}
         }
@@ -161,11 +190,19 @@ impl Test<'_> {
     }
 
     /// What must hold for `f` and `g` always to be less than `distance` apart.
-    fn within(&self, distance: &Poly, f: &Poly, f_loops: &[&Counter], g: &Poly, g_loops: &[&Counter]) -> Option<Vec<Claim>> {
+    fn within(
+        &self,
+        distance: &Poly,
+        f: &Poly,
+        f_loops: &[&Counter],
+        g: &Poly,
+        g_loops: &[&Counter],
+    ) -> Option<Vec<Claim>> {
         let Setting { forms, constants, .. } = self.setting;
         let range = |poly: &Poly, loops: &[&Counter]| {
             let (least, most) = forms.range(poly, &[&[self.counter], loops].concat())?;
-            (!forms.depends_on(&least, &self.varying) && !forms.depends_on(&most, &self.varying)).then_some((least, most))
+            (!forms.depends_on(&least, &self.varying) && !forms.depends_on(&most, &self.varying))
+                .then_some((least, most))
         };
         let ((f_least, f_most), (g_least, g_most)) = (range(f, f_loops)?, range(g, g_loops)?);
         let mut claims = Vec::new();
@@ -175,7 +212,9 @@ impl Test<'_> {
                 Some(0..) => {}
                 // With a distance of one element, a claim would only bet on the data.
                 None if distance.as_constant() != Some(1) => {
-                    claims.push(Claim::NonNegative(forms.in_terms_of(&forms.expr(&room), constants)?));
+                    claims.push(Claim::NonNegative(
+                        forms.in_terms_of(&forms.expr(&room), constants)?,
+                    ));
                 }
                 _ => return None,
             }

@@ -53,7 +53,9 @@ impl Flow<'_> {
             }
             match &stmt.kind {
                 StmtKind::Declare(var) => drop(held.remove(var)),
-                StmtKind::Label(label) => held.extend(self.at_label.get(label).into_iter().flatten()),
+                StmtKind::Label(label) => {
+                    held.extend(self.at_label.get(label).into_iter().flatten())
+                }
                 StmtKind::Goto(label) => self.at_label.entry(*label).or_default().append(&mut held),
                 StmtKind::Return(_) => held.clear(),
                 StmtKind::Block(body) => held = self.through(body, held),
@@ -62,9 +64,14 @@ impl Flow<'_> {
                 }
                 StmtKind::Loop(body) => drop(self.repeat(body, std::mem::take(&mut held))),
                 StmtKind::For(counted) => match (self.source, &counted.clauses) {
-                    (Some((source, variables)), _) if source == counted.id => held.extend(variables),
+                    (Some((source, variables)), _) if source == counted.id => {
+                        held.extend(variables)
+                    }
                     (_, Some(clauses)) => {
-                        let fresh = clauses.privates.iter().filter(|private| private.initial == Initial::Nothing);
+                        let fresh = clauses
+                            .privates
+                            .iter()
+                            .filter(|private| private.initial == Initial::Nothing);
                         let fresh: VarSet = fresh.map(|private| private.section.var).collect();
                         let after = match clauses.mode {
                             LoopMode::Independent => self.through(&counted.body, &held - &fresh),

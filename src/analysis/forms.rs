@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use super::flow;
 use super::poly::{Atom, Poly};
 use crate::ir::{
-    BinaryOp, Counter, Expr, ExprKind, Module, Stmt, StmtKind, Type, UnaryOp, Use, VarId, VarSet, statements, used,
+    BinaryOp, Counter, Expr, ExprKind, Module, Stmt, StmtKind, Type, UnaryOp, Use, VarId, VarSet,
+    statements, used,
 };
 
 /// Substitution and multiplication stop at this size, since both can grow without bound.
@@ -27,18 +28,30 @@ impl<'a> Forms<'a> {
             let mut assignments = BTreeMap::<VarId, usize>::new();
             for stmt in statements(block) {
                 let parts = stmt.parts();
-                for var in parts.sets.into_iter().copied().chain(parts.place.and_then(|place| place.owner())) {
+                for var in parts
+                    .sets
+                    .into_iter()
+                    .copied()
+                    .chain(parts.place.and_then(|place| place.owner()))
+                {
                     *assignments.entry(var).or_default() += 1;
                 }
             }
-            let once: VarSet = assignments.into_iter().filter(|&(_, count)| count == 1).map(|(var, _)| var).collect();
-            let single = &(&once - &flow::from_entry(block, &once).read) - &used(block, &[Use::Escape]);
+            let once: VarSet = assignments
+                .into_iter()
+                .filter(|&(_, count)| count == 1)
+                .map(|(var, _)| var)
+                .collect();
+            let single =
+                &(&once - &flow::from_entry(block, &once).read) - &used(block, &[Use::Escape]);
             for stmt in statements(block) {
                 if let StmtKind::Assign(place, value) = &stmt.kind
                     && let Some(var) = place.as_variable().filter(|var| single.contains(var))
                 {
                     let value = forms.expand(value);
-                    if value.descendants().count() < LARGEST && value.variables().all(|read| read != var) {
+                    if value.descendants().count() < LARGEST
+                        && value.variables().all(|read| read != var)
+                    {
                         forms.definitions.insert(var, value);
                     }
                 }
@@ -78,16 +91,19 @@ impl<'a> Forms<'a> {
         let result = match &expr.kind {
             ExprKind::Int(value) => Some(Poly::constant(*value)),
             ExprKind::Load(place) => place.as_variable().map(|var| Poly::atom(Atom::Var(var))),
-            ExprKind::Cast(operand) if operand.ty.is_integer() && matches!(expr.ty, Type::Int { bytes: 4 | 8, .. }) => {
+            ExprKind::Cast(operand)
+                if operand.ty.is_integer() && matches!(expr.ty, Type::Int { bytes: 4 | 8, .. }) =>
+            {
                 Some(poly(operand))
             }
             ExprKind::Unary(UnaryOp::Negate, operand) => Some(&Poly::default() - &poly(operand)),
             ExprKind::Binary(BinaryOp::Add, a, b) => Some(&poly(a) + &poly(b)),
             ExprKind::Binary(BinaryOp::Sub, a, b) => Some(&poly(a) - &poly(b)),
             ExprKind::Binary(BinaryOp::Mul, a, b) => Some(&poly(a) * &poly(b)),
-            ExprKind::Binary(BinaryOp::Shl, a, b) => {
-                b.constant().filter(|count| (0..32).contains(count)).map(|count| &poly(a) * &Poly::constant(1 << count))
-            }
+            ExprKind::Binary(BinaryOp::Shl, a, b) => b
+                .constant()
+                .filter(|count| (0..32).contains(count))
+                .map(|count| &poly(a) * &Poly::constant(1 << count)),
             _ => None,
         };
         result.filter(|poly| poly.atoms().count() < LARGEST).unwrap_or_else(|| {
@@ -110,7 +126,9 @@ impl<'a> Forms<'a> {
     pub fn expr(&self, poly: &Poly) -> Expr {
         let term = |(atoms, coefficient): (&[Atom], i64)| {
             let factors = atoms.iter().map(|&atom| self.atom(atom).convert(&Type::LONG));
-            factors.fold(Expr::long(coefficient), |product, factor| product.binary(BinaryOp::Mul, factor))
+            factors.fold(Expr::long(coefficient), |product, factor| {
+                product.binary(BinaryOp::Mul, factor)
+            })
         };
         poly.terms().map(term).fold(Expr::long(0), |sum, term| sum.binary(BinaryOp::Add, term))
     }
@@ -138,7 +156,8 @@ impl<'a> Forms<'a> {
 
     /// The least and the greatest value of a counter.
     fn ends(&self, counter: &Counter) -> Option<(Poly, Poly)> {
-        let (start, bound, one) = (self.poly(&counter.start), self.poly(&counter.bound), Poly::constant(1));
+        let (start, bound, one) =
+            (self.poly(&counter.start), self.poly(&counter.bound), Poly::constant(1));
         Some(match (counter.test, counter.step.constant()) {
             (BinaryOp::Lt, _) | (BinaryOp::Ne, Some(1)) => (start, &bound - &one),
             (BinaryOp::Le, _) => (start, bound),

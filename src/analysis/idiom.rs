@@ -16,7 +16,9 @@ fn collect(block: &[Stmt], var: VarId, ops: &mut Vec<ReductionOp>) -> Option<()>
             continue;
         }
         let parts = stmt.parts();
-        if parts.sets.contains(&&var) || stmt.uses().iter().any(|(place, _)| place.owner() == Some(var)) {
+        if parts.sets.contains(&&var)
+            || stmt.uses().iter().any(|(place, _)| place.owner() == Some(var))
+        {
             return None;
         }
         parts.blocks.into_iter().try_for_each(|inner| collect(inner, var, ops))?;
@@ -26,10 +28,14 @@ fn collect(block: &[Stmt], var: VarId, ops: &mut Vec<ReductionOp>) -> Option<()>
 
 fn update(stmt: &Stmt, var: VarId) -> Option<ReductionOp> {
     match &stmt.kind {
-        StmtKind::Assign(place, value) if place.as_variable() == Some(var) => folds(value, var, &place.ty),
+        StmtKind::Assign(place, value) if place.as_variable() == Some(var) => {
+            folds(value, var, &place.ty)
+        }
         // `if (x > most) most = x;`
         StmtKind::If(condition, then, otherwise) if otherwise.is_empty() => match &then[..] {
-            [Stmt { kind: StmtKind::Assign(place, value), .. }] if place.as_variable() == Some(var) => {
+            [Stmt { kind: StmtKind::Assign(place, value), .. }]
+                if place.as_variable() == Some(var) =>
+            {
                 extremum(condition, value, &place.clone().load(), var)
             }
             _ => None,
@@ -59,10 +65,14 @@ fn folds(value: &Expr, var: VarId, ty: &Type) -> Option<ReductionOp> {
             (Some("fmin"), [a, b]) => (ReductionOp::Min, a, b, true),
             _ => return None,
         },
-        ExprKind::Select(condition, then, otherwise) => return extremum(condition, then, otherwise, var),
+        ExprKind::Select(condition, then, otherwise) => {
+            return extremum(condition, then, otherwise, var);
+        }
         _ => return None,
     };
-    let carries = |side: &Expr, other: &Expr| lacks(other, var) && (is(side, var) || folds(side, var, ty) == Some(op));
+    let carries = |side: &Expr, other: &Expr| {
+        lacks(other, var) && (is(side, var) || folds(side, var, ty) == Some(op))
+    };
     // An integer that sums fractions is cut short at each step, which no other order repeats.
     let exact = value.ty.is_integer() == ty.is_integer();
     (exact && (carries(a, b) || (commutes && carries(b, a)))).then_some(op)
@@ -75,7 +85,8 @@ fn extremum(condition: &Expr, then: &Expr, otherwise: &Expr, var: VarId) -> Opti
         ExprKind::Binary(BinaryOp::Lt | BinaryOp::Le, a, b) => (b.uncast(), a.uncast()),
         _ => return None,
     };
-    let one_is_var = (is(greater, var) && lacks(lesser, var)) || (is(lesser, var) && lacks(greater, var));
+    let one_is_var =
+        (is(greater, var) && lacks(lesser, var)) || (is(lesser, var) && lacks(greater, var));
     match (then.uncast(), otherwise.uncast()) {
         picked if one_is_var && picked == (greater, lesser) => Some(ReductionOp::Max),
         picked if one_is_var && picked == (lesser, greater) => Some(ReductionOp::Min),

@@ -9,8 +9,9 @@ use super::dependence::{self, Obstacle, Setting};
 use super::forms::Forms;
 use super::{Facts, flow, idiom};
 use crate::ir::{
-    Assumption, Construct, For, Initial, LoopClauses, LoopId, LoopMode, Module, Private, Reduction, Region,
-    Section, Sharing, Stmt, StmtKind, Use, VarId, VarSet, changed, declared, statements, used,
+    Assumption, Construct, For, Initial, LoopClauses, LoopId, LoopMode, Module, Private, Reduction,
+    Region, Section, Sharing, Stmt, StmtKind, Use, VarId, VarSet, changed, declared, statements,
+    used,
 };
 use crate::source::Span;
 
@@ -61,9 +62,17 @@ impl Decider<'_> {
         }
     }
 
-    fn counted(&mut self, counted: &For, span: &Span, reduced: &[Reduction]) -> Option<LoopClauses> {
+    fn counted(
+        &mut self,
+        counted: &For,
+        span: &Span,
+        reduced: &[Reduction],
+    ) -> Option<LoopClauses> {
         let construct = self.region.construct;
-        let written = counted.clauses.clone().or_else(|| (construct == Construct::Kernels).then(LoopClauses::default))?;
+        let written = counted
+            .clauses
+            .clone()
+            .or_else(|| (construct == Construct::Kernels).then(LoopClauses::default))?;
         let sequential = LoopClauses { mode: LoopMode::Sequential, ..written.clone() };
         if written.mode == LoopMode::Sequential || construct == Construct::Serial {
             return Some(sequential);
@@ -71,7 +80,9 @@ impl Decider<'_> {
         let mut clauses = LoopClauses { mode: LoopMode::Independent, ..written.clone() };
         let touched = &changed(&counted.body) | &super::written_roots(self.module, &counted.body);
         let unnamed = &(&touched - &declared(&counted.body)) - &names(&clauses);
-        clauses.reductions.extend(reduced.iter().filter(|outer| unnamed.contains(&outer.section.var)).cloned());
+        clauses
+            .reductions
+            .extend(reduced.iter().filter(|outer| unnamed.contains(&outer.section.var)).cloned());
         let carried = self.privatize_scalars(counted, &mut clauses, written.mode);
         if written.mode == LoopMode::Independent {
             return Some(clauses);
@@ -84,7 +95,8 @@ impl Decider<'_> {
         let setting = Setting { forms: &forms, captured, constants, private: names(&clauses) };
         match carried.map_or_else(|| dependence::prove(counted, &setting), Err) {
             Ok(claims) => {
-                let assumptions = claims.into_iter().map(|claim| Assumption { span: span.clone(), claim });
+                let assumptions =
+                    claims.into_iter().map(|claim| Assumption { span: span.clone(), claim });
                 self.decisions.assumptions.insert(counted.id, assumptions.collect());
                 Some(clauses)
             }
@@ -97,7 +109,12 @@ impl Decider<'_> {
 
     /// Adds a clause for each scalar that the iterations need not share. Returns an obstacle if a
     /// scalar carries a value out of an iteration.
-    fn privatize_scalars(&self, counted: &For, clauses: &mut LoopClauses, mode: LoopMode) -> Option<Obstacle> {
+    fn privatize_scalars(
+        &self,
+        counted: &For,
+        clauses: &mut LoopClauses,
+        mode: LoopMode,
+    ) -> Option<Obstacle> {
         let body = &counted.body;
         let mut scalars = &(&changed(body) - &declared(body)) - &names(clauses);
         scalars = &scalars - &used(body, &[Use::Atomic]);
@@ -109,11 +126,15 @@ impl Decider<'_> {
             &reach.read | &(&reach.surviving & &self.facts.results)
         };
         let live = later(&scalars);
-        let counters: VarSet = statements(body).flat_map(|stmt| stmt.parts().sets).copied().collect();
+        let counters: VarSet =
+            statements(body).flat_map(|stmt| stmt.parts().sets).copied().collect();
         let mut obstacle = None;
         let mut carries = |var: VarId, how: &str| {
             let name = &self.module[var].name;
-            obstacle.get_or_insert(Obstacle { variable: Some(name.clone()), ..Obstacle::new(format!("`{name}` {how}")) });
+            obstacle.get_or_insert(Obstacle {
+                variable: Some(name.clone()),
+                ..Obstacle::new(format!("`{name}` {how}"))
+            });
         };
         const LAST: &str = "is read after the loop, which needs the last iteration's value";
         for &var in &scalars {
@@ -126,7 +147,10 @@ impl Decider<'_> {
                 continue;
             }
             if exposed || live {
-                carries(var, if exposed { "carries a value from one iteration to the next" } else { LAST });
+                carries(
+                    var,
+                    if exposed { "carries a value from one iteration to the next" } else { LAST },
+                );
             }
             let always_set = !entry.surviving.contains(&var);
             let initial = match (exposed, live) {

@@ -8,8 +8,8 @@ use super::access::{Step, accesses};
 use super::builder::Builder;
 use super::forms::Forms;
 use crate::ir::{
-    Axis, Block, Construct, Counter, For, Levels, LoopClauses, LoopMode, Partition, Spread, Stmt, StmtKind, Team, VarSet,
-    changed, statements,
+    Axis, BinaryOp, Block, Construct, Counter, Expr, For, Levels, LoopClauses, LoopMode, Partition,
+    Spread, Stmt, StmtKind, Team, VarSet, changed, statements,
 };
 use crate::source::Span;
 
@@ -31,7 +31,8 @@ pub struct Nest {
 
 fn parallel(stmt: &Stmt) -> Option<(&For, &LoopClauses)> {
     let StmtKind::For(counted) = &stmt.kind else { return None };
-    let clauses = counted.clauses.as_ref().filter(|clauses| clauses.mode == LoopMode::Independent)?;
+    let clauses =
+        counted.clauses.as_ref().filter(|clauses| clauses.mode == LoopMode::Independent)?;
     Some((counted, clauses))
 }
 
@@ -54,7 +55,11 @@ impl Builder<'_> {
             if let StmtKind::For(counted) = &mut stmt.kind
                 && let Some(clauses) = counted.clauses.take()
             {
-                let privates: Vec<_> = clauses.privates.into_iter().filter(|private| private.section.var != counted.counter.var).collect();
+                let privates: Vec<_> = clauses
+                    .privates
+                    .into_iter()
+                    .filter(|private| private.section.var != counted.counter.var)
+                    .collect();
                 result.extend(self.privatize(&privates, &mut counted.body, &stmt.span));
             }
             result.push(stmt);
@@ -65,7 +70,7 @@ impl Builder<'_> {
     /// `None` if the statement is not a parallel loop, or no threads are left for it.
     fn partition(&mut self, stmt: &Stmt, free: Free) -> Option<Block> {
         let (counted, clauses) = parallel(stmt)?;
-        let nest = self.gather(counted, clauses);
+        let mut nest = self.gather(counted, clauses);
         let spread = self.spread(&nest, free)?;
         let team = match spread {
             Spread { lanes: true, .. } => Team::Lane,
@@ -73,15 +78,24 @@ impl Builder<'_> {
             _ => free.team,
         };
         let sizes = nest.clauses.sizes.and_then(|size| self.at_launch(size));
-        let has_grid = free.grid && spread.gangs.is_some() && spread.lanes && !self.region.counts_gangs;
-        let axes = if has_grid && nest.clauses.levels == Levels::default() && nest.counters.len() > 1 {
-            self.grid(&nest)
-        } else {
-            vec![Axis { counters: nest.counters.clone(), spread }]
-        };
+        self.kernel.counts_gangs |= sizes.gangs.is_some();
+        let has_grid =
+            free.grid && spread.gangs.is_some() && spread.lanes && !self.kernel.counts_gangs;
+        let mut axes =
+            if has_grid && nest.clauses.levels == Levels::default() && nest.counters.len() > 1 {
+                self.grid(&nest)
+            } else {
+                vec![Axis { counters: nest.counters.clone(), spread }]
+            };
+        if axes.len() > 1 {
+            axes.iter_mut()
+                .filter(|axis| axis.spread.lanes)
+                .for_each(|axis| self.align(axis, &mut nest.body, &stmt.span));
+        }
         self.kernel.sizes = std::mem::take(&mut self.kernel.sizes).or(sizes);
         for axis in &axes {
-            let trips = axis.counters.iter().map(Counter::trips).reduce(|a, b| a.binary(crate::ir::BinaryOp::Mul, b));
+            let trips =
+                axis.counters.iter().map(Counter::trips).reduce(|a, b| a.binary(BinaryOp::Mul, b));
             self.kernel.axes.push((axis.spread, trips.and_then(|trips| self.at_launch(&trips))));
         }
         let body = self.distribute(nest.body, Free { gangs: false, grid: false, team });
@@ -91,15 +105,24 @@ impl Builder<'_> {
     }
 
     fn gather(&self, outer: &For, clauses: &LoopClauses) -> Nest {
-        let mut nest = Nest { counters: vec![outer.counter.clone()], clauses: clauses.clone(), body: outer.body.clone() };
+        let mut nest = Nest {
+            counters: vec![outer.counter.clone()],
+            clauses: clauses.clone(),
+            body: outer.body.clone(),
+        };
         loop {
             let is_code = |stmt: &&Stmt| !matches!(stmt.kind, StmtKind::Declare(_));
-            let [only] = nest.body.iter().filter(is_code).collect::<Vec<_>>()[..] else { return nest };
+            let [only] = nest.body.iter().filter(is_code).collect::<Vec<_>>()[..] else {
+                return nest;
+            };
             let StmtKind::For(inner) = &only.kind else { return nest };
             let mut varying = changed(&nest.body);
             varying.extend(nest.counters.iter().map(|counter| counter.var));
             let Counter { start, bound, step, .. } = &inner.counter;
-            let rectangular = [start, bound, step].iter().flat_map(|expr| expr.variables()).all(|var| !varying.contains(&var));
+            let rectangular = [start, bound, step]
+                .iter()
+                .flat_map(|expr| expr.variables())
+                .all(|var| !varying.contains(&var));
             let collapsed = nest.counters.len() <= clauses.collapsed;
             let joining = parallel(only).map(|(_, own)| own).filter(|own| {
                 own.levels == Levels::default()
@@ -111,7 +134,9 @@ impl Builder<'_> {
                 return nest;
             }
             if let Some(own) = joining {
-                nest.clauses.privates.retain(|outer| own.privates.iter().all(|own| own.section.var != outer.section.var));
+                nest.clauses.privates.retain(|outer| {
+                    own.privates.iter().all(|own| own.section.var != outer.section.var)
+                });
                 nest.clauses.privates.extend(own.privates.clone());
             }
             nest.counters.push(inner.counter.clone());
@@ -121,14 +146,23 @@ impl Builder<'_> {
 
     fn spread(&self, nest: &Nest, free: Free) -> Option<Spread> {
         let inner: Vec<_> = statements(&nest.body).filter_map(parallel).collect();
-        let inner_asks = |level: fn(&Levels) -> bool| inner.iter().any(|(_, clauses)| level(&clauses.levels));
+        let inner_asks =
+            |level: fn(&Levels) -> bool| inner.iter().any(|(_, clauses)| level(&clauses.levels));
         let asked = nest.clauses.levels;
         let (gangs, workers, lanes) = if asked != Levels::default() {
-            let implied = self.region.construct == Construct::Kernels && !inner_asks(|levels| levels.gang);
-            (asked.gang || implied, asked.worker || asked.vector, asked.vector || (asked.worker && inner.is_empty()))
+            let implied =
+                self.region.construct == Construct::Kernels && !inner_asks(|levels| levels.gang);
+            (
+                asked.gang || implied,
+                asked.worker || asked.vector,
+                asked.vector || (asked.worker && inner.is_empty()),
+            )
         } else if inner_asks(|levels| levels.gang) {
             return None;
-        } else if inner.is_empty() || (!inner_asks(|levels| levels.worker || levels.vector) && self.suits_lanes(nest, &inner)) {
+        } else if inner.is_empty()
+            || (!inner_asks(|levels| levels.worker || levels.vector)
+                && self.suits_lanes(nest, &inner))
+        {
             (true, true, true)
         } else {
             // Workers would share what the user has made private to a gang.
@@ -145,11 +179,26 @@ impl Builder<'_> {
 
     /// Whether the lanes are better spent on the nest than on the parallel loops inside it.
     fn suits_lanes(&self, nest: &Nest, inner: &[(&For, &LoopClauses)]) -> bool {
-        let innermost: Vec<&For> = inner.iter().map(|(counted, _)| *counted).filter(|counted| !statements(&counted.body).any(is_parallel)).collect();
-        let inside: usize = innermost.iter().map(|counted| self.scattered(&counted.counter, &counted.body, &counted.body)).sum();
-        let outside = |counter: &Counter| innermost.iter().map(|counted| self.scattered(counter, &nest.body, &counted.body)).sum::<usize>();
-        let all_scalar = nest.clauses.privates.iter().all(|private| self.is_scalar(&private.section));
-        all_scalar && !self.has_gang_storage && nest.counters.iter().any(|counter| outside(counter) <= inside)
+        let innermost: Vec<&For> = inner
+            .iter()
+            .map(|(counted, _)| *counted)
+            .filter(|counted| !statements(&counted.body).any(is_parallel))
+            .collect();
+        let inside: usize = innermost
+            .iter()
+            .map(|counted| self.scattered(&counted.counter, &counted.body, &counted.body))
+            .sum();
+        let outside = |counter: &Counter| {
+            innermost
+                .iter()
+                .map(|counted| self.scattered(counter, &nest.body, &counted.body))
+                .sum::<usize>()
+        };
+        let all_scalar =
+            nest.clauses.privates.iter().all(|private| self.is_scalar(&private.section));
+        all_scalar
+            && !self.has_gang_storage
+            && nest.counters.iter().any(|counter| outside(counter) <= inside)
     }
 
     /// How many of the accesses in `part` of a loop's body jump about as its counter steps.
@@ -160,7 +209,13 @@ impl Builder<'_> {
             let parts = stmt.parts();
             let mut reads = parts.exprs.iter().flat_map(|expr| expr.variables());
             if reads.any(|var| var == counter.var || irregular.contains(&var)) {
-                irregular.extend(parts.sets.into_iter().copied().chain(parts.place.and_then(|place| place.as_variable())));
+                irregular.extend(
+                    parts
+                        .sets
+                        .into_iter()
+                        .copied()
+                        .chain(parts.place.and_then(|place| place.as_variable())),
+                );
             }
         }
         irregular.insert(counter.var);
@@ -170,7 +225,8 @@ impl Builder<'_> {
                 let Step::At(subscript) = step else { return false };
                 subscript.linear_in(counter.var).is_none_or(|(slope, rest)| {
                     let reach = i64::from(Some(position) == last);
-                    forms.depends_on(&rest, &irregular) || slope.as_constant().is_none_or(|slope| slope.abs() > reach)
+                    forms.depends_on(&rest, &irregular)
+                        || slope.as_constant().is_none_or(|slope| slope.abs() > reach)
                 })
             })
         };
@@ -183,17 +239,54 @@ impl Builder<'_> {
         let mut groups = vec![outer.to_vec(), vec![inner[0].clone()], vec![inner[1].clone()]];
         groups.retain(|group| !group.is_empty());
         let mut order: Vec<usize> = (0..groups.len()).rev().collect();
-        order.sort_by_key(|&axis| self.scattered(&groups[axis][groups[axis].len() - 1], &nest.body, &nest.body));
+        order.sort_by_key(|&axis| {
+            self.scattered(&groups[axis][groups[axis].len() - 1], &nest.body, &nest.body)
+        });
         let axis = |(position, counters): (usize, Vec<Counter>)| {
             let dimension = order.iter().position(|&axis| axis == position);
-            Axis { counters, spread: Spread { gangs: dimension, workers: dimension == Some(1), lanes: dimension == Some(0) } }
+            Axis {
+                counters,
+                spread: Spread {
+                    gangs: dimension,
+                    workers: dimension == Some(1),
+                    lanes: dimension == Some(0),
+                },
+            }
         };
         groups.into_iter().enumerate().map(axis).collect()
     }
 
+    /// A stencil's loop starts just past the edge. Starting it at 0, with the first lanes idle, keeps
+    /// each warp within whole cache lines.
+    fn align(&self, axis: &mut Axis, body: &mut Block, span: &Span) {
+        if let [counter] = &mut axis.counters[..]
+            && matches!(
+                (counter.start.constant(), counter.test, counter.step.constant()),
+                (Some(1..=8), BinaryOp::Lt | BinaryOp::Le, Some(1))
+            )
+        {
+            let zero = Expr::int(0, counter.start.ty.clone());
+            let inside = self
+                .module
+                .load(counter.var)
+                .binary(BinaryOp::Ge, std::mem::replace(&mut counter.start, zero));
+            *body = vec![StmtKind::If(inside, std::mem::take(body), Block::new()).at(span)];
+        }
+    }
+
     /// A loop over `count` values that all threads of a gang share.
     pub(super) fn gang_wide(counter: Counter, prologue: Block, body: Block, span: &Span) -> Stmt {
-        let axes = vec![Axis { counters: vec![counter], spread: Spread { gangs: None, workers: true, lanes: true } }];
-        StmtKind::Partition(Box::new(Partition { axes, team: Team::Lane, prologue, body, unroll: false })).at(span)
+        let axes = vec![Axis {
+            counters: vec![counter],
+            spread: Spread { gangs: None, workers: true, lanes: true },
+        }];
+        StmtKind::Partition(Box::new(Partition {
+            axes,
+            team: Team::Lane,
+            prologue,
+            body,
+            unroll: false,
+        }))
+        .at(span)
     }
 }

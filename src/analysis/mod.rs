@@ -33,8 +33,8 @@ use self::forms::Forms;
 use self::levels::{Free, is_parallel};
 pub use self::shape::{Capacity, Shape};
 use crate::ir::{
-    Block, Capture, Construct, Expr, Kernel, Module, Region, Sharing, Stmt, StmtKind, Team, VarId, VarSet, changed,
-    mentioned, statements,
+    Block, Capture, Construct, Expr, Kernel, Module, Region, Sharing, Stmt, StmtKind, Team, VarId,
+    VarSet, changed, mentioned, statements,
 };
 use crate::source::{Diagnostic, Span};
 
@@ -63,7 +63,10 @@ struct Facts {
 }
 
 /// Also returns each loop that was left to us and stays sequential.
-pub fn schedule(module: &mut Module, region: &Region) -> Result<(Schedule, Vec<(Span, Obstacle)>), Diagnostic> {
+pub fn schedule(
+    module: &mut Module,
+    region: &Region,
+) -> Result<(Schedule, Vec<(Span, Obstacle)>), Diagnostic> {
     let facts = Facts::new(module, region);
     let decisions = independence::decide(module, region, &facts);
     let mut body = region.body.clone();
@@ -72,22 +75,39 @@ pub fn schedule(module: &mut Module, region: &Region) -> Result<(Schedule, Vec<(
     let (mut pieces, own) = split(region, body);
     let mut in_memory = own.clone();
     let mapped = region.captures.iter().filter(|capture| capture.sharing == Sharing::Mapped);
-    in_memory.extend(mapped.map(|capture| capture.var).filter(|&var| !module[var].ty.is_scalar() || facts.written.contains(&var)));
+    in_memory.extend(
+        mapped
+            .map(|capture| capture.var)
+            .filter(|&var| !module[var].ty.is_scalar() || facts.written.contains(&var)),
+    );
     localize(module, &mut pieces, &mut in_memory, &facts.results);
 
     let mut kernels = Vec::new();
     for piece in pieces {
-        let code: Vec<&Stmt> = piece.iter().filter(|stmt| !matches!(stmt.kind, StmtKind::Declare(_))).collect();
+        let code: Vec<&Stmt> =
+            piece.iter().filter(|stmt| !matches!(stmt.kind, StmtKind::Declare(_))).collect();
         let one_nest = matches!(code[..], [only] if is_parallel(only));
-        let free = Free { gangs: one_nest || region.construct == Construct::Parallel, grid: one_nest, team: Team::Gang };
-        let loops = statements(&piece).filter_map(|stmt| if let StmtKind::For(counted) = &stmt.kind { Some(counted.id) } else { None });
-        let assumptions = loops.filter_map(|id| decisions.assumptions.get(&id)).flatten().cloned().collect();
-        kernels.push(Kernel { assumptions, ..Builder::build(module, region, &facts, piece, &in_memory, free)? });
+        let free = Free {
+            gangs: one_nest || region.construct == Construct::Parallel,
+            grid: one_nest,
+            team: Team::Gang,
+        };
+        let loops = statements(&piece).filter_map(|stmt| {
+            if let StmtKind::For(counted) = &stmt.kind { Some(counted.id) } else { None }
+        });
+        let assumptions =
+            loops.filter_map(|id| decisions.assumptions.get(&id)).flatten().cloned().collect();
+        kernels.push(Kernel {
+            assumptions,
+            ..Builder::build(module, region, &facts, piece, &in_memory, free)?
+        });
     }
 
     let forms = Forms::new(module, &[&region.body]);
     let sized = |var: VarId| {
-        let size = module.size_expr(&module[var].ty).and_then(|size| forms.in_terms_of(&size, &facts.constants));
+        let size = module
+            .size_expr(&module[var].ty)
+            .and_then(|size| forms.in_terms_of(&size, &facts.constants));
         Ok((var, size.ok_or_else(|| size_unknown(module, var))?))
     };
     let locals = (&own & &in_memory).into_iter().map(sized).collect::<Result<_, Diagnostic>>()?;
@@ -100,14 +120,21 @@ impl Facts {
         let captured: VarSet = region.captures.iter().map(|capture| capture.var).collect();
         let mut written = &changed(&region.body) | &written_roots(module, &region.body);
         written.extend(region.reductions.iter().map(|reduction| reduction.section.var));
-        let is_result = |capture: &&Capture| capture.sharing == Sharing::Mapped && (capture.named || capture.used_after || capture.in_routine);
-        let direct = accesses(&Forms::new(module, &[&region.body]), &region.body).iter().all(|access| {
-            let ty = &module[access.root].ty;
-            let held = ty.element().filter(|_| ty.is_pointer()).unwrap_or(ty);
-            !captured.contains(&access.root) || !access::holds_pointers(module, held)
-        });
+        let is_result = |capture: &&Capture| {
+            capture.sharing == Sharing::Mapped
+                && (capture.named || capture.used_after || capture.in_routine)
+        };
+        let direct =
+            accesses(&Forms::new(module, &[&region.body]), &region.body).iter().all(|access| {
+                let ty = &module[access.root].ty;
+                let held = ty.element().filter(|_| ty.is_pointer()).unwrap_or(ty);
+                !captured.contains(&access.root) || !access::holds_pointers(module, held)
+            });
         Self {
-            constants: (&captured - &written).into_iter().filter(|&var| module[var].ty.is_integer()).collect(),
+            constants: (&captured - &written)
+                .into_iter()
+                .filter(|&var| module[var].ty.is_integer())
+                .collect(),
             results: region.captures.iter().filter(is_result).map(|capture| capture.var).collect(),
             captured,
             written,
@@ -123,7 +150,9 @@ fn written_roots(module: &Module, block: &[Stmt]) -> VarSet {
 
 fn size_unknown(module: &Module, var: VarId) -> Diagnostic {
     let name = &module[var].name;
-    let message = format!("a private array whose size is not known when the region starts, such as `{name}`, is not supported");
+    let message = format!(
+        "a private array whose size is not known when the region starts, such as `{name}`, is not supported"
+    );
     Diagnostic::at(module[var].span.clone(), message).underline(name)
 }
 
@@ -148,7 +177,8 @@ fn split(region: &Region, body: Block) -> (Vec<Block>, VarSet) {
 
 /// Takes out of memory the scalars whose values never enter or leave a piece.
 fn localize(module: &Module, pieces: &mut [Block], in_memory: &mut VarSet, results: &VarSet) {
-    let mut local: VarSet = (&*in_memory - results).into_iter().filter(|&var| module[var].ty.is_scalar()).collect();
+    let mut local: VarSet =
+        (&*in_memory - results).into_iter().filter(|&var| module[var].ty.is_scalar()).collect();
     for piece in pieces.iter() {
         local = &local - &flow::from_entry(piece, &local).read;
         // An extent is read wherever its array is indexed.

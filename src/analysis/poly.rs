@@ -61,7 +61,12 @@ impl Poly {
                 for atom in atoms {
                     left.remove(left.iter().position(|own| own == atom)?);
                 }
-                Some((left, coefficient.saturating_add(coefficient.signum() * (factor.abs() / 2)).checked_div(factor)?))
+                Some((
+                    left,
+                    coefficient
+                        .saturating_add(coefficient.signum() * (factor.abs() / 2))
+                        .checked_div(factor)?,
+                ))
             })
             .collect();
         let divisor: Self = [(atoms.to_vec(), factor)].into_iter().collect();
@@ -95,7 +100,8 @@ impl Sub for &Poly {
     type Output = Poly;
 
     fn sub(self, other: Self) -> Poly {
-        let negated = other.terms().map(|(atoms, coefficient)| (atoms.to_vec(), coefficient.wrapping_neg()));
+        let negated =
+            other.terms().map(|(atoms, coefficient)| (atoms.to_vec(), coefficient.wrapping_neg()));
         self.0.clone().into_iter().chain(negated).collect()
     }
 }
@@ -105,7 +111,9 @@ impl Mul for &Poly {
 
     fn mul(self, other: Self) -> Poly {
         self.terms()
-            .flat_map(|(a, x)| other.terms().map(move |(b, y)| ([a, b].concat(), x.wrapping_mul(y))))
+            .flat_map(|(a, x)| {
+                other.terms().map(move |(b, y)| ([a, b].concat(), x.wrapping_mul(y)))
+            })
             .collect()
     }
 }

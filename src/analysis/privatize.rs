@@ -5,8 +5,8 @@
 
 use super::builder::Builder;
 use crate::ir::{
-    BinaryOp, Block, Counter, Expr, ExprKind, Extent, For, Initial, LoopClauses, Partition, Place, Private, Reduction,
-    ReductionOp, Section, StmtKind, Team, Type, UnaryOp, rename,
+    BinaryOp, Block, Counter, Expr, ExprKind, Extent, For, Initial, LoopClauses, Partition, Place,
+    Private, Reduction, ReductionOp, Section, StmtKind, Team, Type, UnaryOp, rename,
 };
 use crate::source::Span;
 
@@ -16,14 +16,25 @@ impl Builder<'_> {
     }
 
     /// Makes `body` use copies of `privates`. Returns what must run before it first does.
-    pub(super) fn privatize(&mut self, privates: &[Private], body: &mut Block, span: &Span) -> Block {
+    pub(super) fn privatize(
+        &mut self,
+        privates: &[Private],
+        body: &mut Block,
+        span: &Span,
+    ) -> Block {
         let mut prologue = Block::new();
         for Private { section, initial } in privates {
             let copy = self.copy_of(section, &mut prologue, span);
             rename(body, section.var, copy.var);
             if *initial != Initial::Nothing {
                 let fill = self.for_each(section, span, |this, index| {
-                    vec![StmtKind::Assign(this.element(&copy, index), this.element(section, index).load()).at(span)]
+                    vec![
+                        StmtKind::Assign(
+                            this.element(&copy, index),
+                            this.element(section, index).load(),
+                        )
+                        .at(span),
+                    ]
                 });
                 match initial {
                     Initial::Carried => prologue.extend(fill),
@@ -35,7 +46,13 @@ impl Builder<'_> {
     }
 
     /// The partition with all that its clauses call for, as run by `team`.
-    pub(super) fn with_clauses(&mut self, mut partition: Partition, clauses: &LoopClauses, team: Team, span: &Span) -> Block {
+    pub(super) fn with_clauses(
+        &mut self,
+        mut partition: Partition,
+        clauses: &LoopClauses,
+        team: Team,
+        span: &Span,
+    ) -> Block {
         let mut privates = clauses.privates.clone();
         for counter in partition.axes.iter_mut().flat_map(|axis| &mut axis.counters) {
             let own = self.module.duplicate(counter.var);
@@ -73,11 +90,13 @@ impl Builder<'_> {
         self.prologue = prologue;
 
         let (ty, count) = (self.element(section, &Expr::long(0)).ty, self.count(section));
-        let partials = self.module.add_variable("partials", ty.clone().array(Extent::Unknown), span.clone());
+        let partials =
+            self.module.add_variable("partials", ty.clone().array(Extent::Unknown), span.clone());
         let size = self.module.size_expr(&ty).expect("only numbers are reduced");
         self.per_gang.push((partials, count.clone().binary(BinaryOp::Mul, size)));
         let partial = |this: &Self, gang: Expr, index: &Expr| {
-            let offset = gang.binary(BinaryOp::Mul, count.clone()).binary(BinaryOp::Add, index.clone());
+            let offset =
+                gang.binary(BinaryOp::Mul, count.clone()).binary(BinaryOp::Add, index.clone());
             this.module.load(partials).index(offset)
         };
         let publish = self.for_each(section, span, |this, index| {
@@ -92,11 +111,25 @@ impl Builder<'_> {
                 StmtKind::Declare(sum).at(span),
                 this.module.assign(sum, op.identity(&ty), span),
             ];
-            let next = op.combine(this.module.load(sum), partial(this, this.module.load(gang), index).load());
+            let next = op.combine(
+                this.module.load(sum),
+                partial(this, this.module.load(gang), index).load(),
+            );
             let gangs = Counter::upto(gang, Expr::new(ExprKind::Gangs, Type::LONG));
-            let sweep = Self::gang_wide(gangs, start, vec![this.module.assign(sum, next, span)], span);
+            let sweep =
+                Self::gang_wide(gangs, start, vec![this.module.assign(sum, next, span)], span);
             let total = this.module.load(sum);
-            [vec![sweep], this.fold_into(this.element(section, index), *op, total, (Team::Lane, Team::Gang), span)].concat()
+            [
+                vec![sweep],
+                this.fold_into(
+                    this.element(section, index),
+                    *op,
+                    total,
+                    (Team::Lane, Team::Gang),
+                    span,
+                ),
+            ]
+            .concat()
         });
         self.epilogue.extend(publish);
         self.in_last_gang.extend(collect);
@@ -104,10 +137,18 @@ impl Builder<'_> {
     }
 
     /// Folds into `target` the `value` of each of the `parts` that make up a team.
-    fn fold_into(&mut self, target: Place, op: ReductionOp, mut value: Expr, (parts, team): (Team, Team), span: &Span) -> Block {
+    fn fold_into(
+        &mut self,
+        target: Place,
+        op: ReductionOp,
+        mut value: Expr,
+        (parts, team): (Team, Team),
+        span: &Span,
+    ) -> Block {
         let mut block = Block::new();
         if parts != team {
-            let [result, other] = ["total", "other"].map(|name| self.module.add_variable(name, value.ty.clone(), span.clone()));
+            let [result, other] = ["total", "other"]
+                .map(|name| self.module.add_variable(name, value.ty.clone(), span.clone()));
             block.extend([result, other].map(|var| StmtKind::Declare(var).at(span)));
             block.push(StmtKind::Reduce { team, parts, op, value, result, other }.at(span));
             value = self.module.load(result);
@@ -116,7 +157,12 @@ impl Builder<'_> {
         block
     }
 
-    fn accumulator(&mut self, Reduction { op, section }: &Reduction, prologue: &mut Block, span: &Span) -> Section {
+    fn accumulator(
+        &mut self,
+        Reduction { op, section }: &Reduction,
+        prologue: &mut Block,
+        span: &Span,
+    ) -> Section {
         let own = self.copy_of(section, prologue, span);
         prologue.extend(self.for_each(section, span, |this, index| {
             let place = this.element(&own, index);
@@ -129,14 +175,26 @@ impl Builder<'_> {
     fn copy_of(&mut self, section: &Section, prologue: &mut Block, span: &Span) -> Section {
         let var = self.module.duplicate(section.var);
         prologue.push(StmtKind::Declare(var).at(span));
-        if let (Type::Pointer(element), Some((start, length))) = (self.module[var].ty.clone(), &section.range) {
-            let extent = length.constant().map_or(Extent::Unknown, |length| Extent::Fixed(length.max(1) as u64));
+        if let (Type::Pointer(element), Some((start, length))) =
+            (self.module[var].ty.clone(), &section.range)
+        {
+            let extent = length
+                .constant()
+                .map_or(Extent::Unknown, |length| Extent::Fixed(length.max(1) as u64));
             let name = self.module[var].name.clone();
-            let storage = self.module.add_variable(&name, Type::Array(element.clone(), extent), span.clone());
-            let size = self.module.size_expr(&element).map(|size| size.binary(BinaryOp::Mul, length.clone()));
+            let storage =
+                self.module.add_variable(&name, Type::Array(element.clone(), extent), span.clone());
+            let size = self
+                .module
+                .size_expr(&element)
+                .map(|size| size.binary(BinaryOp::Mul, length.clone()));
             self.sizes.extend(size.map(|size| (storage, size)));
-            let origin = self.module.load(storage).index(start.clone().unary(UnaryOp::Negate)).address();
-            prologue.extend([StmtKind::Declare(storage).at(span), self.module.assign(var, origin, span)]);
+            let origin =
+                self.module.load(storage).index(start.clone().unary(UnaryOp::Negate)).address();
+            prologue.extend([
+                StmtKind::Declare(storage).at(span),
+                self.module.assign(var, origin, span),
+            ]);
         }
         Section { var, range: section.range.clone() }
     }
@@ -145,7 +203,9 @@ impl Builder<'_> {
     fn count(&self, section: &Section) -> Expr {
         let ty = &self.module[section.var].ty;
         let count = match (&section.range, ty.element()) {
-            (Some((_, length)), Some(row)) => row.count().map(|row| row.binary(BinaryOp::Mul, length.clone())),
+            (Some((_, length)), Some(row)) => {
+                row.count().map(|row| row.binary(BinaryOp::Mul, length.clone()))
+            }
             _ => ty.count(),
         };
         count.unwrap_or(Expr::long(0))
@@ -166,14 +226,24 @@ impl Builder<'_> {
     }
 
     /// Repeats `body` for each of those values.
-    fn for_each(&mut self, section: &Section, span: &Span, body: impl FnOnce(&mut Self, &Expr) -> Block) -> Block {
+    fn for_each(
+        &mut self,
+        section: &Section,
+        span: &Span,
+        body: impl FnOnce(&mut Self, &Expr) -> Block,
+    ) -> Block {
         let count = self.count(section);
         if count.constant() == Some(1) {
             return body(self, &Expr::long(0));
         }
         let index = self.module.add_variable("", Type::LONG, span.clone());
         let body = body(self, &self.module.load(index));
-        let counted = For { id: self.module.new_loop(), counter: Counter::upto(index, count), clauses: None, body };
+        let counted = For {
+            id: self.module.new_loop(),
+            counter: Counter::upto(index, count),
+            clauses: None,
+            body,
+        };
         vec![StmtKind::Declare(index).at(span), StmtKind::For(Box::new(counted)).at(span)]
     }
 }

@@ -5,8 +5,6 @@ use crate::ir::{Expr, Kernel, Passing, Sizes, Spread, Team};
 const WARP: u64 = 32;
 /// Enough threads for a gang to hide its own start-up, and few enough for several to share a core.
 const GANG: u64 = 256;
-/// A GPU has sixteen barriers for a block, and the whole gang needs one of them.
-const WORKER_BARRIERS: u64 = 15;
 /// Gangs are thinned out until their scratch memory fits in this.
 const SCRATCH_BUDGET: u64 = 1 << 30;
 
@@ -40,19 +38,53 @@ impl Shape {
         self.gang_count() * u64::from(workers * lanes)
     }
 
+    /// Whether there is a thread for each iteration of the kernel's gang loops.
+    pub fn covers(self, kernel: &Kernel, value: &dyn Fn(&Expr) -> Option<u64>) -> bool {
+        kernel.axes.iter().all(|(spread, trips)| {
+            let threads =
+                |dimension: usize| u64::from(self.gangs[dimension]) * self.threads_along(*spread);
+            spread.gangs.is_none_or(|dimension| {
+                trips.as_ref().and_then(value).is_some_and(|trips| trips <= threads(dimension))
+            })
+        })
+    }
+
+    /// How many of a gang's threads take turns at a loop.
+    fn threads_along(self, spread: Spread) -> u64 {
+        u64::from(
+            if spread.workers { self.workers } else { 1 }
+                * if spread.lanes { self.lanes } else { 1 },
+        )
+    }
+
     /// `asked` is what the region's clauses say, and `value` evaluates the kernel's expressions.
-    pub fn choose(kernel: &Kernel, asked: Sizes<u64>, capacity: Capacity, value: &dyn Fn(&Expr) -> Option<u64>) -> Self {
+    pub fn choose(
+        kernel: &Kernel,
+        asked: Sizes<u64>,
+        capacity: Capacity,
+        value: &dyn Fn(&Expr) -> Option<u64>,
+    ) -> Self {
         let asked = kernel.sizes.and_then(value).or(asked).and_then(|&size| Some(size.max(1)));
-        let axes: Vec<(Spread, Option<u64>)> =
-            kernel.axes.iter().map(|(spread, trips)| (*spread, trips.as_ref().and_then(value))).collect();
-        let (workers, lanes) = threads(&axes, asked, kernel.syncs_workers, capacity.threads_per_gang);
+        let axes: Vec<(Spread, Option<u64>)> = kernel
+            .axes
+            .iter()
+            .map(|(spread, trips)| (*spread, trips.as_ref().and_then(value)))
+            .collect();
+        let (workers, lanes) =
+            threads(&axes, asked, kernel.syncs_workers, capacity.threads_per_gang);
 
         let one = Self { gangs: [1; 3], workers: workers as u32, lanes: lanes as u32 };
-        let scratch: u64 = kernel.parameters.iter().filter_map(|parameter| match &parameter.passing {
-            Passing::Scratch { per, bytes } => Some(value(bytes)?.saturating_mul(one.count(*per))),
-            Passing::PerGang { bytes } => value(bytes),
-            _ => None,
-        }).fold(0, u64::saturating_add);
+        let scratch: u64 = kernel
+            .parameters
+            .iter()
+            .filter_map(|parameter| match &parameter.passing {
+                Passing::Scratch { per, bytes } => {
+                    Some(value(bytes)?.saturating_mul(one.count(*per)))
+                }
+                Passing::PerGang { bytes } => value(bytes),
+                _ => None,
+            })
+            .fold(0, u64::saturating_add);
         let resident = (capacity.resident_threads / (workers * lanes).max(2 * WARP)).max(1);
         // Gangs that have memory to fill or results to combine should be few and long-lived.
         let mut room = match scratch {
@@ -60,10 +92,14 @@ impl Shape {
             _ => resident.min(SCRATCH_BUDGET / scratch.max(1)).max(1),
         };
         let mut gangs = [1; 3];
-        for (dimension, most) in [(1 << 31) / (workers * lanes) - 1, 65535, 65535].into_iter().enumerate() {
-            let wanted = axes.iter().filter(|(spread, _)| spread.gangs == Some(dimension)).map(|(spread, trips)| {
-                let threads = if spread.workers { workers } else { 1 } * if spread.lanes { lanes } else { 1 };
-                trips.map_or(if dimension == 0 && axes.iter().any(|(other, _)| other.gangs == Some(1)) { 8 } else { resident }, |trips| trips.div_ceil(threads))
+        for (dimension, most) in
+            [(1 << 31) / (workers * lanes) - 1, 65535, 65535].into_iter().enumerate()
+        {
+            // With no trip count to go by, the lanes' dimension leaves room for the others.
+            let guess = if dimension == 0 && is_tiled(&axes) { 8 } else { resident };
+            let own = axes.iter().filter(|(spread, _)| spread.gangs == Some(dimension));
+            let wanted = own.map(|(spread, trips)| {
+                trips.map_or(guess, |trips| trips.div_ceil(one.threads_along(*spread)))
             });
             let count = match asked.gangs {
                 Some(count) if dimension == 0 => count,
@@ -76,8 +112,17 @@ impl Shape {
     }
 }
 
+fn is_tiled(axes: &[(Spread, Option<u64>)]) -> bool {
+    axes.iter().any(|(spread, _)| spread.gangs == Some(1))
+}
+
 /// The workers and the lanes of a gang.
-fn threads(axes: &[(Spread, Option<u64>)], asked: Sizes<u64>, syncs_workers: bool, most: u64) -> (u64, u64) {
+fn threads(
+    axes: &[(Spread, Option<u64>)],
+    asked: Sizes<u64>,
+    syncs_workers: bool,
+    most: u64,
+) -> (u64, u64) {
     let longest = |wanted: fn(&Spread) -> bool| {
         let trips = axes.iter().filter(|(spread, _)| wanted(spread)).map(|(_, trips)| *trips);
         trips.collect::<Option<Vec<u64>>>().map(|trips| trips.into_iter().max().unwrap_or(1))
@@ -86,23 +131,27 @@ fn threads(axes: &[(Spread, Option<u64>)], asked: Sizes<u64>, syncs_workers: boo
         return (1, 1);
     }
     let has_workers = axes.iter().any(|(spread, _)| spread.workers && !spread.lanes);
-    let tiled = axes.iter().any(|(spread, _)| spread.gangs == Some(1));
     let own_lanes = match (asked.workers, longest(|spread| spread.lanes)) {
         (Some(workers), _) => 1 << (GANG / 2 / workers).max(1).ilog2(),
         (None, Some(trips)) if !has_workers => trips.next_multiple_of(WARP).clamp(WARP, GANG),
-        (None, Some(trips)) if tiled || trips < WARP => trips.next_power_of_two().min(GANG / 2),
+        (None, Some(trips)) if is_tiled(axes) || trips < WARP => {
+            trips.next_power_of_two().min(GANG / 2)
+        }
         // A lane should have several iterations to spread the cost of a reduction over.
         (None, Some(trips)) => (trips / 16).next_power_of_two().clamp(WARP, GANG),
         (None, None) if has_workers => WARP,
         (None, None) => GANG / 2,
     };
     let mut lanes = asked.lanes.unwrap_or(own_lanes).min(most);
-    let own_workers = if has_workers { (GANG / lanes).min(longest(|spread| spread.workers).unwrap_or(GANG)) } else { 1 };
-    let mut workers = asked.workers.unwrap_or(own_workers).max(1);
-    // A worker that synchronises must be part of one warp, or whole warps with a barrier of its own.
+    let own_workers = match has_workers && (lanes <= WARP || !syncs_workers) {
+        true => (GANG / lanes).min(longest(|spread| spread.workers).unwrap_or(GANG)),
+        false => 1,
+    };
+    let workers = asked.workers.unwrap_or(own_workers).max(1);
+    // Workers that synchronise each keep within a warp. Wider ones would need named barriers, and a
+    // kernel that may use those fills only half of a core.
     if syncs_workers && workers > 1 {
-        lanes = if lanes > WARP { lanes / WARP * WARP } else { 1 << lanes.ilog2() };
-        workers = workers.min(if lanes > WARP { WORKER_BARRIERS } else { u64::MAX });
+        lanes = 1 << lanes.min(WARP).ilog2();
     }
     (workers.min(most / lanes), lanes)
 }

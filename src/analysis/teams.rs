@@ -9,8 +9,8 @@ use std::collections::BTreeMap;
 use super::access::accesses;
 use super::forms::Forms;
 use crate::ir::{
-    BinaryOp, Block, Callee, Counter, Module, Stmt, StmtKind, Team, Type, UnaryOp, Use, VarId, VarSet, changed,
-    declared, jumps_out, statements, used,
+    BinaryOp, Block, Callee, Counter, Module, Stmt, StmtKind, Team, Type, UnaryOp, Use, VarId,
+    VarSet, changed, declared, jumps_out, statements, used,
 };
 
 /// A thread's arrays above this size go to scratch memory, since a GPU sets aside its stack for
@@ -19,14 +19,21 @@ const LARGEST_LOCAL: u64 = 4096;
 
 /// Rewrites the body of a kernel, in which `in_memory` are the variables passed by address.
 /// Returns the variables that need scratch memory, each with the team that has one of its own.
-pub fn synchronize(module: &mut Module, body: &mut Block, in_memory: VarSet, threaded: bool) -> Vec<(VarId, Team)> {
+pub fn synchronize(
+    module: &mut Module,
+    body: &mut Block,
+    in_memory: VarSet,
+    threaded: bool,
+) -> Vec<(VarId, Team)> {
     let mut pass = Pass { module, in_memory, scratch: Vec::new(), mentions: BTreeMap::new() };
     count_mentions(body, &mut pass.mentions);
     if threaded {
         pass.place_variables(body, Team::Gang);
         *body = pass.block(std::mem::take(body), Team::Gang, &mut Traffic::default());
     }
-    let large = |var: &VarId| pass.module.size(&pass.module[*var].ty).is_none_or(|size| size > LARGEST_LOCAL);
+    let large = |var: &VarId| {
+        pass.module.size(&pass.module[*var].ty).is_none_or(|size| size > LARGEST_LOCAL)
+    };
     let own: Vec<VarId> = (&declared(body) - &pass.in_memory).into_iter().filter(large).collect();
     pass.scratch.into_iter().chain(own.into_iter().map(|var| (var, Team::Lane))).collect()
 }
@@ -63,7 +70,9 @@ impl Traffic {
 fn count_mentions(block: &[Stmt], counts: &mut BTreeMap<VarId, usize>) {
     for stmt in statements(block) {
         let owners = stmt.uses().into_iter().filter_map(|(place, _)| place.owner());
-        owners.chain(stmt.parts().sets.into_iter().copied()).for_each(|var| *counts.entry(var).or_default() += 1);
+        owners
+            .chain(stmt.parts().sets.into_iter().copied())
+            .for_each(|var| *counts.entry(var).or_default() += 1);
     }
 }
 
@@ -95,12 +104,21 @@ impl Pass<'_> {
         let mut pending: Vec<&Stmt> = block.iter().collect();
         while let Some(stmt) = pending.pop() {
             match &stmt.kind {
-                StmtKind::Declare(var) if shared.contains(var) || self.module.size(&self.module[*var].ty).is_none_or(|size| size > LARGEST_LOCAL) => {
+                StmtKind::Declare(var)
+                    if shared.contains(var)
+                        || self
+                            .module
+                            .size(&self.module[*var].ty)
+                            .is_none_or(|size| size > LARGEST_LOCAL) =>
+                {
                     self.in_memory.insert(*var);
                     self.scratch.push((*var, team));
                 }
                 StmtKind::Partition(partition) if partition.team != Team::Lane => {
-                    self.place_variables(&[partition.prologue.clone(), partition.body.clone()].concat(), partition.team);
+                    self.place_variables(
+                        &[partition.prologue.clone(), partition.body.clone()].concat(),
+                        partition.team,
+                    );
                 }
                 StmtKind::Partition(_) => {}
                 _ if binds_team(stmt) => pending.extend(stmt.parts().blocks.into_iter().flatten()),
@@ -114,15 +132,26 @@ impl Pass<'_> {
         let mut traffic = Traffic::default();
         for (place, how) in stmt.uses() {
             if place.owner().is_none_or(|var| self.in_memory.contains(&var)) {
-                traffic.add(Traffic { reads: how == Use::Read, writes: matches!(how, Use::Write | Use::Atomic) });
+                traffic.add(Traffic {
+                    reads: how == Use::Read,
+                    writes: matches!(how, Use::Write | Use::Atomic),
+                });
             }
         }
         traffic.writes |= stmt.parts().sets.iter().any(|var| self.in_memory.contains(var));
         match &stmt.kind {
             StmtKind::Call { callee: Callee::Routine(_), .. } => {
                 let call = std::slice::from_ref(stmt);
-                let prints = self.module.callees(call).into_iter().flat_map(|id| statements(&self.module[id].body)).any(|inner| matches!(inner.kind, StmtKind::Print { .. }));
-                let writes = prints || accesses(&Forms::new(self.module, &[]), call).iter().any(|access| access.writes());
+                let prints = self
+                    .module
+                    .callees(call)
+                    .into_iter()
+                    .flat_map(|id| statements(&self.module[id].body))
+                    .any(|inner| matches!(inner.kind, StmtKind::Print { .. }));
+                let writes = prints
+                    || accesses(&Forms::new(self.module, &[]), call)
+                        .iter()
+                        .any(|access| access.writes());
                 traffic.add(Traffic { reads: true, writes });
             }
             StmtKind::Call { .. } | StmtKind::Print { .. } => traffic = Traffic::ANY,
@@ -149,7 +178,10 @@ impl Pass<'_> {
             let whole = self.traffic(&stmt);
             let structured = binds_team(&stmt) && !is_collective(&stmt);
             let alone = whole.writes && !binds_team(&stmt);
-            if alone && let Some(Stmt { kind: StmtKind::Single { body, results, .. }, .. }) = result.last_mut() {
+            if alone
+                && let Some(Stmt { kind: StmtKind::Single { body, results, .. }, .. }) =
+                    result.last_mut()
+            {
                 body.push(stmt);
                 *results = self.results(body);
                 pending.add(whole);
@@ -189,7 +221,9 @@ impl Pass<'_> {
                     }
                 }
             }
-            StmtKind::Block(body) if structured => *body = self.block(std::mem::take(body), team, pending),
+            StmtKind::Block(body) if structured => {
+                *body = self.block(std::mem::take(body), team, pending)
+            }
             StmtKind::If(_, then, otherwise) if structured => {
                 let mut other = *pending;
                 *then = self.block(std::mem::take(then), team, pending);
@@ -224,14 +258,20 @@ impl Pass<'_> {
 
     /// The same loop with its counter's updates spelt out, so that one thread can make them.
     fn uncounted(&mut self, stmt: Stmt) -> Stmt {
-        let (StmtKind::For(counted), span) = (stmt.kind, &stmt.span) else { unreachable!("only counted loops have counters") };
+        let (StmtKind::For(counted), span) = (stmt.kind, &stmt.span) else {
+            unreachable!("only counted loops have counters")
+        };
         let Counter { var, start, test, bound, step } = counted.counter;
         let (end, value) = (self.module.new_label(), self.module.load(var));
         let done = value.clone().convert(&bound.ty).binary(test, bound).unary(UnaryOp::Not);
         let exit = StmtKind::If(done, vec![StmtKind::Goto(end).at(span)], Block::new()).at(span);
         let next = value.convert(&Type::LONG).binary(BinaryOp::Add, step).convert(&start.ty);
         let body = [vec![exit], counted.body, vec![self.module.assign(var, next, span)]].concat();
-        let steps = [self.module.assign(var, start, span), StmtKind::Loop(body).at(span), StmtKind::Label(end).at(span)];
+        let steps = [
+            self.module.assign(var, start, span),
+            StmtKind::Loop(body).at(span),
+            StmtKind::Label(end).at(span),
+        ];
         StmtKind::Block(steps.into()).at(span)
     }
 }

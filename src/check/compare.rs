@@ -14,7 +14,8 @@ const LISTED: usize = 256;
 /// Less than this is not worth a thread.
 const SHARE: usize = 1 << 20;
 
-static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
+static CORES: LazyLock<usize> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
 
 #[derive(Clone, Copy)]
 pub struct Sample {
@@ -70,11 +71,14 @@ pub fn compare(runtime: &mut Runtime, view: &View) -> Result<Differences> {
         let image = runtime.memory.image(start..start + length as u64);
 
         let share = length.div_ceil(*CORES).next_multiple_of(SHARE);
-        let mut parts = device.chunks(share).zip(image.chunks_mut(share)).zip((start..).step_by(share));
+        let mut parts =
+            device.chunks(share).zip(image.chunks_mut(share)).zip((start..).step_by(share));
         let work = |((device, image), start): ((&[u8], &mut [u8]), u64)| {
             let mut found = Differences::default();
             if device != image {
-                view.compare(start, device, image, |cell, device, reference| found.add(Sample { cell, device, reference }));
+                view.compare(start, device, image, |cell, device, reference| {
+                    found.add(Sample { cell, device, reference })
+                });
                 if found.count == 0 {
                     image.copy_from_slice(device);
                 }
@@ -85,7 +89,9 @@ pub fn compare(runtime: &mut Runtime, view: &View) -> Result<Differences> {
             let own = parts.next();
             let others: Vec<_> = parts.map(|part| scope.spawn(move || work(part))).collect();
             own.into_iter().for_each(|part| all.append(work(part)));
-            others.into_iter().for_each(|other| all.append(other.join().expect("comparing does not panic")));
+            others
+                .into_iter()
+                .for_each(|other| all.append(other.join().expect("comparing does not panic")));
         });
     }
     Ok(all)

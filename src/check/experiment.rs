@@ -19,8 +19,8 @@ use crate::runtime::{Launch, Noise, Purpose, Runtime};
 
 /// A difference may be this many times the largest one that injected errors have caused.
 const MARGIN: f64 = 2.0;
-/// More samples are drawn only while some difference is within this factor of what they cause.
-const HOPELESS: f64 = 1000.0;
+/// More samples are drawn only while most differences are within this factor of what they cause.
+const HOPELESS: f64 = 1e4;
 const RANDOM_RUNS: usize = 12;
 
 /// A copy, on the device, of the memory that a launch may write.
@@ -35,21 +35,29 @@ impl Snapshot {
         let size = launch.written.iter().map(|range| range.end - range.start).sum();
         let Some(address) = runtime.memory.try_allocate(size)? else { return Ok(None) };
         let snapshot = Self { ranges: launch.written.clone(), address };
-        snapshot.parts().try_for_each(|(range, copy)| runtime.memory.device.copy(copy, range.start, range.end - range.start))?;
+        snapshot.parts().try_for_each(|(range, copy)| {
+            runtime.memory.device.copy(copy, range.start, range.end - range.start)
+        })?;
         Ok(Some(snapshot))
     }
 
     /// Each range, and where its copy is.
     fn parts(&self) -> impl Iterator<Item = (Range<u64>, u64)> {
-        self.ranges.iter().scan(self.address, |next, range| Some((range.clone(), std::mem::replace(next, *next + (range.end - range.start)))))
+        self.ranges.iter().scan(self.address, |next, range| {
+            Some((range.clone(), std::mem::replace(next, *next + (range.end - range.start))))
+        })
     }
 
     fn restore(&self, runtime: &mut Runtime) -> Result<()> {
-        self.parts().try_for_each(|(range, copy)| runtime.memory.device.copy(range.start, copy, range.end - range.start))
+        self.parts().try_for_each(|(range, copy)| {
+            runtime.memory.device.copy(range.start, copy, range.end - range.start)
+        })
     }
 
     fn load_into_image(&self, runtime: &mut Runtime) -> Result<()> {
-        self.parts().try_for_each(|(range, copy)| runtime.memory.load_image(range, copy, runtime.channel.staging()))
+        self.parts().try_for_each(|(range, copy)| {
+            runtime.memory.load_image(range, copy, runtime.channel.staging())
+        })
     }
 
     pub fn free(self, runtime: &mut Runtime) {
@@ -85,7 +93,12 @@ struct Case<'s, 'a> {
 }
 
 /// Leaves device memory as it was, and the image with the CPU's results.
-pub fn investigate(runtime: &mut Runtime, launch: &Launch, inputs: &Snapshot, suspects: &mut [Suspect]) -> Result<()> {
+pub fn investigate(
+    runtime: &mut Runtime,
+    launch: &Launch,
+    inputs: &Snapshot,
+    suspects: &mut [Suspect],
+) -> Result<()> {
     if runtime.memory.device.fuses() {
         without_fusing(runtime, launch, inputs, suspects)?;
     }
@@ -94,13 +107,20 @@ pub fn investigate(runtime: &mut Runtime, launch: &Launch, inputs: &Snapshot, su
         let range = suspect.view.range.clone();
         let mut device = vec![0; (range.end - range.start) as usize];
         runtime.memory.device.download(range.start, &mut device)?;
-        cases.push(Case { suspect, reference: runtime.memory.image(range).to_vec(), device, serial: None });
+        cases.push(Case {
+            suspect,
+            reference: runtime.memory.image(range).to_vec(),
+            device,
+            serial: None,
+        });
     }
     let run = |runtime: &mut Runtime, noise: Noise, seed: usize, watched: &[u64]| {
         inputs.load_into_image(runtime)?;
         runtime.run_serial(launch, noise, seed as u64, watched)
     };
-    let first_addresses = |cases: &[Case]| cases.iter().map(|case| case.suspect.differences.first[0].cell.address).collect::<Vec<_>>();
+    let first_addresses = |cases: &[Case]| {
+        cases.iter().map(|case| case.suspect.differences.first[0].cell.address).collect::<Vec<_>>()
+    };
 
     let watched = first_addresses(&cases);
     let mut writers = run(runtime, Noise::Exact, 0, &watched)?;
@@ -108,16 +128,21 @@ pub fn investigate(runtime: &mut Runtime, launch: &Launch, inputs: &Snapshot, su
         let serial = runtime.memory.image(case.suspect.view.range.clone());
         case.serial = (case.remaining(serial).count > 0).then(|| serial.to_vec());
     }
-    let noises = [Noise::Upward, Noise::Downward].into_iter().chain([Noise::Random; RANDOM_RUNS]);
+    let noises = [Noise::Random, Noise::Upward, Noise::Downward]
+        .into_iter()
+        .chain([Noise::Random; RANDOM_RUNS]);
+    let mut hopeful = launch.translated.rounds;
     for (seed, noise) in noises.enumerate() {
-        if !launch.translated.rounds || cases.iter().all(Case::is_explained) {
+        if !hopeful || cases.iter().all(Case::is_explained) {
             break;
         }
         run(runtime, noise, seed, &[])?;
-        let hopeful = cases.iter_mut().map(|case| case.explain(runtime.memory.image(case.suspect.view.range.clone()))).fold(false, |any, own| any | own);
-        if !hopeful && matches!(noise, Noise::Random) {
-            break;
-        }
+        let hopes: Vec<bool> = cases
+            .iter_mut()
+            .map(|case| case.explain(runtime.memory.image(case.suspect.view.range.clone())))
+            .collect();
+        // Errors that all lean one way can cancel, so only random ones can end the search.
+        hopeful = hopes.contains(&true) || !matches!(noise, Noise::Random);
     }
     cases.iter_mut().for_each(Case::conclude);
     if first_addresses(&cases) != watched {
@@ -130,8 +155,17 @@ pub fn investigate(runtime: &mut Runtime, launch: &Launch, inputs: &Snapshot, su
     Ok(())
 }
 
-fn without_fusing(runtime: &mut Runtime, launch: &Launch, inputs: &Snapshot, suspects: &mut [Suspect]) -> Result<()> {
-    let Some(results) = (if launch.translated.rounds { Snapshot::take(runtime, launch)? } else { None }) else { return Ok(()) };
+fn without_fusing(
+    runtime: &mut Runtime,
+    launch: &Launch,
+    inputs: &Snapshot,
+    suspects: &mut [Suspect],
+) -> Result<()> {
+    let Some(results) =
+        (if launch.translated.rounds { Snapshot::take(runtime, launch)? } else { None })
+    else {
+        return Ok(());
+    };
     let mut rerun = |purpose: Purpose| -> Result<Vec<Differences>> {
         inputs.restore(runtime)?;
         runtime.execute(launch, purpose)?;
@@ -140,7 +174,9 @@ fn without_fusing(runtime: &mut Runtime, launch: &Launch, inputs: &Snapshot, sus
     // A race may vanish by luck, but then it will not give the very same result twice either.
     let (repeated, unfused) = (rerun(Purpose::Repeat)?, rerun(Purpose::Unfused)?);
     for ((suspect, repeated), unfused) in suspects.iter_mut().zip(repeated).zip(unfused) {
-        let outline = |differences: &Differences| (differences.count, differences.worst.map(|worst| (worst.cell.address, worst.error())));
+        let outline = |differences: &Differences| {
+            (differences.count, differences.worst.map(|worst| (worst.cell.address, worst.error())))
+        };
         if unfused.count == 0 && outline(&repeated) == outline(&suspect.differences) {
             suspect.cause = Cause::Fusing;
         }
@@ -154,7 +190,9 @@ impl Case<'_, '_> {
     fn remaining(&self, bytes: &[u8]) -> Differences {
         let mut found = Differences::default();
         let view = self.suspect.view;
-        view.compare(view.range.start, bytes, &self.reference, |cell, device, reference| found.add(Sample { cell, device, reference }));
+        view.compare(view.range.start, bytes, &self.reference, |cell, device, reference| {
+            found.add(Sample { cell, device, reference })
+        });
         found
     }
 
@@ -166,21 +204,27 @@ impl Case<'_, '_> {
     /// another sample might strike out more.
     fn explain(&mut self, blurred: &[u8]) -> bool {
         let view = self.suspect.view;
-        let mut hopeful = false;
+        let (mut near, mut far) = (0, 0);
         for bytes in [Some(&mut self.device), self.serial.as_mut()].into_iter().flatten() {
             let mut explained = Vec::new();
             view.compare(view.range.start, bytes, &self.reference, |cell, value, reference| {
                 let at = (cell.address - view.range.start) as usize;
-                let (error, reach) = (value.distance(reference), cell.scalar.read(&blurred[at..]).distance(reference));
+                let (error, reach) = (
+                    value.distance(reference),
+                    cell.scalar.read(&blurred[at..]).distance(reference),
+                );
                 // A blurred run that overflows or takes a root of less than zero measures nothing.
-                if reach.is_finite() {
-                    explained.extend((error <= MARGIN * reach).then_some((at, cell.scalar.size())));
-                    hopeful |= error <= HOPELESS * reach;
+                match reach.is_finite() {
+                    true if error <= MARGIN * reach => explained.push((at, cell.scalar.size())),
+                    true if error <= HOPELESS * reach => near += 1,
+                    _ => far += 1,
                 }
             });
-            explained.into_iter().for_each(|(at, size)| bytes[at..at + size].copy_from_slice(&self.reference[at..at + size]));
+            explained.into_iter().for_each(|(at, size)| {
+                bytes[at..at + size].copy_from_slice(&self.reference[at..at + size])
+            });
         }
-        hopeful
+        near > 0 && near >= far
     }
 
     fn conclude(&mut self) {

@@ -8,7 +8,10 @@ pub enum Layout {
     Scalar(Scalar),
     /// The type pointed to is kept as it is, since it may lead back here.
     Pointer(Type),
-    Array { element: Box<Layout>, stride: u64 },
+    Array {
+        element: Box<Layout>,
+        stride: u64,
+    },
     /// Each member with its name, offset and size. The parts of a complex number are members too.
     Members(Vec<(String, u64, u64, Layout)>),
 }
@@ -34,13 +37,23 @@ impl Layout {
             Type::Int { bytes, signed } => int(*bytes, *signed),
             Type::Float(float) => Self::Scalar(Scalar::Float(*float)),
             Type::Complex(float) => {
-                let part = |name: &str, position: u64| (name.to_owned(), position * float.bytes(), float.bytes(), Self::Scalar(Scalar::Float(*float)));
+                let part = |name: &str, position: u64| {
+                    (
+                        name.to_owned(),
+                        position * float.bytes(),
+                        float.bytes(),
+                        Self::Scalar(Scalar::Float(*float)),
+                    )
+                };
                 Self::Members(vec![part("real", 0), part("imag", 1)])
             }
             Type::Pointer(target) => Self::Pointer((**target).clone()),
             Type::Array(element, _) => Self::array(module, element, size),
             Type::Record(_) => {
-                let named = module.fields(ty).iter().filter(|field| field.bits.is_none() || !field.name.is_empty());
+                let named = module
+                    .fields(ty)
+                    .iter()
+                    .filter(|field| field.bits.is_none() || !field.name.is_empty());
                 let members = named.map(|field| {
                     let mut layout = Self::new(module, &field.ty, size);
                     if let Self::Scalar(Scalar::Int { bits, .. }) = &mut layout {
@@ -54,7 +67,10 @@ impl Layout {
     }
 
     pub fn array(module: &Module, element: &Type, size: &dyn Fn(&Type) -> u64) -> Self {
-        Self::Array { element: Box::new(Self::new(module, element, size)), stride: size(element).max(1) }
+        Self::Array {
+            element: Box::new(Self::new(module, element, size)),
+            stride: size(element).max(1),
+        }
     }
 
     /// The one type of number that it is made of, if it has no other and no padding.
@@ -68,7 +84,12 @@ impl Layout {
 
     /// The scalar or pointer that has one of the `bits` of the byte at `offset`, and the offset at
     /// which it starts. `None` for padding. Appends its name to `path`.
-    pub fn find(&self, offset: i64, bits: u8, mut path: Option<&mut String>) -> Option<(&Self, i64)> {
+    pub fn find(
+        &self,
+        offset: i64,
+        bits: u8,
+        mut path: Option<&mut String>,
+    ) -> Option<(&Self, i64)> {
         let (inner, start) = match self {
             Self::Scalar(Scalar::Int { bits: Some(Bits { shift, width }), .. }) => {
                 let field = ((1_u128 << width) - 1) << shift;
@@ -81,10 +102,14 @@ impl Layout {
                 (&**element, index * *stride as i64)
             }
             Self::Members(members) => {
-                let (name, start, _, layout) = members.iter().find(|(_, start, size, layout)| {
-                    (*start..start + size).contains(&(offset as u64)) && layout.find(offset - *start as i64, bits, None).is_some()
-                })?;
-                path.iter_mut().filter(|_| !name.is_empty()).for_each(|path| path.extend([".", name]));
+                let (name, start, _, layout) =
+                    members.iter().find(|(_, start, size, layout)| {
+                        (*start..start + size).contains(&(offset as u64))
+                            && layout.find(offset - *start as i64, bits, None).is_some()
+                    })?;
+                path.iter_mut()
+                    .filter(|_| !name.is_empty())
+                    .for_each(|path| path.extend([".", name]));
                 (layout, *start as i64)
             }
         };
@@ -117,7 +142,11 @@ impl Scalar {
             Self::Int { bytes, signed, bits } => {
                 let Bits { shift, width } = bits.unwrap_or(Bits { shift: 0, width: bytes * 8 });
                 let top = raw >> shift << (128 - width);
-                Number::Int(if signed { top as i128 >> (128 - width) } else { (top >> (128 - width)) as i128 })
+                Number::Int(if signed {
+                    top as i128 >> (128 - width)
+                } else {
+                    (top >> (128 - width)) as i128
+                })
             }
             Self::Address => Number::Int(raw as i128),
             Self::Float(Float::Single) => Number::Float(f32::from_bits(raw as u32).into()),

@@ -52,7 +52,12 @@ impl Checker {
     }
 
     /// Runs the launch on both sides. It is the region's `ordinal`th, from 1.
-    pub fn check(&mut self, runtime: &mut Runtime, launch: &Launch, ordinal: u64) -> Result<(Option<Duration>, Vec<Finding>)> {
+    pub fn check(
+        &mut self,
+        runtime: &mut Runtime,
+        launch: &Launch,
+        ordinal: u64,
+    ) -> Result<(Option<Duration>, Vec<Finding>)> {
         runtime.refresh_image()?;
         let inputs = Snapshot::take(runtime, launch)?;
         let time = runtime.execute(launch, Purpose::Real)?;
@@ -83,25 +88,40 @@ impl Checker {
         for suspect in new.iter().chain(&familiar) {
             by_variable.entry(&suspect.view.variable).or_default().push(suspect);
             if self.options.continue_from_cpu && suspect.cause >= Cause::Bug {
-                runtime.memory.store_image(suspect.view.range.clone(), runtime.channel.staging())?;
+                runtime
+                    .memory
+                    .store_image(suspect.view.range.clone(), runtime.channel.staging())?;
             }
             runtime.memory.invalidate(suspect.view.range.start);
         }
         // The image is sure to be current only where it has just been compared.
-        let is_compared = |start: u64| views.binary_search_by_key(&start, |view| view.range.start).is_ok();
-        for range in launch.written.iter().filter(|range| !new.is_empty() || !is_compared(range.start)) {
+        let is_compared =
+            |start: u64| views.binary_search_by_key(&start, |view| view.range.start).is_ok();
+        for range in
+            launch.written.iter().filter(|range| !new.is_empty() || !is_compared(range.start))
+        {
             runtime.memory.invalidate(range.start);
         }
-        let findings = by_variable.into_values().map(|suspects| finding(launch, ordinal, &views, &suspects, inputs.is_some())).collect();
+        let findings = by_variable
+            .into_values()
+            .map(|suspects| finding(launch, ordinal, &views, &suspects, inputs.is_some()))
+            .collect();
         inputs.into_iter().for_each(|inputs| inputs.free(runtime));
         Ok((time, findings))
     }
 
     fn learn(&mut self, runtime: &mut Runtime, launch: &Launch, suspect: &Suspect) {
-        let known = self.known.entry((launch.number, suspect.view.variable.clone())).or_insert(Known::Noisy(0.0));
+        let known = self
+            .known
+            .entry((launch.number, suspect.view.variable.clone()))
+            .or_insert(Known::Noisy(0.0));
         match known {
             _ if suspect.cause >= Cause::Bug => *known = Known::Wrong,
-            Known::Noisy(most) => *most = Some(noise(runtime, suspect)).filter(|noise| noise.is_finite()).map_or(*most, |noise| noise.max(*most)),
+            Known::Noisy(most) => {
+                *most = Some(noise(runtime, suspect))
+                    .filter(|noise| noise.is_finite())
+                    .map_or(*most, |noise| noise.max(*most))
+            }
             Known::Wrong => {}
         }
     }
@@ -116,9 +136,22 @@ fn noise(runtime: &mut Runtime, Suspect { view, differences, .. }: &Suspect) -> 
 }
 
 /// One finding for all the differing parts of a variable, which speaks of the gravest of them.
-fn finding(launch: &Launch, ordinal: u64, views: &[View], suspects: &[&Suspect], investigated: bool) -> Finding {
-    let cause = suspects.iter().map(|suspect| suspect.cause).fold(Cause::Fusing, |a, b| if b > a { b } else { a });
-    let suspects: Vec<&Suspect> = suspects.iter().copied().filter(|suspect| (suspect.cause >= Cause::Bug) == (cause >= Cause::Bug)).collect();
+fn finding(
+    launch: &Launch,
+    ordinal: u64,
+    views: &[View],
+    suspects: &[&Suspect],
+    investigated: bool,
+) -> Finding {
+    let cause = suspects
+        .iter()
+        .map(|suspect| suspect.cause)
+        .fold(Cause::Fusing, |a, b| if b > a { b } else { a });
+    let suspects: Vec<&Suspect> = suspects
+        .iter()
+        .copied()
+        .filter(|suspect| (suspect.cause >= Cause::Bug) == (cause >= Cause::Bug))
+        .collect();
     let variable = &suspects[0].view.variable;
     let element = |(view, sample): (&View, &Sample)| Element {
         path: view.path(sample.cell),
@@ -126,16 +159,42 @@ fn finding(launch: &Launch, ordinal: u64, views: &[View], suspects: &[&Suspect],
         reference: sample.cell.scalar.show(sample.reference),
         error: sample.error(),
     };
-    let listed = suspects.iter().flat_map(|suspect| suspect.differences.first.iter().map(|sample| (suspect.view, sample)));
-    let worst = suspects.iter().filter_map(|suspect| Some((suspect.view, suspect.differences.worst.as_ref()?)));
-    let worst = worst.reduce(|a, b| if b.1.error() > a.1.error() { b } else { a }).expect("a suspect has a difference");
+    let listed = suspects
+        .iter()
+        .flat_map(|suspect| suspect.differences.first.iter().map(|sample| (suspect.view, sample)));
+    let worst = suspects
+        .iter()
+        .filter_map(|suspect| Some((suspect.view, suspect.differences.worst.as_ref()?)));
+    let worst = worst
+        .reduce(|a, b| if b.1.error() > a.1.error() { b } else { a })
+        .expect("a suspect has a difference");
 
     let (kind, message, note) = match cause {
-        Cause::Fusing => (Kind::Rounding, "differs from the CPU's only by rounding", "The difference vanishes when the device does not fuse multiplications with additions."),
-        Cause::Rounding => (Kind::Rounding, "differs from the CPU's only by rounding", "Rounding errors injected into the region's operations move the result as far."),
-        Cause::Bug if !investigated => (Kind::Mismatch, "differs from the CPU's result", "The device had no room to repeat the launch, so rounding has not been ruled out."),
-        Cause::Bug => (Kind::Mismatch, "differs from the CPU's result", "Rounding cannot explain it, and the region is right when it runs in source order. Its iterations may depend on each other, or need a `reduction`, `private` or `atomic`."),
-        Cause::Translation => (Kind::Mismatch, "differs from the CPU's result, even in source order", "Unless the region has undefined behaviour, such as reading a variable with no value, the fault is in accscope's translation and not in your program."),
+        Cause::Fusing => (
+            Kind::Rounding,
+            "differs from the CPU's only by rounding",
+            "The difference vanishes when the device does not fuse multiplications with additions.",
+        ),
+        Cause::Rounding => (
+            Kind::Rounding,
+            "differs from the CPU's only by rounding",
+            "Rounding errors injected into the region's operations move the result as far.",
+        ),
+        Cause::Bug if !investigated => (
+            Kind::Mismatch,
+            "differs from the CPU's result",
+            "The device had no room to repeat the launch, so rounding has not been ruled out.",
+        ),
+        Cause::Bug => (
+            Kind::Mismatch,
+            "differs from the CPU's result",
+            "Rounding cannot explain it, and the region is right when it runs in source order. Its iterations may depend on each other, or need a `reduction`, `private` or `atomic`.",
+        ),
+        Cause::Translation => (
+            Kind::Mismatch,
+            "differs from the CPU's result, even in source order",
+            "Unless the region has undefined behaviour, such as reading a variable with no value, the fault is in accscope's translation and not in your program.",
+        ),
     };
     Finding {
         region: Some(launch.number),
@@ -149,6 +208,10 @@ fn finding(launch: &Launch, ordinal: u64, views: &[View], suspects: &[&Suspect],
             worst: element(worst),
             writer: suspects[0].writer.clone(),
         }),
-        ..Finding::new(kind, launch.translated.region.span.clone(), format!("`{variable}` {message}"))
+        ..Finding::new(
+            kind,
+            launch.translated.region.span.clone(),
+            format!("`{variable}` {message}"),
+        )
     }
 }

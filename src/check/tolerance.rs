@@ -38,7 +38,11 @@ impl Tolerances {
         };
         let setting = |name: &str| self.0.get(name).copied().unwrap_or_default();
         let Setting { abs, rel, ulps } = setting(variable).or(setting(name));
-        Tolerance { absolute: abs.unwrap_or(absolute), relative: rel.unwrap_or(relative), ulps: ulps.unwrap_or(4) }
+        Tolerance {
+            absolute: abs.unwrap_or(absolute),
+            relative: rel.unwrap_or(relative),
+            ulps: ulps.unwrap_or(4),
+        }
     }
 
     /// Lets `other` override this.
@@ -60,7 +64,11 @@ impl Tolerances {
 
 impl Setting {
     fn or(self, other: Self) -> Self {
-        Self { abs: self.abs.or(other.abs), rel: self.rel.or(other.rel), ulps: self.ulps.or(other.ulps) }
+        Self {
+            abs: self.abs.or(other.abs),
+            rel: self.rel.or(other.rel),
+            ulps: self.ulps.or(other.ulps),
+        }
     }
 }
 
@@ -69,7 +77,9 @@ impl FromStr for Tolerances {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let (names, pairs) = text.split_once(':').map_or((vec!["float", "double"], text), |(name, pairs)| (vec![name], pairs));
+        let (names, pairs) = text
+            .split_once(':')
+            .map_or((vec!["float", "double"], text), |(name, pairs)| (vec![name], pairs));
         let mut setting = Setting::default();
         for pair in pairs.split(',') {
             let number = || format!("`{pair}` does not give a number");
@@ -93,14 +103,20 @@ impl Tolerance {
         if !error.is_finite() {
             return value == reference || (value.is_nan() && reference.is_nan());
         }
-        error <= self.absolute || error <= self.relative * reference.abs() || steps(value, reference, float) <= self.ulps
+        error <= self.absolute
+            || error <= self.relative * reference.abs()
+            || steps(value, reference, float) <= self.ulps
     }
 }
 
 /// How many representable numbers apart two values are.
 fn steps(a: f64, b: f64, float: Float) -> u64 {
     let rank = |x: f64| {
-        let size = if float == Float::Single { u64::from((x as f32).abs().to_bits()) } else { x.abs().to_bits() };
+        let size = if float == Float::Single {
+            u64::from((x as f32).abs().to_bits())
+        } else {
+            x.abs().to_bits()
+        };
         if x < 0.0 { -(size as i64) } else { size as i64 }
     };
     rank(a).abs_diff(rank(b))
@@ -111,7 +127,11 @@ mod tests {
     use super::*;
 
     fn accepts(setting: &str, value: f64, reference: f64) -> bool {
-        setting.parse::<Tolerances>().unwrap().get("x", Float::Double).accepts(value, reference, Float::Double)
+        setting.parse::<Tolerances>().unwrap().get("x", Float::Double).accepts(
+            value,
+            reference,
+            Float::Double,
+        )
     }
 
     #[test]
@@ -135,7 +155,10 @@ mod tests {
     fn a_variable_overrides_its_type() {
         let mut tolerances: Tolerances = "double:abs=1,rel=2".parse().unwrap();
         tolerances.merge("x:abs=3".parse().unwrap());
-        assert_eq!(tolerances.get("x", Float::Double), Tolerance { absolute: 3.0, relative: 2.0, ulps: 4 });
+        assert_eq!(
+            tolerances.get("x", Float::Double),
+            Tolerance { absolute: 3.0, relative: 2.0, ulps: 4 }
+        );
         assert_eq!(tolerances.get("y", Float::Double).absolute, 1.0);
     }
 

@@ -33,9 +33,17 @@ pub fn views(launch: &Launch, present: &Present, tolerances: &Tolerances) -> Vec
     let mut views: Vec<View> = Vec::new();
     for (capture, binding, bound) in launch.captures() {
         let variable = &launch.module[capture.var];
-        let is_dead = variable.ty.is_arithmetic() && !capture.named && !capture.used_after && !capture.in_routine;
-        let is_private = matches!(binding.need, Need::Copy(_)) && capture.sharing == Sharing::Private;
-        let Some(range) = bound.memory.clone().filter(|_| binding.written && !is_private && !is_dead) else { continue };
+        let is_dead = variable.ty.is_arithmetic()
+            && !capture.named
+            && !capture.used_after
+            && !capture.in_routine;
+        let is_private =
+            matches!(binding.need, Need::Copy(_)) && capture.sharing == Sharing::Private;
+        let Some(range) =
+            bound.memory.clone().filter(|_| binding.written && !is_private && !is_dead)
+        else {
+            continue;
+        };
         let view = |name: String, origin: u64, range: Range<u64>, layout: Layout| View {
             variable: variable.name.clone(),
             range,
@@ -50,15 +58,22 @@ pub fn views(launch: &Launch, present: &Present, tolerances: &Tolerances) -> Vec
             ty => Layout::new(launch.module, ty, &size),
         };
         let mapping = bound.host.filter(|_| binding.deep).and_then(|host| present.containing(host));
-        let mut pending: Vec<(View, Option<&Mapping>)> = vec![(view(variable.name.clone(), bound.argument.word(), range, layout), mapping)];
+        let mut pending: Vec<(View, Option<&Mapping>)> =
+            vec![(view(variable.name.clone(), bound.argument.word(), range, layout), mapping)];
         let mut seen = HashSet::new();
         while let Some((holder, mapping)) = pending.pop() {
-            for (slot, attachment, target) in mapping.into_iter().flat_map(|mapping| present.links(mapping)) {
-                if let Some((Layout::Pointer(element), name)) = holder.locate(slot, u8::MAX).filter(|_| holder.range.contains(&slot))
+            for (slot, attachment, target) in
+                mapping.into_iter().flat_map(|mapping| present.links(mapping))
+            {
+                if let Some((Layout::Pointer(element), name)) =
+                    holder.locate(slot, u8::MAX).filter(|_| holder.range.contains(&slot))
                     && seen.insert(target.device)
                 {
                     let layout = Layout::array(launch.module, element, &size);
-                    pending.push((view(name, attachment.device_value, target.device_range(), layout), Some(target)));
+                    pending.push((
+                        view(name, attachment.device_value, target.device_range(), layout),
+                        Some(target),
+                    ));
                 }
             }
             views.push(holder);
@@ -70,7 +85,8 @@ pub fn views(launch: &Launch, present: &Present, tolerances: &Tolerances) -> Vec
         if let [before, view] = &mut views[position - 1..=position]
             && view.range.start < before.range.end
         {
-            view.range = view.origin.clamp(before.range.start.max(view.range.start), view.range.end)..view.range.end;
+            view.range = view.origin.clamp(before.range.start.max(view.range.start), view.range.end)
+                ..view.range.end;
             before.range.end = view.range.start;
         }
     }
@@ -86,7 +102,10 @@ impl View {
         let mut path = String::new();
         let (leaf, _) = self.layout.find(self.offset(address), bits, Some(&mut path))?;
         let is_one_struct = matches!(self.layout, Layout::Array { stride, .. } if stride == self.range.end - self.range.start);
-        let path = path.strip_prefix("[0].").filter(|_| is_one_struct).map_or(path.clone(), |member| format!("->{member}"));
+        let path = path
+            .strip_prefix("[0].")
+            .filter(|_| is_one_struct)
+            .map_or(path.clone(), |member| format!("->{member}"));
         Some((leaf, format!("{}{path}", self.name)))
     }
 
@@ -95,16 +114,21 @@ impl View {
             Scalar::Int { bits: Some(bits), .. } => (bits.shift / 8, 1 << (bits.shift % 8)),
             _ => (0, u8::MAX),
         };
-        self.locate(cell.address + u64::from(byte), bits).map_or(self.name.clone(), |(_, path)| path)
+        self.locate(cell.address + u64::from(byte), bits)
+            .map_or(self.name.clone(), |(_, path)| path)
     }
 
     /// How many numbers it holds.
     pub fn count(&self) -> u64 {
         fn numbers(layout: &Layout, size: u64) -> u64 {
             match layout {
-                Layout::Array { element, stride } if size % stride == 0 => size / stride * numbers(element, *stride),
+                Layout::Array { element, stride } if size % stride == 0 => {
+                    size / stride * numbers(element, *stride)
+                }
                 Layout::Array { element, stride } => size * numbers(element, *stride) / stride,
-                Layout::Members(members) => members.iter().map(|(_, _, size, layout)| numbers(layout, *size)).sum(),
+                Layout::Members(members) => {
+                    members.iter().map(|(_, _, size, layout)| numbers(layout, *size)).sum()
+                }
                 _ => 1,
             }
         }
@@ -115,7 +139,9 @@ impl View {
     pub fn scale(&self, bytes: &[u8]) -> f64 {
         let mut largest = 0.0_f64;
         self.each_unequal(self.range.start, bytes, &vec![0; bytes.len()], |cell, at| {
-            if let Number::Float(value) = cell.scalar.read(&bytes[at..]) && value.is_finite() {
+            if let Number::Float(value) = cell.scalar.read(&bytes[at..])
+                && value.is_finite()
+            {
                 largest = largest.max(value.abs());
             }
         });
@@ -135,13 +161,24 @@ impl View {
 
     /// Calls `differs` with each cell whose values are beyond the tolerance, in two copies of the
     /// memory from `start` on.
-    pub fn compare(&self, start: u64, bytes: &[u8], reference: &[u8], mut differs: impl FnMut(Cell, Number, Number)) {
+    pub fn compare(
+        &self,
+        start: u64,
+        bytes: &[u8],
+        reference: &[u8],
+        mut differs: impl FnMut(Cell, Number, Number),
+    ) {
         // Nearly all memory is plain doubles or floats, which get a loop of their own.
         match self.layout.uniform() {
-            Some(Scalar::Float(Float::Double)) if self.all_close(bytes, reference, Float::Double, f64::from_ne_bytes) => {}
-            Some(Scalar::Float(Float::Single)) if self.all_close(bytes, reference, Float::Single, |raw| f32::from_ne_bytes(raw).into()) => {}
+            Some(Scalar::Float(Float::Double))
+                if self.all_close(bytes, reference, Float::Double, f64::from_ne_bytes) => {}
+            Some(Scalar::Float(Float::Single))
+                if self.all_close(bytes, reference, Float::Single, |raw| {
+                    f32::from_ne_bytes(raw).into()
+                }) => {}
             _ => self.each_unequal(start, bytes, reference, |cell, at| {
-                let (value, reference) = (cell.scalar.read(&bytes[at..]), cell.scalar.read(&reference[at..]));
+                let (value, reference) =
+                    (cell.scalar.read(&bytes[at..]), cell.scalar.read(&reference[at..]));
                 if !self.accepts(cell.scalar, value, reference) {
                     differs(cell, value, reference);
                 }
@@ -149,9 +186,19 @@ impl View {
         }
     }
 
-    fn all_close<const N: usize>(&self, a: &[u8], b: &[u8], float: Float, read: impl Fn([u8; N]) -> f64) -> bool {
+    fn all_close<const N: usize>(
+        &self,
+        a: &[u8],
+        b: &[u8],
+        float: Float,
+        read: impl Fn([u8; N]) -> f64,
+    ) -> bool {
         let tolerance = if float == Float::Single { self.single } else { self.double };
-        a.as_chunks().0.iter().zip(b.as_chunks().0).all(|(a, b)| a == b || tolerance.accepts(read(*a), read(*b), float))
+        a.as_chunks()
+            .0
+            .iter()
+            .zip(b.as_chunks().0)
+            .all(|(a, b)| a == b || tolerance.accepts(read(*a), read(*b), float))
     }
 
     /// Calls `visit` with each cell that has a differing bit, and its position in the slices.
@@ -160,13 +207,19 @@ impl View {
         let mut last = None;
         let mut at = 0;
         while at < a.len() {
-            if at % BLOCK == 0 && a.get(at..at + BLOCK).is_some_and(|block| *block == b[at..at + BLOCK]) {
+            if at % BLOCK == 0
+                && a.get(at..at + BLOCK).is_some_and(|block| *block == b[at..at + BLOCK])
+            {
                 at += BLOCK;
                 continue;
             }
             let offset = self.offset(start + at as u64);
-            let found = Some(a[at] ^ b[at]).filter(|&bits| bits != 0).and_then(|bits| self.layout.find(offset, bits, None));
-            let Some((leaf, position)) = found.and_then(|(leaf, own)| Some((leaf, at.checked_sub((offset - own) as usize)?))) else {
+            let found = Some(a[at] ^ b[at])
+                .filter(|&bits| bits != 0)
+                .and_then(|bits| self.layout.find(offset, bits, None));
+            let Some((leaf, position)) = found
+                .and_then(|(leaf, own)| Some((leaf, at.checked_sub((offset - own) as usize)?)))
+            else {
                 at += 1;
                 continue;
             };

@@ -13,7 +13,8 @@ use crate::device::Choice;
 use crate::session::{Checks, Options, Output, Place, Target, launch_range};
 use crate::source::Diagnostic;
 
-const TARGET_HELP: &str = "Compiler flags (-I, -D, -U, -O, -std=, -L, -l, -f..., -m...) may stand among the files.";
+const TARGET_HELP: &str =
+    "Compiler flags (-I, -D, -U, -O, -std=, -L, -l, -f..., -m...) may stand among the files.";
 
 /// Finds where an OpenACC program goes wrong on the GPU. With no verb, shows the check on screen.
 #[derive(Parser)]
@@ -107,7 +108,14 @@ fn seconds(text: &str) -> anyhow::Result<Duration> {
 impl Program {
     pub fn options(self, flags: Vec<OsString>, checks: Option<Checks>, output: Output) -> Options {
         let target = Target { files: self.files, flags, arguments: self.arguments };
-        Options { target, device: self.device, seed: self.seed, checks, time_limit: self.timeout, output }
+        Options {
+            target,
+            device: self.device,
+            seed: self.seed,
+            checks,
+            time_limit: self.timeout,
+            output,
+        }
     }
 }
 
@@ -115,7 +123,8 @@ impl Comparison {
     pub fn checks(self) -> Result<Checks, Diagnostic> {
         let mut tolerances = Settings::load(self.config.as_deref())?.tolerance;
         self.tolerance.into_iter().for_each(|flag| tolerances.merge(flag));
-        let options = check::Options { tolerances, continue_from_cpu: self.continue_from == Side::Cpu };
+        let options =
+            check::Options { tolerances, continue_from_cpu: self.continue_from == Side::Cpu };
         Ok(Checks { regions: self.region, launches: self.launches, options })
     }
 }

@@ -62,7 +62,9 @@ pub fn report(recording: &Recording, format: Format) -> u8 {
     }
     match format {
         Format::Json => print(std::io::stdout(), &json::render(recording)),
-        Format::Text if !failed => print(std::io::stdout(), &text::render(recording, wants_color(&std::io::stdout()))),
+        Format::Text if !failed => {
+            print(std::io::stdout(), &text::render(recording, wants_color(&std::io::stdout())))
+        }
         Format::Text => {}
     }
     recording.exit_status()
@@ -74,7 +76,8 @@ pub fn refusal(error: Diagnostic) -> Recording {
     if let Some(span) = &error.span
         && let Ok(bytes) = std::fs::read(&*span.file)
     {
-        recording.apply(Event::Source(span.file.clone(), String::from_utf8_lossy(&bytes).into_owned()));
+        recording
+            .apply(Event::Source(span.file.clone(), String::from_utf8_lossy(&bytes).into_owned()));
     }
     recording.apply(Event::Ended(Outcome::Failed(vec![error])));
     recording
@@ -84,7 +87,8 @@ pub fn refusal(error: Diagnostic) -> Recording {
 fn record(options: Options, mut observe: impl FnMut(&Recording, Option<&Event>)) -> Recording {
     let interrupted = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM, SIGHUP] {
-        signal_hook::flag::register(signal, interrupted.clone()).expect("these signals can be caught");
+        signal_hook::flag::register(signal, interrupted.clone())
+            .expect("these signals can be caught");
     }
     let session = Session::start(options, interrupted);
     let mut recording = Recording::default();
@@ -97,7 +101,9 @@ fn record(options: Options, mut observe: impl FnMut(&Recording, Option<&Event>))
             }
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => {
-                recording.outcome = Some(Outcome::Failed(vec![Diagnostic::new("the run ended through a fault in accscope")]));
+                recording.outcome = Some(Outcome::Failed(vec![Diagnostic::new(
+                    "the run ended through a fault in accscope",
+                )]));
             }
         }
         if refreshed.elapsed() >= REFRESH {

@@ -28,25 +28,44 @@ struct Component {
 
 fn component(name: &'static str, result: Result<String>, advice: &str) -> Component {
     let found = result.is_ok();
-    Component { name, found, detail: result.unwrap_or_else(|error| format!("{error:#}")), advice: (!found).then(|| advice.to_owned()) }
+    Component {
+        name,
+        found,
+        detail: result.unwrap_or_else(|error| format!("{error:#}")),
+        advice: (!found).then(|| advice.to_owned()),
+    }
 }
 
 /// Returns the report, and whether accscope can work at all.
 pub fn doctor(format: Format) -> (String, bool) {
-    let compiler = Compiler::find().map(|compiler| format!("{} ({})", compiler.program.display(), compiler.version));
+    let compiler = Compiler::find()
+        .map(|compiler| format!("{} ({})", compiler.program.display(), compiler.version));
     let cache = cache_folder().map(|folder| folder.display().to_string());
     let gpus = describe_gpus();
     let cuda = gpus.as_ref().map_or(13, |((major, _), _)| *major);
-    let nvrtc = Nvrtc::find(cuda).map(|nvrtc| format!("{}.{} ({})", nvrtc.version.0, nvrtc.version.1, nvrtc.path.display()));
-    let driver = gpus.map(|((major, minor), names)| format!("CUDA {major}.{minor}: {}", names.join(", ")));
+    let nvrtc = Nvrtc::find(cuda)
+        .map(|nvrtc| format!("{}.{} ({})", nvrtc.version.0, nvrtc.version.1, nvrtc.path.display()));
+    let driver =
+        gpus.map(|((major, minor), names)| format!("CUDA {major}.{minor}: {}", names.join(", ")));
     let wheel = if cuda == 12 { "nvidia-cuda-nvrtc-cu12" } else { "nvidia-cuda-nvrtc" };
     let components = vec![
         component("compiler", compiler, "install gcc or clang, or name a compiler in ACCSCOPE_CC"),
         component("cache", cache, "set XDG_CACHE_HOME to a writable folder"),
-        component("driver", driver, "a GPU needs NVIDIA's driver for CUDA 12 or later; on a cluster, run on a GPU node"),
-        component("nvrtc", nvrtc, &format!("run `pip install {wheel}`, load the CUDA toolkit, or name libnvrtc.so in ACCSCOPE_NVRTC")),
+        component(
+            "driver",
+            driver,
+            "a GPU needs NVIDIA's driver for CUDA 12 or later; on a cluster, run on a GPU node",
+        ),
+        component(
+            "nvrtc",
+            nvrtc,
+            &format!(
+                "run `pip install {wheel}`, load the CUDA toolkit, or name libnvrtc.so in ACCSCOPE_NVRTC"
+            ),
+        ),
     ];
-    let has = |range: std::ops::Range<usize>| components[range].iter().all(|component| component.found);
+    let has =
+        |range: std::ops::Range<usize>| components[range].iter().all(|component| component.found);
     let device = has(0..2).then(|| if has(2..4) { "cuda" } else { "emulator" });
     let diagnosis = Diagnosis { version: 1, device, components };
     let report = match format {
@@ -59,12 +78,15 @@ pub fn doctor(format: Format) -> (String, bool) {
 fn text(diagnosis: &Diagnosis) -> String {
     let mut text = String::new();
     for Component { name, found, detail, advice } in &diagnosis.components {
-        let _ = writeln!(text, "{name:<9} {:<8} {detail}", if *found { "found" } else { "missing" });
+        let _ =
+            writeln!(text, "{name:<9} {:<8} {detail}", if *found { "found" } else { "missing" });
         text.extend(advice.iter().map(|advice| format!("{:<18} {advice}\n", "")));
     }
     text + match diagnosis.device {
         Some("cuda") => "\nRegions will run on the GPU.\n",
-        Some(_) => "\nRegions will run on the emulator, which finds wrong results but takes no times.\n",
+        Some(_) => {
+            "\nRegions will run on the emulator, which finds wrong results but takes no times.\n"
+        }
         None => "\naccscope cannot run programs until the compiler and the cache are found.\n",
     }
 }

@@ -36,17 +36,23 @@ pub fn main() -> u8 {
             print(std::io::stdout(), &text);
             if works { 0 } else { 2 }
         }
-        None => on_screen(command_line.program, command_line.comparison, flags).unwrap_or_else(|error| report(&refusal(error), Format::Text)),
+        None => on_screen(command_line.program, command_line.comparison, flags)
+            .unwrap_or_else(|error| report(&refusal(error), Format::Text)),
     }
 }
 
-fn on_screen(program: Program, comparison: Comparison, flags: Vec<OsString>) -> Result<u8, Diagnostic> {
+fn on_screen(
+    program: Program,
+    comparison: Comparison,
+    flags: Vec<OsString>,
+) -> Result<u8, Diagnostic> {
     if let Some(missing) = program.files.iter().find(|file| !file.exists()) {
         let error = Diagnostic::new(format!("{} is neither a verb nor a file", missing.display()));
         return Err(error.help("`accscope --help` lists the verbs"));
     }
     if !std::io::stdout().is_terminal() {
-        return Err(Diagnostic::new("the interactive view needs a terminal").help("`accscope check` prints the same findings"));
+        return Err(Diagnostic::new("the interactive view needs a terminal")
+            .help("`accscope check` prints the same findings"));
     }
     let title = program.files[0].file_name().unwrap_or_default().to_string_lossy().into_owned();
     let options = program.options(flags, Some(comparison.checks()?), Output::Capture);

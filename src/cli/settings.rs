@@ -21,19 +21,30 @@ pub struct Settings {
 impl Settings {
     /// Reads the named file, or else the nearest one in the current folder or above it.
     pub fn load(named: Option<&Path>) -> Result<Self, Diagnostic> {
-        let Some(path) = named.map(Path::to_owned).or_else(nearest) else { return Ok(Self::default()) };
-        let bytes = std::fs::read(&path).map_err(|error| Diagnostic::new(format!("cannot read {}: {error}", path.display())))?;
+        let Some(path) = named.map(Path::to_owned).or_else(nearest) else {
+            return Ok(Self::default());
+        };
+        let bytes = std::fs::read(&path)
+            .map_err(|error| Diagnostic::new(format!("cannot read {}: {error}", path.display())))?;
         let text = String::from_utf8_lossy(&bytes);
-        let at = |offset: usize| Span { file: path.to_string_lossy().into(), line: text[..offset].matches('\n').count() as u32 + 1 };
+        let at = |offset: usize| Span {
+            file: path.to_string_lossy().into(),
+            line: text[..offset].matches('\n').count() as u32 + 1,
+        };
         let settings: Self = toml::from_str(&text).map_err(|error| {
             let range = error.span().unwrap_or_default();
             Diagnostic::at(at(range.start), error.message()).underline(&text[range])
         })?;
         if let Some(version) = settings.version.filter(|&version| version != VERSION) {
-            let message = format!("these settings have version {version}, and this accscope reads version {VERSION}");
+            let message = format!(
+                "these settings have version {version}, and this accscope reads version {VERSION}"
+            );
             return Err(Diagnostic::at(at(text.find("version").unwrap_or(0)), message));
         }
-        settings.tolerance.validate().map_err(|error| Diagnostic::new(format!("{}: {error}", path.display())))?;
+        settings
+            .tolerance
+            .validate()
+            .map_err(|error| Diagnostic::new(format!("{}: {error}", path.display())))?;
         Ok(settings)
     }
 }

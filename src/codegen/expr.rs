@@ -13,7 +13,9 @@ impl Writer<'_> {
             _ => false,
         };
         match self.variant {
-            Variant::Serial(_) if rounds && expr.ty.float().is_some() => format!("acc_blur_{}(acc, {text})", suffix(&expr.ty)),
+            Variant::Serial(_) if rounds && expr.ty.float().is_some() => {
+                format!("acc_blur_{}(acc, {text})", suffix(&expr.ty))
+            }
             _ => text,
         }
     }
@@ -31,12 +33,20 @@ impl Writer<'_> {
                 _ => format!("({value:?})"),
             },
             ExprKind::Float(value) => {
-                let name = if value.is_nan() { "ACC_NAN" } else if *value > 0.0 { "ACC_INFINITY" } else { "-ACC_INFINITY" };
+                let name = if value.is_nan() {
+                    "ACC_NAN"
+                } else if *value > 0.0 {
+                    "ACC_INFINITY"
+                } else {
+                    "-ACC_INFINITY"
+                };
                 self.cast(&expr.ty, name)
             }
             ExprKind::String(bytes) => {
                 let plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b' ';
-                let escaped = bytes.iter().map(|&byte| if plain(byte) { char::from(byte).into() } else { format!("\\{byte:03o}") });
+                let escaped = bytes.iter().map(|&byte| {
+                    if plain(byte) { char::from(byte).into() } else { format!("\\{byte:03o}") }
+                });
                 self.cast(&expr.ty, &format!("\"{}\"", escaped.collect::<String>()))
             }
             ExprKind::Load(place) => self.place(place),
@@ -44,7 +54,9 @@ impl Writer<'_> {
             ExprKind::Unary(op, operand) => {
                 let text = self.expr(operand);
                 match (op, &operand.ty) {
-                    (UnaryOp::Negate, Type::Complex(_)) => format!("acc_cneg{}({text})", single(&expr.ty)),
+                    (UnaryOp::Negate, Type::Complex(_)) => {
+                        format!("acc_cneg{}({text})", single(&expr.ty))
+                    }
                     (UnaryOp::Negate, _) => format!("(-{text})"),
                     (UnaryOp::Not, _) => format!("(!{text})"),
                     (UnaryOp::Complement, _) => format!("(~{text})"),
@@ -55,16 +67,26 @@ impl Writer<'_> {
             ExprKind::Binary(op, left, right) => {
                 let (a, b) = (self.expr(left), self.expr(right));
                 match left.ty {
-                    Type::Complex(_) => format!("acc_c{}{}({a}, {b})", format!("{op:?}").to_lowercase(), single(&left.ty)),
+                    Type::Complex(_) => format!(
+                        "acc_c{}{}({a}, {b})",
+                        format!("{op:?}").to_lowercase(),
+                        single(&left.ty)
+                    ),
                     _ => format!("({a} {} {b})", op.symbol()),
                 }
             }
             ExprKind::Select(condition, then, otherwise) => {
-                format!("({} ? {} : {})", self.expr(condition), self.expr(then), self.expr(otherwise))
+                format!(
+                    "({} ? {} : {})",
+                    self.expr(condition),
+                    self.expr(then),
+                    self.expr(otherwise)
+                )
             }
             ExprKind::Cast(operand) => {
                 let text = self.expr(operand);
-                let is_struct = |ty: &Type| matches!(ty, Type::Complex(_) | Type::Float(Float::Extended));
+                let is_struct =
+                    |ty: &Type| matches!(ty, Type::Complex(_) | Type::Float(Float::Extended));
                 if is_struct(&expr.ty) || is_struct(&operand.ty) {
                     format!("acc_{}_from_{}({text})", suffix(&expr.ty), suffix(&operand.ty))
                 } else if expr.ty.is_pointer() != operand.ty.is_pointer() {
@@ -74,9 +96,16 @@ impl Writer<'_> {
                 }
             }
             ExprKind::Complex(real, imaginary) => {
-                format!("acc_complex{}({}, {})", single(&expr.ty), self.expr(real), self.expr(imaginary))
+                format!(
+                    "acc_complex{}({}, {})",
+                    single(&expr.ty),
+                    self.expr(real),
+                    self.expr(imaginary)
+                )
             }
-            ExprKind::Math(name, arguments) => format!("{name}({})", self.list(arguments).join(", ")),
+            ExprKind::Math(name, arguments) => {
+                format!("{name}({})", self.list(arguments).join(", "))
+            }
             ExprKind::Gang => "acc_gang()".into(),
             ExprKind::Gangs => "acc_gangs()".into(),
         }
@@ -98,15 +127,21 @@ impl Writer<'_> {
     /// For an array, a pointer to its first innermost element.
     pub fn place(&mut self, place: &Place) -> String {
         match &place.kind {
-            PlaceKind::Var(var) if self.indirect.contains(var) && !place.ty.is_array() => format!("(*{})", self.name(*var)),
+            PlaceKind::Var(var) if self.indirect.contains(var) && !place.ty.is_array() => {
+                format!("(*{})", self.name(*var))
+            }
             PlaceKind::Var(var) => self.name(*var),
-            PlaceKind::Field(record, position) => format!("{}.{}", self.place(record), self.field_name(&record.ty, *position)),
+            PlaceKind::Field(record, position) => {
+                format!("{}.{}", self.place(record), self.field_name(&record.ty, *position))
+            }
             PlaceKind::Index(pointer, index) if place.ty.is_array() => {
                 let row = place.ty.count().unwrap_or(Expr::long(0));
                 let offset = index.clone().convert(&Type::LONG).binary(BinaryOp::Mul, row);
                 format!("({} + {})", self.expr(pointer), self.expr(&offset))
             }
-            PlaceKind::Index(pointer, index) => format!("{}[{}]", self.expr(pointer), self.expr(index)),
+            PlaceKind::Index(pointer, index) => {
+                format!("{}[{}]", self.expr(pointer), self.expr(index))
+            }
         }
     }
 
@@ -123,5 +158,17 @@ impl Writer<'_> {
 
 /// The functions whose results are not rounded.
 const EXACT: [&str; 13] = [
-    "fabs", "fmax", "fmin", "copysign", "floor", "ceil", "trunc", "round", "rint", "nearbyint", "fmod", "ldexp", "scalbn",
+    "fabs",
+    "fmax",
+    "fmin",
+    "copysign",
+    "floor",
+    "ceil",
+    "trunc",
+    "round",
+    "rint",
+    "nearbyint",
+    "fmod",
+    "ldexp",
+    "scalbn",
 ];

@@ -16,8 +16,14 @@ pub const SHIM_INTERFACE: &str = include_str!("c/shim.h");
 
 /// The file's directives are numbered from `first` on. The regions for which `is_translated` is
 /// false work on the host's own variables.
-pub fn rewrite(source: &Parsed, lowered: &Lowered, first: usize, is_translated: impl Fn(&Directive) -> bool) -> Vec<u8> {
-    let mut rewriter = Rewriter { edits: BTreeMap::new(), head: SHIM_INTERFACE.to_owned(), tail: String::new() };
+pub fn rewrite(
+    source: &Parsed,
+    lowered: &Lowered,
+    first: usize,
+    is_translated: impl Fn(&Directive) -> bool,
+) -> Vec<u8> {
+    let mut rewriter =
+        Rewriter { edits: BTreeMap::new(), head: SHIM_INTERFACE.to_owned(), tail: String::new() };
     for range in source.directives.iter().chain(&lowered.registers) {
         rewriter.replace(range.start, range.end, String::new());
     }
@@ -26,7 +32,11 @@ pub fn rewrite(source: &Parsed, lowered: &Lowered, first: usize, is_translated: 
     }
 
     // The first line marker names the file for the compiler, so it stays first as well.
-    let marker = source.text.split_inclusive(|&byte| byte == b'\n').next().filter(|line| line.starts_with(b"# "));
+    let marker = source
+        .text
+        .split_inclusive(|&byte| byte == b'\n')
+        .next()
+        .filter(|line| line.starts_with(b"# "));
     let mut text = [marker.unwrap_or_default(), rewriter.head.as_bytes()].concat();
     let mut copied = 0;
     for ((start, _), (end, replacement)) in rewriter.edits {
@@ -53,24 +63,33 @@ impl Rewriter {
         let words = format!("accscope_operands{number}");
         let setup = self.operands(number, &words, directive, site);
         let request = format!("accscope_request({number}, {words}, {})", site.operands.len());
-        let guard = format!("int accscope_block{number} __attribute__((cleanup(accscope_leave))) = {request};");
+        let guard = format!(
+            "int accscope_block{number} __attribute__((cleanup(accscope_leave))) = {request};"
+        );
         let (opening, closing) = match &site.form {
             Form::Statement => (format!("{{ {setup} {request}; }}"), None),
             Form::Block { end } => (format!("{{ {setup} {guard}"), Some((*end, "}".to_owned()))),
             Form::Declaration => (format!("{setup} {guard}"), None),
             Form::Global => {
-                let head = format!("__attribute__((constructor)) static void accscope_declare{number}(void)");
+                let head = format!(
+                    "__attribute__((constructor)) static void accscope_declare{number}(void)"
+                );
                 (format!("{head} {{ {setup} {request}; }}"), None)
             }
             Form::HostData { end, names } => {
                 let mut opening = format!("{{ {setup} {request};");
                 for (name, operand) in names {
-                    let _ = write!(opening, " __typeof__(&{name}[0]) {name} = (void *){words}[{}];", operand.0);
+                    let _ = write!(
+                        opening,
+                        " __typeof__(&{name}[0]) {name} = (void *){words}[{}];",
+                        operand.0
+                    );
                 }
                 (opening, Some((*end, "}".to_owned())))
             }
             Form::Compute { end, redirects } => {
-                let (before, after) = self.redirect(&words, if translated { redirects } else { &[] });
+                let (before, after) =
+                    self.redirect(&words, if translated { redirects } else { &[] });
                 let closing = format!("}} {after} accscope_resume({number}); }} }}");
                 (format!("{{ {setup} if ({request}) {{ {before} {{"), Some((*end, closing)))
             }
@@ -82,19 +101,33 @@ impl Rewriter {
     }
 
     /// Declares the array of a directive's operands.
-    fn operands(&mut self, number: usize, words: &str, directive: &Directive, site: &Site) -> String {
+    fn operands(
+        &mut self,
+        number: usize,
+        words: &str,
+        directive: &Directive,
+        site: &Site,
+    ) -> String {
         // A false condition may be what keeps a section's pointers from being followed.
-        let guarded = directive.items.iter().filter(|_| !matches!(site.form, Form::HostData { .. }));
-        let guarded: Vec<usize> = guarded.flat_map(|item| item.operands()).map(|operand| operand.0).collect();
+        let guarded =
+            directive.items.iter().filter(|_| !matches!(site.form, Form::HostData { .. }));
+        let guarded: Vec<usize> =
+            guarded.flat_map(|item| item.operands()).map(|operand| operand.0).collect();
         let mut text = format!("accscope_word {words}[{}] = {{0}};", site.operands.len() + 1);
         let condition = directive.condition.map(|operand| operand.0);
-        for position in condition.into_iter().chain((0..site.operands.len()).filter(|&position| Some(position) != condition)) {
+        for position in condition
+            .into_iter()
+            .chain((0..site.operands.len()).filter(|&position| Some(position) != condition))
+        {
             let operand = &site.operands[position];
             let mut value = format!("(accscope_word)({})", single_line(&operand.text));
             if operand.late {
                 let function = format!("accscope_late{number}_{position}");
                 let _ = writeln!(self.head, "static accscope_word {function}(void);");
-                let _ = writeln!(self.tail, "static accscope_word {function}(void) {{ return {value}; }}");
+                let _ = writeln!(
+                    self.tail,
+                    "static accscope_word {function}(void) {{ return {value}; }}"
+                );
                 value = format!("{function}()");
             }
             if let Some(condition) = condition.filter(|_| guarded.contains(&position)) {
@@ -120,7 +153,11 @@ impl Rewriter {
                 let _ = write!(after, "*{pointer} = {own}; ");
             }
             for range in uses {
-                self.replace(range.start, range.end, if *copied { own.clone() } else { format!("(*{own})") });
+                self.replace(
+                    range.start,
+                    range.end,
+                    if *copied { own.clone() } else { format!("(*{own})") },
+                );
             }
         }
         (before, after)

@@ -2,7 +2,9 @@
 
 use super::message::{Message, OUTPUT_WORDS, TEXT_WORDS};
 use super::writer::{Variant, Writer};
-use crate::ir::{Axis, Kernel, Module, Parameter, Partition, Passing, StmtKind, Team, Type, statements};
+use crate::ir::{
+    Axis, Kernel, Module, Parameter, Partition, Passing, StmtKind, Team, Type, statements,
+};
 
 pub struct KernelText {
     pub text: String,
@@ -14,15 +16,20 @@ pub fn kernel_name(region: usize, position: usize) -> String {
     format!("region{region}_kernel{position}")
 }
 
-/// The text of the named kernels. It is right for `aliased` memory too, at some cost in speed.
-pub fn kernels(module: &Module, kernels: &[(String, &Kernel)], aliased: bool) -> KernelText {
+/// The text of the named kernels. Unless it is `general`, it is faster for assuming that no mappings
+/// alias, and that a GPU gives a [coverable](Kernel::is_coverable) kernel a thread for each iteration.
+pub fn kernels(module: &Module, kernels: &[(String, &Kernel)], general: bool) -> KernelText {
     let mut writer = Writer::new(module, Variant::Plain);
     writer.routines(kernels.iter().map(|(_, kernel)| kernel.body.as_slice()));
     for (name, kernel) in kernels {
-        writer.kernel(name, kernel, aliased);
+        writer.kernel(name, kernel, general);
     }
-    let sizes = format!("#define ACC_OUTPUT_WORDS {OUTPUT_WORDS}\n#define ACC_TEXT_WORDS {TEXT_WORDS}\n");
-    KernelText { text: writer.finish(&(sizes + include_str!("c/teams.h"))), messages: writer.messages }
+    let sizes =
+        format!("#define ACC_OUTPUT_WORDS {OUTPUT_WORDS}\n#define ACC_TEXT_WORDS {TEXT_WORDS}\n");
+    KernelText {
+        text: writer.finish(&(sizes + include_str!("c/teams.h"))),
+        messages: writer.messages,
+    }
 }
 
 fn team_name(team: Team) -> &'static str {
@@ -34,19 +41,35 @@ fn team_name(team: Team) -> &'static str {
 }
 
 impl Writer<'_> {
-    fn kernel(&mut self, name: &str, kernel: &Kernel, aliased: bool) {
+    fn kernel(&mut self, name: &str, kernel: &Kernel, general: bool) {
         let by_address = |parameter: &Parameter| !matches!(parameter.passing, Passing::Value);
-        self.indirect = kernel.parameters.iter().filter(|parameter| by_address(parameter)).map(|parameter| parameter.var).collect();
+        self.indirect = kernel
+            .parameters
+            .iter()
+            .filter(|parameter| by_address(parameter))
+            .map(|parameter| parameter.var)
+            .collect();
+        self.covered = !general && kernel.is_coverable();
         let mut parameters = Vec::new();
         for parameter in &kernel.parameters {
-            let qualifier = if parameter.unaliased && !aliased { "__restrict__ " } else { "" };
-            parameters.push((self.parameter_type(parameter.var, by_address(parameter)), qualifier, self.name(parameter.var)));
+            let qualifier = if parameter.unaliased && !general { "__restrict__ " } else { "" };
+            parameters.push((
+                self.parameter_type(parameter.var, by_address(parameter)),
+                qualifier,
+                self.name(parameter.var),
+            ));
         }
         self.entry(name, &parameters, |this| {
-            this.locals(&kernel.body, &kernel.parameters.iter().map(|parameter| parameter.var).collect());
-            for (Parameter { passing, .. }, (ty, _, name)) in kernel.parameters.iter().zip(&parameters) {
+            this.locals(
+                &kernel.body,
+                &kernel.parameters.iter().map(|parameter| parameter.var).collect(),
+            );
+            for (Parameter { passing, .. }, (ty, _, name)) in
+                kernel.parameters.iter().zip(&parameters)
+            {
                 if let Passing::Scratch { per, bytes } = passing {
-                    let offset = format!("acc_instance({}) * {}", team_name(*per), this.expr(bytes));
+                    let offset =
+                        format!("acc_instance({}) * {}", team_name(*per), this.expr(bytes));
                     this.line(format!("{name} = ({ty})((char *){name} + {offset});"));
                 }
             }
@@ -67,12 +90,22 @@ impl Writer<'_> {
             StmtKind::Barrier(team) => self.line(format!("acc_barrier({});", team_name(*team))),
             StmtKind::Reduce { team, parts, op, value, result, other } => {
                 let (own, identity) = (self.expr(value), self.expr(&op.identity(&value.ty)));
-                let combined = self.expr(&op.combine(self.module.load(*result), self.module.load(*other)));
-                let (ty, result, other) = (self.type_name(&value.ty), self.name(*result), self.name(*other));
-                self.line(format!("{result} = acc_rank({}) == 0 ? {own} : {identity};", team_name(*parts)));
-                self.line(format!("ACC_REDUCE({}, {ty}, {result}, {other}, {combined});", team_name(*team)));
+                let combined =
+                    self.expr(&op.combine(self.module.load(*result), self.module.load(*other)));
+                let (ty, result, other) =
+                    (self.type_name(&value.ty), self.name(*result), self.name(*other));
+                self.line(format!(
+                    "{result} = acc_rank({}) == 0 ? {own} : {identity};",
+                    team_name(*parts)
+                ));
+                self.line(format!(
+                    "ACC_REDUCE({}, {ty}, {result}, {other}, {combined});",
+                    team_name(*team)
+                ));
             }
-            StmtKind::LastGang(last) => self.line(format!("{} = acc_is_last_gang(acc);", self.name(*last))),
+            StmtKind::LastGang(last) => {
+                self.line(format!("{} = acc_is_last_gang(acc);", self.name(*last)))
+            }
             _ => unreachable!("the statement involves one thread"),
         }
     }
@@ -81,7 +114,8 @@ impl Writer<'_> {
         let mut limits = Vec::new();
         for counter in partition.axes.iter().flat_map(|axis| &axis.counters) {
             let names = ["start", "step", "trips"].map(|stem| self.fresh(stem));
-            let values = [counter.start.clone().convert(&Type::LONG), counter.step.clone(), counter.trips()];
+            let values =
+                [counter.start.clone().convert(&Type::LONG), counter.step.clone(), counter.trips()];
             for (name, value) in names.iter().zip(self.list(&values)) {
                 self.line(format!("const long long {name} = {value};"));
             }
@@ -100,22 +134,51 @@ impl Writer<'_> {
         // Fewer than 2^31 threads share a loop, so 32 bits can count the trips of an `int`.
         let narrow = matches!(&counters[..], [only] if matches!(only.start.ty, Type::Int { bytes: ..=4, signed: true }));
         let ty = if narrow { "unsigned" } else { "unsigned long long" };
-        let threads = format!("{}, {}, {}", spread.gangs.map_or(-1, |dimension| dimension as i32), u8::from(spread.workers), u8::from(spread.lanes));
+        let threads = format!(
+            "{}, {}, {}",
+            spread.gangs.map_or(-1, |dimension| dimension as i32),
+            u8::from(spread.workers),
+            u8::from(spread.lanes)
+        );
         let trips: Vec<&str> = own.iter().map(|[_, _, trips]| trips.as_str()).collect();
         let trip = self.fresh("trip");
-        let is_leaf = inner.is_empty() && statements(&partition.body).all(|stmt| !matches!(stmt.kind, StmtKind::Partition(_) | StmtKind::For(_) | StmtKind::Loop(_)));
-        self.line(if partition.unroll && is_leaf { "ACC_UNROLLED" } else { "ACC_ROLLED" });
-        let head = format!("for ({ty} {trip} = acc_first({threads}); {trip} < ({ty})({}); {trip} += acc_stride({threads}))", trips.join(" * "));
+        let is_leaf = inner.is_empty()
+            && statements(&partition.body).all(|stmt| {
+                !matches!(stmt.kind, StmtKind::Partition(_) | StmtKind::For(_) | StmtKind::Loop(_))
+            });
+        let (first, stride, total) = (
+            format!("acc_first({threads})"),
+            format!("acc_stride({threads})"),
+            format!("({ty})({})", trips.join(" * ")),
+        );
+        let head = if partition.unroll && is_leaf {
+            // A compiler overlaps the loads of several iterations only if it can count them.
+            let left = self.fresh("left");
+            let count = format!("{first} < {total} ? ({total} - {first} - 1) / {stride} + 1 : 0");
+            format!(
+                "ACC_UNROLLED for ({ty} {trip} = {first}, {left} = {count}; {left}; {left}--, {trip} += {stride})"
+            )
+        } else {
+            format!("ACC_ROLLED for ({ty} {trip} = {first}; {trip} < {total}; {trip} += {stride})")
+        };
         self.braces(head, |this| {
             let mut rest = trip;
-            for (position, (counter, [start, step, trips])) in counters.iter().zip(own).enumerate().rev() {
+            for (position, (counter, [start, step, trips])) in
+                counters.iter().zip(own).enumerate().rev()
+            {
                 let number = if position == 0 { rest.clone() } else { format!("{rest} % {trips}") };
-                let value = this.cast(&counter.start.ty, &format!("({start} + (long long)({number}) * {step})"));
+                let value = this.cast(
+                    &counter.start.ty,
+                    &format!("({start} + (long long)({number}) * {step})"),
+                );
                 let line = format!("{} = {value};", this.variable(counter.var));
                 this.line(line);
                 rest = format!("{rest} / {trips}");
             }
             this.axes(partition, inner, limits);
+            if this.covered && spread.gangs.is_some() {
+                this.line("if (ACC_COVERS) break;");
+            }
         });
     }
 }

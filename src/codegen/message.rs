@@ -31,11 +31,17 @@ pub struct Conversion {
 
 impl Message {
     pub fn words(&self) -> usize {
-        self.conversions().map(|conversion| conversion.stars() + if conversion.letter == 's' { TEXT_WORDS } else { 1 }).sum()
+        self.conversions()
+            .map(|conversion| {
+                conversion.stars() + if conversion.letter == 's' { TEXT_WORDS } else { 1 }
+            })
+            .sum()
     }
 
     fn conversions(&self) -> impl Iterator<Item = &Conversion> {
-        self.parts.iter().filter_map(|part| if let Part::Conversion(conversion) = part { Some(conversion) } else { None })
+        self.parts.iter().filter_map(|part| {
+            if let Part::Conversion(conversion) = part { Some(conversion) } else { None }
+        })
     }
 }
 
@@ -51,7 +57,9 @@ fn parse(mut format: &[u8]) -> Vec<Part> {
     while let Some(percent) = format.iter().position(|&byte| byte == b'%') {
         parts.push(Part::Literal(format[..percent].to_vec()));
         let rest = &format[percent + 1..];
-        let span = |from: usize, set: &[u8]| from + rest[from..].iter().take_while(|byte| set.contains(byte)).count();
+        let span = |from: usize, set: &[u8]| {
+            from + rest[from..].iter().take_while(|byte| set.contains(byte)).count()
+        };
         let options = span(0, b"-+ #0123456789.*");
         let end = span(options, b"hlLjzt");
         match rest.get(end) {
@@ -79,15 +87,23 @@ fn parse(mut format: &[u8]) -> Vec<Part> {
 impl Writer<'_> {
     pub(super) fn print(&mut self, format: &[u8], arguments: &[Expr], fatal: bool, span: &Span) {
         let message = Message { parts: parse(format), fatal, span: span.clone() };
-        let letters = message.conversions().flat_map(|conversion| std::iter::repeat_n('d', conversion.stars()).chain([conversion.letter]));
+        let letters = message.conversions().flat_map(|conversion| {
+            std::iter::repeat_n('d', conversion.stars()).chain([conversion.letter])
+        });
         self.braces("", |this| {
-            this.line(format!("unsigned long long *acc_words = acc_message(acc, {}, {});", this.messages.len(), message.words()));
+            this.line(format!(
+                "unsigned long long *acc_words = acc_message(acc, {}, {});",
+                this.messages.len(),
+                message.words()
+            ));
             this.braces("if (acc_words)", |this| {
                 let mut at = 0;
                 for (letter, argument) in letters.zip(arguments) {
                     let value = this.expr(argument);
                     this.line(match (letter, &argument.ty) {
-                        ('s', Type::Pointer(_)) => format!("acc_put_text(acc_words + {at}, (const char *){value});"),
+                        ('s', Type::Pointer(_)) => {
+                            format!("acc_put_text(acc_words + {at}, (const char *){value});")
+                        }
                         (_, Type::Float(_)) => format!("acc_put_real(acc_words + {at}, {value});"),
                         _ => format!("acc_words[{at}] = (unsigned long long){value};"),
                     });

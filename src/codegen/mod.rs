@@ -23,4 +23,5 @@ pub const EMULATOR_PRELUDE: &str = concat!(include_str!("c/cpu.h"), include_str!
 
 /// The shim's source, and the headers that it and the user's program include.
 pub const SHIM: &str = include_str!("c/shim.c");
-pub const HEADERS: [(&str, &str); 2] = [("openacc.h", include_str!("c/openacc.h")), ("shim.h", host::SHIM_INTERFACE)];
+pub const HEADERS: [(&str, &str); 2] =
+    [("openacc.h", include_str!("c/openacc.h")), ("shim.h", host::SHIM_INTERFACE)];

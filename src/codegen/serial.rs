@@ -30,14 +30,19 @@ pub fn serial(module: &Module, region: &Region, by_address: VarSet) -> SerialTex
     writer.hooks().into_iter().for_each(|hooks| hooks.current = Some(0));
 
     let captured = region.captures.iter().map(|capture| capture.var);
-    let parameters: Vec<_> = captured.clone().map(|var| (writer.parameter_type(var, by_address.contains(&var)), "", writer.name(var))).collect();
+    let parameters: Vec<_> = captured
+        .clone()
+        .map(|var| (writer.parameter_type(var, by_address.contains(&var)), "", writer.name(var)))
+        .collect();
     writer.indirect = by_address;
     writer.entry("acc_serial", &parameters, |writer| {
         writer.locals(&region.body, &captured.collect());
         writer.block(&region.body);
     });
     let text = [include_str!("c/cpu.h"), &writer.finish(include_str!("c/serial.h"))].concat();
-    let Variant::Serial(Hooks { stores, loops, .. }) = writer.variant else { unreachable!("it was made so") };
+    let Variant::Serial(Hooks { stores, loops, .. }) = writer.variant else {
+        unreachable!("it was made so")
+    };
     SerialText { text, stores, loops }
 }
 
@@ -51,10 +56,18 @@ impl Writer<'_> {
         hooks.stores.push(span.clone());
         let store = hooks.stores.len();
         let place = match &place.kind {
-            PlaceKind::Field(record, position) if self.module.fields(&record.ty)[*position].bits.is_some() => record,
+            PlaceKind::Field(record, position)
+                if self.module.fields(&record.ty)[*position].bits.is_some() =>
+            {
+                record
+            }
             _ => place,
         };
-        let line = format!("acc_stored(acc, {}, {}, {store});", self.address(place), self.size_of(&place.ty));
+        let line = format!(
+            "acc_stored(acc, {}, {}, {store});",
+            self.address(place),
+            self.size_of(&place.ty)
+        );
         self.line(line);
     }
 
@@ -62,14 +75,19 @@ impl Writer<'_> {
     pub(super) fn watch_loop(&mut self, counter: VarId, head: String, body: &[Stmt]) {
         let name = self.module[counter].name.clone();
         let tracked = self.hooks().and_then(|hooks| {
-            let outer = hooks.current.filter(|&outer| hooks.loops[outer].len() < DEPTH && !name.is_empty())?;
+            let outer = hooks
+                .current
+                .filter(|&outer| hooks.loops[outer].len() < DEPTH && !name.is_empty())?;
             hooks.loops.push([hooks.loops[outer].clone(), vec![name]].concat());
             hooks.current = Some(hooks.loops.len() - 1);
             Some((outer, hooks.loops.len() - 1, hooks.loops[outer].len()))
         });
         self.braces(head, |this| {
             if let Some((_, own, depth)) = tracked {
-                let line = format!("acc_loop = {own}; acc_iteration[{depth}] = {};", this.variable(counter));
+                let line = format!(
+                    "acc_loop = {own}; acc_iteration[{depth}] = {};",
+                    this.variable(counter)
+                );
                 this.line(line);
             }
             this.block(body);

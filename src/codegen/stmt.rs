@@ -2,7 +2,9 @@
 
 use super::types::suffix;
 use super::writer::{Variant, Writer};
-use crate::ir::{BinaryOp, Callee, Expr, ExprKind, Float, For, Place, Stmt, StmtKind, Type, UnaryOp, VarId};
+use crate::ir::{
+    BinaryOp, Callee, Expr, ExprKind, Float, For, Place, Stmt, StmtKind, Type, UnaryOp, VarId,
+};
 
 impl Writer<'_> {
     pub fn block(&mut self, block: &[Stmt]) {
@@ -14,10 +16,15 @@ impl Writer<'_> {
             StmtKind::Declare(var) => self.allocate(*var),
             StmtKind::Assign(place, value) => {
                 let (target, value) = (self.place(place), self.expr(value));
-                self.line(if self.is_local(place) { format!("{target} = {value};") } else { format!("ACC_STORE({target}, {value});") });
+                self.line(if self.is_local(place) {
+                    format!("{target} = {value};")
+                } else {
+                    format!("ACC_STORE({target}, {value});")
+                });
             }
             StmtKind::Zero(place) => {
-                let line = format!("memset({}, 0, {});", self.address(place), self.size_of(&place.ty));
+                let line =
+                    format!("memset({}, 0, {});", self.address(place), self.size_of(&place.ty));
                 self.line(line);
             }
             StmtKind::Call { result, callee, arguments } => self.call(*result, callee, arguments),
@@ -74,9 +81,18 @@ impl Writer<'_> {
 
     fn counted(&mut self, For { counter, body, .. }: &For) {
         let var = self.variable(counter.var);
-        let test = self.module.load(counter.var).convert(&counter.bound.ty).binary(counter.test, counter.bound.clone());
+        let test = self
+            .module
+            .load(counter.var)
+            .convert(&counter.bound.ty)
+            .binary(counter.test, counter.bound.clone());
         let step = counter.step.clone().convert(&counter.start.ty);
-        let head = format!("for ({var} = {}; {}; {var} += {})", self.expr(&counter.start), self.expr(&test), self.expr(&step));
+        let head = format!(
+            "for ({var} = {}; {}; {var} += {})",
+            self.expr(&counter.start),
+            self.expr(&test),
+            self.expr(&step)
+        );
         self.watch_loop(counter.var, head, body);
     }
 
@@ -88,7 +104,11 @@ impl Writer<'_> {
                 arguments.insert(0, "acc".into());
                 for (var, by_address) in self.hidden[id].clone() {
                     let place = self.module.place(var);
-                    arguments.push(if by_address { self.address(&place) } else { self.place(&place) });
+                    arguments.push(if by_address {
+                        self.address(&place)
+                    } else {
+                        self.place(&place)
+                    });
                 }
                 self.routine_name(*id)
             }
@@ -113,15 +133,22 @@ impl Writer<'_> {
                 self.line(line);
             }
         } else if let Some((op, operand)) = value.and_then(|value| in_hardware(value, old)) {
-            let line = format!("{seen} = acc_fetch_{op}_{}({address}, {});", suffix(&place.ty), self.expr(&operand));
+            let line = format!(
+                "{seen} = acc_fetch_{op}_{}({address}, {});",
+                suffix(&place.ty),
+                self.expr(&operand)
+            );
             self.line(line);
         } else {
             self.line(format!("acc_peek({address}, &{seen}, sizeof {seen});"));
             let Some(value) = value else { return };
             self.braces("for (;;)", |this| {
-                let line = format!("{} = {};", this.declaration(&place.ty, "acc_next"), this.expr(value));
+                let line =
+                    format!("{} = {};", this.declaration(&place.ty, "acc_next"), this.expr(value));
                 this.line(line);
-                this.line(format!("if (acc_swap({address}, &{seen}, &acc_next, sizeof {seen})) break;"));
+                this.line(format!(
+                    "if (acc_swap({address}, &{seen}, &acc_next, sizeof {seen})) break;"
+                ));
             });
         }
     }
@@ -135,8 +162,12 @@ fn in_hardware(value: &Expr, old: VarId) -> Option<(&'static str, Expr)> {
         (_, Some(var)) if var == old && *op != BinaryOp::Sub => left,
         _ => return None,
     };
-    let suits = matches!(value.ty, Type::Int { bytes: 4 | 8, .. } | Type::Float(Float::Single | Float::Double));
-    let operand = Some((**operand).clone()).filter(|operand| suits && operand.variables().all(|var| var != old))?;
+    let suits = matches!(
+        value.ty,
+        Type::Int { bytes: 4 | 8, .. } | Type::Float(Float::Single | Float::Double)
+    );
+    let operand = Some((**operand).clone())
+        .filter(|operand| suits && operand.variables().all(|var| var != old))?;
     Some(match op {
         BinaryOp::Add => ("add", operand),
         BinaryOp::Sub => ("add", operand.unary(UnaryOp::Negate)),

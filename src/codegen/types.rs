@@ -24,7 +24,13 @@ impl Writer<'_> {
             Type::Bool => "acc_bool".into(),
             Type::Int { bytes, signed } => {
                 let name = ["char", "short", "int", "long long"][bytes.ilog2() as usize];
-                let sign = if !signed { "unsigned " } else if *bytes == 1 { "signed " } else { "" };
+                let sign = if !signed {
+                    "unsigned "
+                } else if *bytes == 1 {
+                    "signed "
+                } else {
+                    ""
+                };
                 format!("{sign}{name}")
             }
             Type::Float(Float::Single) => "float".into(),
@@ -59,7 +65,8 @@ impl Writer<'_> {
         let mut pending: Vec<RecordId> = self.records.iter().copied().collect();
         while let Some(id) = pending.pop() {
             for field in self.module.fields(&Type::Record(id)) {
-                if let Some(Type::Record(inner)) = std::iter::successors(Some(&field.ty), |ty| ty.element()).last()
+                if let Some(Type::Record(inner)) =
+                    std::iter::successors(Some(&field.ty), |ty| ty.element()).last()
                     && self.records.insert(*inner)
                 {
                     pending.push(*inner);
@@ -91,7 +98,11 @@ impl Writer<'_> {
         self.line(format!("{} record{} {{", self.keyword(id), id.0));
         for (position, field) in layout.fields.iter().enumerate() {
             let is_padding = field.bits.is_some() && field.name.is_empty();
-            let name = if is_padding { String::new() } else { self.field_name(&Type::Record(id), position) };
+            let name = if is_padding {
+                String::new()
+            } else {
+                self.field_name(&Type::Record(id), position)
+            };
             let width = field.bits.map_or(String::new(), |bits| format!(" : {}", bits.width));
             let declaration = self.declaration(&field.ty, &name);
             self.line(format!("    {declaration}{width};"));

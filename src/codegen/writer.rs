@@ -21,6 +21,8 @@ pub struct Writer<'a> {
     pub records: BTreeSet<RecordId>,
     /// The variables of the function in hand that it reaches through a pointer of their name.
     pub indirect: VarSet,
+    /// The kernel in hand is launched with a thread for each iteration of its gang loops.
+    pub covered: bool,
     /// The globals that each routine takes after its own parameters, and whether by address.
     pub hidden: BTreeMap<FunctionId, Vec<(VarId, bool)>>,
     text: String,
@@ -36,6 +38,7 @@ impl<'a> Writer<'a> {
             messages: Vec::new(),
             records: BTreeSet::new(),
             indirect: VarSet::new(),
+            covered: false,
             hidden: BTreeMap::new(),
             text: String::new(),
             depth: 0,
@@ -80,7 +83,9 @@ impl<'a> Writer<'a> {
     /// Declares the locals of `body` all at once, since C++ lets no jump pass a declaration.
     pub fn locals(&mut self, body: &[Stmt], parameters: &VarSet) {
         let mut needed = &declared(body) | &mentioned(body);
-        needed.extend(needed.clone().into_iter().flat_map(|var| self.module[var].ty.extent_variables()));
+        needed.extend(
+            needed.clone().into_iter().flat_map(|var| self.module[var].ty.extent_variables()),
+        );
         for var in &needed - parameters {
             let ty = &self.module[var].ty;
             let line = match self.module.size(ty) {
@@ -99,22 +104,30 @@ impl<'a> Writer<'a> {
         let mut heads = Vec::new();
         for &id in &called {
             let by_address = |var: VarId| !module[var].ty.is_scalar() || assigned.contains(&var);
-            let hidden: Vec<_> = module.globals_of(id).into_iter().map(|var| (var, by_address(var))).collect();
+            let hidden: Vec<_> =
+                module.globals_of(id).into_iter().map(|var| (var, by_address(var))).collect();
             let own = module[id].parameters.iter().map(|&var| (var, false));
             let mut parameters = vec!["acc_state *acc".to_owned()];
             for (var, by_address) in own.chain(hidden.clone()) {
-                parameters.push(format!("{} {}", self.parameter_type(var, by_address), self.name(var)));
+                parameters.push(format!(
+                    "{} {}",
+                    self.parameter_type(var, by_address),
+                    self.name(var)
+                ));
             }
             let result = self.type_name(&module[id].result);
-            let head = format!("ACC_DEVICE {result} {}({})", self.routine_name(id), parameters.join(", "));
+            let head =
+                format!("ACC_DEVICE {result} {}({})", self.routine_name(id), parameters.join(", "));
             self.line(format!("{head};"));
             self.hidden.insert(id, hidden);
             heads.push((id, head));
         }
         for (id, head) in heads {
             let hidden = &self.hidden[&id];
-            self.indirect = hidden.iter().filter(|(_, by_address)| *by_address).map(|(var, _)| *var).collect();
-            let parameters = hidden.iter().map(|(var, _)| var).chain(&module[id].parameters).copied().collect();
+            self.indirect =
+                hidden.iter().filter(|(_, by_address)| *by_address).map(|(var, _)| *var).collect();
+            let parameters =
+                hidden.iter().map(|(var, _)| var).chain(&module[id].parameters).copied().collect();
             self.braces(head, |this| {
                 this.locals(&module[id].body, &parameters);
                 this.block(&module[id].body);
@@ -124,7 +137,12 @@ impl<'a> Writer<'a> {
 
     /// Writes the head of a kernel and the entry through which a CPU calls it. Each parameter is a
     /// type, its qualifier and a name.
-    pub fn entry(&mut self, name: &str, parameters: &[(String, &str, String)], body: impl FnOnce(&mut Self)) {
+    pub fn entry(
+        &mut self,
+        name: &str,
+        parameters: &[(String, &str, String)],
+        body: impl FnOnce(&mut Self),
+    ) {
         let mut declarations = vec!["acc_state *acc".to_owned()];
         let mut arguments = vec!["ACC_ARGUMENT(acc_state *, 0)".to_owned()];
         for (ty, qualifier, name) in parameters {
@@ -140,7 +158,11 @@ impl<'a> Writer<'a> {
         let code = std::mem::take(&mut self.text);
         self.define_records();
         let x87 = u8::from(cfg!(target_arch = "x86_64"));
-        format!("#define ACC_X87 {x87}\n{}{library}\n{}{code}", include_str!("c/values.h"), self.text)
+        format!(
+            "#define ACC_X87 {x87}\n{}{library}\n{}{code}",
+            include_str!("c/values.h"),
+            self.text
+        )
     }
 }
 

@@ -36,7 +36,8 @@ pub struct Cuda {
 fn start_driver() -> Result<i32> {
     // SAFETY: it only tries to load the library, without which any other call would panic.
     ensure!(unsafe { sys::is_culib_present() }, "no NVIDIA driver was found");
-    driver::init().map_err(|error| anyhow!("the NVIDIA driver has no GPU to offer: {}", words(error)))?;
+    driver::init()
+        .map_err(|error| anyhow!("the NVIDIA driver has no GPU to offer: {}", words(error)))?;
     let mut version = 0;
     // SAFETY: see the module's comment.
     unsafe { sys::cuDriverGetVersion(&mut version) }.result()?;
@@ -45,13 +46,16 @@ fn start_driver() -> Result<i32> {
 }
 
 fn words(error: DriverError) -> String {
-    error.error_string().map_or(format!("{:?}", error.0), |text| text.to_string_lossy().into_owned())
+    error
+        .error_string()
+        .map_or(format!("{:?}", error.0), |text| text.to_string_lossy().into_owned())
 }
 
 /// The driver's CUDA version, and the name of each GPU.
 pub fn describe_gpus() -> Result<((i32, i32), Vec<String>)> {
     let version = start_driver()?;
-    let names = (0..driver::device::get_count()?).map(|number| driver::device::get_name(driver::device::get(number)?));
+    let names = (0..driver::device::get_count()?)
+        .map(|number| driver::device::get_name(driver::device::get(number)?));
     Ok(((version / 1000, version % 1000 / 10), names.collect::<Result<_, _>>()?))
 }
 
@@ -65,7 +69,9 @@ impl Cuda {
         let mut base = 0;
         // SAFETY: see the module's comment.
         let size = unsafe {
-            driver::ctx::set_current(driver::primary_ctx::retain(device).context("cannot open the GPU")?)?;
+            driver::ctx::set_current(
+                driver::primary_ctx::retain(device).context("cannot open the GPU")?,
+            )?;
             let size = (driver::device::total_mem(device)? as u64).next_multiple_of(GROWTH);
             sys::cuMemAddressReserve(&mut base, size as usize, 0, PREFERRED_BASE, 0).result()?;
             size
@@ -93,7 +99,8 @@ impl Cuda {
 
     fn wait(&self) -> Result<()> {
         // SAFETY: see the module's comment.
-        unsafe { driver::stream::synchronize(self.stream) }.map_err(|error| KernelFault(words(error)).into())
+        unsafe { driver::stream::synchronize(self.stream) }
+            .map_err(|error| KernelFault(words(error)).into())
     }
 }
 
@@ -107,13 +114,25 @@ impl Device for Cuda {
     }
 
     fn grow(&mut self, end: u64) -> Result<bool> {
-        let Some(missing) = end.checked_sub(self.usable_end).filter(|&missing| missing > 0) else { return Ok(true) };
+        let Some(missing) = end.checked_sub(self.usable_end).filter(|&missing| missing > 0) else {
+            return Ok(true);
+        };
         let size = missing.next_multiple_of(GROWTH) as usize;
-        let location = sys::CUmemLocation { type_: sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE, id: self.device };
-        let access = sys::CUmemAccessDesc { location, flags: sys::CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE };
+        let location = sys::CUmemLocation {
+            type_: sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE,
+            id: self.device,
+        };
+        let access = sys::CUmemAccessDesc {
+            location,
+            flags: sys::CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
+        };
         // SAFETY: see the module's comment. Zero is a valid value of each property.
         unsafe {
-            let properties = sys::CUmemAllocationProp { type_: sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED, location, ..std::mem::zeroed() };
+            let properties = sys::CUmemAllocationProp {
+                type_: sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
+                location,
+                ..std::mem::zeroed()
+            };
             let mut handle = 0;
             match sys::cuMemCreate(&mut handle, size, &properties, 0) {
                 CUresult::CUDA_ERROR_OUT_OF_MEMORY => return Ok(false),
@@ -168,7 +187,10 @@ impl Device for Cuda {
         let minor = self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
         let cubin = self.nvrtc.compile(text, &format!("sm_{major}{minor}"), fused)?;
         // SAFETY: see the module's comment. A cubin says how long it is.
-        self.modules.push(unsafe { driver::module::load_data(cubin.as_ptr().cast()) }.context("cannot load the kernels")?);
+        self.modules.push(
+            unsafe { driver::module::load_data(cubin.as_ptr().cast()) }
+                .context("cannot load the kernels")?,
+        );
         Ok(ModuleId(self.modules.len() - 1))
     }
 
@@ -177,22 +199,39 @@ impl Device for Cuda {
         let cores = self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
         // SAFETY: see the module's comment.
         let (threads, gangs) = unsafe {
-            let function = driver::module::get_function(self.modules[module.0], CString::new(name)?)?;
+            let function =
+                driver::module::get_function(self.modules[module.0], CString::new(name)?)?;
             self.kernels.push(function);
             let most = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK;
             let threads = driver::function::get_function_attribute(function, most)?;
-            (threads, driver::occupancy::max_active_block_per_multiprocessor(function, TYPICAL_GANG, 0)?)
+            (
+                threads,
+                driver::occupancy::max_active_block_per_multiprocessor(function, TYPICAL_GANG, 0)?,
+            )
         };
         let resident_threads = cores * (gangs.max(1) * TYPICAL_GANG) as u64;
-        Ok((KernelId(self.kernels.len() - 1), Capacity { threads_per_gang: threads as u64, resident_threads, cheap_gangs: true }))
+        Ok((
+            KernelId(self.kernels.len() - 1),
+            Capacity { threads_per_gang: threads as u64, resident_threads, cheap_gangs: true },
+        ))
     }
 
     fn launch(&mut self, kernel: KernelId, shape: Shape, arguments: &mut [Argument]) -> Result<()> {
-        let mut pointers: Vec<*mut c_void> = arguments.iter_mut().map(|argument| (&raw mut *argument).cast()).collect();
+        let mut pointers: Vec<*mut c_void> =
+            arguments.iter_mut().map(|argument| (&raw mut *argument).cast()).collect();
         let (grid, block) = (shape.gangs.into(), (shape.lanes, shape.workers, 1));
         // SAFETY: see the module's comment. The arguments match the kernel's parameters.
-        unsafe { driver::launch_kernel(self.kernels[kernel.0], grid, block, 0, self.stream, &mut pointers) }
-            .map_err(|error| KernelFault(words(error)).into())
+        unsafe {
+            driver::launch_kernel(
+                self.kernels[kernel.0],
+                grid,
+                block,
+                0,
+                self.stream,
+                &mut pointers,
+            )
+        }
+        .map_err(|error| KernelFault(words(error)).into())
     }
 
     fn start_clock(&mut self) -> Result<()> {

@@ -47,17 +47,31 @@ impl Emulator {
     pub fn open(compiler: Compiler, seed: u64, fallback: Option<String>) -> Result<Self> {
         // SAFETY: without MAP_FIXED, the new mapping replaces nothing. It stays for good.
         let (base, size) = unsafe {
-            let size = libc::sysconf(libc::_SC_PHYS_PAGES) as usize * libc::sysconf(libc::_SC_PAGESIZE) as usize;
+            let size = libc::sysconf(libc::_SC_PHYS_PAGES) as usize
+                * libc::sysconf(libc::_SC_PAGESIZE) as usize;
             let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
             (libc::mmap(PREFERRED_BASE as *mut c_void, size, libc::PROT_NONE, flags, -1, 0), size)
         };
-        ensure!(base != libc::MAP_FAILED, "cannot reserve the emulator's memory: {}", std::io::Error::last_os_error());
+        ensure!(
+            base != libc::MAP_FAILED,
+            "cannot reserve the emulator's memory: {}",
+            std::io::Error::last_os_error()
+        );
         let addresses = base as u64..base as u64 + size as u64;
-        Ok(Self { compiler, seed, fallback, usable_end: addresses.start, addresses, modules: Vec::new(), kernels: Vec::new() })
+        Ok(Self {
+            compiler,
+            seed,
+            fallback,
+            usable_end: addresses.start,
+            addresses,
+            modules: Vec::new(),
+            kernels: Vec::new(),
+        })
     }
 
     fn memory(&mut self, start: u64, length: u64) -> Result<&mut [u8]> {
-        let inside = start >= self.addresses.start && start.checked_add(length).is_some_and(|end| end <= self.usable_end);
+        let inside = start >= self.addresses.start
+            && start.checked_add(length).is_some_and(|end| end <= self.usable_end);
         ensure!(inside, "{start:#x} is not an address in device memory");
         // SAFETY: the range is mapped for writing, and only kernels and `self` ever touch it.
         Ok(unsafe { std::slice::from_raw_parts_mut(start as *mut u8, length as usize) })
@@ -66,7 +80,11 @@ impl Emulator {
 
 impl Device for Emulator {
     fn info(&self) -> DeviceInfo {
-        DeviceInfo { kind: DeviceKind::Emulator, name: "emulator".into(), fallback: self.fallback.clone() }
+        DeviceInfo {
+            kind: DeviceKind::Emulator,
+            name: "emulator".into(),
+            fallback: self.fallback.clone(),
+        }
     }
 
     fn addresses(&self) -> Range<u64> {
@@ -78,7 +96,14 @@ impl Device for Emulator {
         if end > self.usable_end {
             let length = (end - self.usable_end) as usize;
             // SAFETY: the range is part of our own reservation.
-            if unsafe { libc::mprotect(self.usable_end as *mut c_void, length, libc::PROT_READ | libc::PROT_WRITE) } != 0 {
+            if unsafe {
+                libc::mprotect(
+                    self.usable_end as *mut c_void,
+                    length,
+                    libc::PROT_READ | libc::PROT_WRITE,
+                )
+            } != 0
+            {
                 return Ok(false);
             }
             self.usable_end = end;
@@ -99,7 +124,8 @@ impl Device for Emulator {
     fn copy(&mut self, to: u64, from: u64, length: u64) -> Result<()> {
         let low = to.min(from);
         let source = (from - low) as usize;
-        self.memory(low, to.abs_diff(from) + length)?.copy_within(source..source + length as usize, (to - low) as usize);
+        self.memory(low, to.abs_diff(from) + length)?
+            .copy_within(source..source + length as usize, (to - low) as usize);
         Ok(())
     }
 
@@ -122,16 +148,28 @@ impl Device for Emulator {
     fn kernel(&mut self, module: ModuleId, name: &str) -> Result<(KernelId, Capacity)> {
         let library = &self.modules[module.0];
         // SAFETY: `emulator.h` and `ACC_ENTRY` give these their types, and libraries stay loaded.
-        self.kernels.push(unsafe { (*library.get(b"acc_launch")?, *library.get(format!("{name}_entry").as_bytes())?) });
-        let capacity = Capacity { threads_per_gang: THREADS, resident_threads: THREADS, cheap_gangs: false };
+        self.kernels.push(unsafe {
+            (*library.get(b"acc_launch")?, *library.get(format!("{name}_entry").as_bytes())?)
+        });
+        let capacity =
+            Capacity { threads_per_gang: THREADS, resident_threads: THREADS, cheap_gangs: false };
         Ok((KernelId(self.kernels.len() - 1), capacity))
     }
 
     fn launch(&mut self, kernel: KernelId, shape: Shape, arguments: &mut [Argument]) -> Result<()> {
         let (launcher, entry) = self.kernels[kernel.0];
-        let mut pointers: Vec<*mut c_void> = arguments.iter_mut().map(|argument| (&raw mut *argument).cast()).collect();
+        let mut pointers: Vec<*mut c_void> =
+            arguments.iter_mut().map(|argument| (&raw mut *argument).cast()).collect();
         let Shape { gangs, workers, lanes } = shape;
-        let mut launch = Launch { entry, arguments: pointers.as_mut_ptr(), gangs, workers, lanes, seed: self.seed, fault_address: 0 };
+        let mut launch = Launch {
+            entry,
+            arguments: pointers.as_mut_ptr(),
+            gangs,
+            workers,
+            lanes,
+            seed: self.seed,
+            fault_address: 0,
+        };
         // SAFETY: the arguments match the kernel's parameters. The kernel is the user's code, and
         // may damage this process, which is why the runner is a process of its own.
         let fault = match unsafe { launcher(&mut launch) } {
@@ -140,7 +178,10 @@ impl Device for Emulator {
             -1 => "the threads of a gang wait at different barriers".to_owned(),
             libc::SIGFPE => "an integer was divided by zero".to_owned(),
             libc::SIGILL => "it reached code whose behaviour is undefined".to_owned(),
-            _ => format!("it accessed the address {:#x}, which is not in device memory", launch.fault_address),
+            _ => format!(
+                "it accessed the address {:#x}, which is not in device memory",
+                launch.fault_address
+            ),
         };
         Err(KernelFault(fault).into())
     }

@@ -24,14 +24,26 @@ impl Nvrtc {
     /// Finds one whose code a driver for this major version of CUDA can load.
     pub fn find(driver_major: c_int) -> Result<Self> {
         if let Some(path) = std::env::var_os("ACCSCOPE_NVRTC") {
-            return Self::open(path.as_ref()).with_context(|| format!("cannot load ACCSCOPE_NVRTC ({})", path.display()));
+            return Self::open(path.as_ref())
+                .with_context(|| format!("cannot load ACCSCOPE_NVRTC ({})", path.display()));
         }
-        let names = || [13, 12].into_iter().filter(|&major| major <= driver_major).map(|major| format!("libnvrtc.so.{major}"));
-        let toolkits = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"].into_iter().filter_map(std::env::var_os).map(PathBuf::from);
+        let names = || {
+            [13, 12]
+                .into_iter()
+                .filter(|&major| major <= driver_major)
+                .map(|major| format!("libnvrtc.so.{major}"))
+        };
+        let toolkits = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"]
+            .into_iter()
+            .filter_map(std::env::var_os)
+            .map(PathBuf::from);
         let toolkits = toolkits.chain(["/usr/local/cuda", "/opt/cuda"].map(PathBuf::from));
         let folders = toolkits.flat_map(|root| [root.join("lib64"), root.join("lib")]);
         // The empty folder leaves the search to the dynamic linker. Python is asked last, being slow.
-        let folders = [PathBuf::new()].into_iter().chain(folders).chain(std::iter::once_with(wheel_folders).flatten());
+        let folders = [PathBuf::new()]
+            .into_iter()
+            .chain(folders)
+            .chain(std::iter::once_with(wheel_folders).flatten());
         folders
             .flat_map(|folder| names().map(move |name| folder.join(name)))
             .find_map(|path| Self::open(&path).ok())
@@ -43,36 +55,77 @@ impl Nvrtc {
         unsafe {
             let library = Library::new(path)?;
             let (mut major, mut minor) = (0, 0);
-            library.get::<unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int>(b"nvrtcVersion")?(&mut major, &mut minor);
-            let builtins = Library::new(path.with_file_name(format!("libnvrtc-builtins.so.{major}.{minor}"))).ok();
-            Ok(Self { library, _builtins: builtins, path: path.to_owned(), version: (major, minor) })
+            library
+                .get::<unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int>(b"nvrtcVersion")?(
+                &mut major, &mut minor,
+            );
+            let builtins =
+                Library::new(path.with_file_name(format!("libnvrtc-builtins.so.{major}.{minor}")))
+                    .ok();
+            Ok(Self {
+                library,
+                _builtins: builtins,
+                path: path.to_owned(),
+                version: (major, minor),
+            })
         }
     }
 
     /// The machine code of kernel text for a GPU such as `sm_90`, from the cache if it is there.
     pub fn compile(&self, text: &str, architecture: &str, fused: bool) -> Result<Vec<u8>> {
-        let options = [format!("--gpu-architecture={architecture}"), format!("--fmad={fused}"), "--disable-warnings".into()];
+        let options = [
+            format!("--gpu-architecture={architecture}"),
+            format!("--fmad={fused}"),
+            "--disable-warnings".into(),
+        ];
         let (text, version) = ([CUDA_PRELUDE, text].concat(), format!("{:?}", self.version));
         let key = options.iter().chain([&text, &version]).map(String::as_bytes);
-        let path = cached(key, "cubin", |path| Ok(std::fs::write(path, self.cubin(&text, &options)?)?))?;
+        let path =
+            cached(key, "cubin", |path| Ok(std::fs::write(path, self.cubin(&text, &options)?)?))?;
         Ok(std::fs::read(path)?)
     }
 
     fn cubin(&self, text: &str, options: &[String]) -> Result<Vec<u8>> {
-        type Create = unsafe extern "C" fn(*mut Program, *const c_char, *const c_char, c_int, *const c_void, *const c_void) -> c_int;
+        type Create = unsafe extern "C" fn(
+            *mut Program,
+            *const c_char,
+            *const c_char,
+            c_int,
+            *const c_void,
+            *const c_void,
+        ) -> c_int;
         type Compile = unsafe extern "C" fn(Program, c_int, *const *const c_char) -> c_int;
         let text = CString::new(text)?;
-        let options: Vec<CString> = options.iter().map(|option| CString::new(option.as_str())).collect::<Result<_, _>>()?;
+        let options: Vec<CString> =
+            options.iter().map(|option| CString::new(option.as_str())).collect::<Result<_, _>>()?;
         let pointers: Vec<*const c_char> = options.iter().map(|option| option.as_ptr()).collect();
         // SAFETY: the types are those in nvrtc.h, and every string outlives the program.
         unsafe {
             let mut program = null_mut();
-            let status = self.library.get::<Create>(b"nvrtcCreateProgram")?(&mut program, text.as_ptr(), c"kernels.cu".as_ptr(), 0, null(), null());
+            let status = self.library.get::<Create>(b"nvrtcCreateProgram")?(
+                &mut program,
+                text.as_ptr(),
+                c"kernels.cu".as_ptr(),
+                0,
+                null(),
+                null(),
+            );
             ensure!(status == 0, "NVRTC could not start (error {status})");
-            let status = self.library.get::<Compile>(b"nvrtcCompileProgram")?(program, pointers.len() as c_int, pointers.as_ptr());
+            let status = self.library.get::<Compile>(b"nvrtcCompileProgram")?(
+                program,
+                pointers.len() as c_int,
+                pointers.as_ptr(),
+            );
             let output = self.fetch(program, if status == 0 { "CUBIN" } else { "ProgramLog" });
-            self.library.get::<unsafe extern "C" fn(*mut Program) -> c_int>(b"nvrtcDestroyProgram")?(&mut program);
-            ensure!(status == 0, "NVRTC refused the kernels: {}", String::from_utf8_lossy(&output?).trim_end_matches('\0'));
+            self.library
+                .get::<unsafe extern "C" fn(*mut Program) -> c_int>(b"nvrtcDestroyProgram")?(
+                &mut program,
+            );
+            ensure!(
+                status == 0,
+                "NVRTC refused the kernels: {}",
+                String::from_utf8_lossy(&output?).trim_end_matches('\0')
+            );
             output
         }
     }
@@ -83,9 +136,13 @@ impl Nvrtc {
         let mut size = 0;
         // SAFETY: the buffer has the size that NVRTC asks for.
         unsafe {
-            self.library.get::<unsafe extern "C" fn(Program, *mut usize) -> c_int>(format!("nvrtcGet{what}Size").as_bytes())?(program, &mut size);
+            self.library.get::<unsafe extern "C" fn(Program, *mut usize) -> c_int>(
+                format!("nvrtcGet{what}Size").as_bytes(),
+            )?(program, &mut size);
             let mut bytes = vec![0; size];
-            self.library.get::<unsafe extern "C" fn(Program, *mut u8) -> c_int>(format!("nvrtcGet{what}").as_bytes())?(program, bytes.as_mut_ptr());
+            self.library.get::<unsafe extern "C" fn(Program, *mut u8) -> c_int>(
+                format!("nvrtcGet{what}").as_bytes(),
+            )?(program, bytes.as_mut_ptr());
             Ok(bytes)
         }
     }
@@ -93,7 +150,16 @@ impl Nvrtc {
 
 /// Where `pip install nvidia-cuda-nvrtc` puts it, for CUDA 13 and for CUDA 12.
 fn wheel_folders() -> Vec<PathBuf> {
-    let python = std::process::Command::new("python3").args(["-c", "import sys; print(*sys.path[1:], sep='\\n')"]).output();
-    let paths = python.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default();
-    paths.lines().flat_map(|path| ["nvidia/cu13/lib", "nvidia/cuda_nvrtc/lib"].map(|folder| Path::new(path).join(folder))).collect()
+    let python = std::process::Command::new("python3")
+        .args(["-c", "import sys; print(*sys.path[1:], sep='\\n')"])
+        .output();
+    let paths = python
+        .map(|output| String::from_utf8_lossy(&output.stdout).into_owned())
+        .unwrap_or_default();
+    paths
+        .lines()
+        .flat_map(|path| {
+            ["nvidia/cu13/lib", "nvidia/cuda_nvrtc/lib"].map(|folder| Path::new(path).join(folder))
+        })
+        .collect()
 }

@@ -25,7 +25,10 @@ pub struct Directive {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Action {
     /// Runs the file's compute region of this number.
-    Compute { region: usize, sizes: Sizes<Operand> },
+    Compute {
+        region: usize,
+        sizes: Sizes<Operand>,
+    },
     /// Maps its items until the end of a block.
     Data,
     EnterData,
@@ -57,7 +60,10 @@ pub struct DataItem {
 
 impl DataItem {
     pub fn operands(&self) -> impl Iterator<Item = Operand> {
-        let bounds = self.dimensions.iter().flat_map(|dimension| [dimension.start, dimension.length, dimension.stride]);
+        let bounds = self
+            .dimensions
+            .iter()
+            .flat_map(|dimension| [dimension.start, dimension.length, dimension.stride]);
         bounds.chain([self.base]).chain(self.slot)
     }
 }

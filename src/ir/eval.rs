@@ -61,7 +61,8 @@ impl Expr {
     /// The same value, as a literal if its operands are literals. Floating-point arithmetic is left
     /// to the compiler behind us.
     pub(super) fn folded(self) -> Self {
-        let literal = |operand: &Self| matches!(operand.kind, ExprKind::Int(_) | ExprKind::Float(_));
+        let literal =
+            |operand: &Self| matches!(operand.kind, ExprKind::Int(_) | ExprKind::Float(_));
         if !self.operands().into_iter().all(literal) {
             return self;
         }

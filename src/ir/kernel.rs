@@ -18,10 +18,24 @@ pub struct Kernel {
     pub axes: Vec<(Spread, Option<Expr>)>,
     /// What the user asks for on the loops.
     pub sizes: Sizes<Expr>,
+    /// Whether the user has chosen the number of gangs, here or on the region.
+    pub counts_gangs: bool,
     /// Whether the workers of a gang synchronise among their own lanes.
     pub syncs_workers: bool,
     /// What must hold at launch for the loops to be independent. If not, one thread runs them.
     pub assumptions: Vec<Assumption>,
+}
+
+impl Kernel {
+    /// Whether a launch is free to start a thread for each iteration of the gang loops.
+    pub fn is_coverable(&self) -> bool {
+        !self.counts_gangs
+            && self.axes.iter().all(|(spread, trips)| spread.gangs.is_none() || trips.is_some())
+            && self
+                .parameters
+                .iter()
+                .all(|parameter| matches!(parameter.passing, Passing::Value | Passing::Address))
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -39,9 +53,14 @@ pub enum Passing {
     Address,
     /// The kernel gets the address of memory that lasts for the launch, and holds one instance of
     /// the variable for each team of this kind.
-    Scratch { per: Team, bytes: Expr },
+    Scratch {
+        per: Team,
+        bytes: Expr,
+    },
     /// As for scratch, with one instance for each gang, all of which every gang can index.
-    PerGang { bytes: Expr },
+    PerGang {
+        bytes: Expr,
+    },
 }
 
 /// The threads that run a statement together.

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    BinaryOp, Expr, FunctionId, LoopClauses, Module, Partition, Place, ReductionOp, Team, Type, VarId,
+    BinaryOp, Expr, FunctionId, LoopClauses, Module, Partition, Place, ReductionOp, Team, Type,
+    VarId,
 };
 use crate::source::Span;
 
@@ -24,13 +25,25 @@ pub enum StmtKind {
     Assign(Place, Expr),
     /// Clears every byte.
     Zero(Place),
-    Call { result: Option<VarId>, callee: Callee, arguments: Vec<Expr> },
+    Call {
+        result: Option<VarId>,
+        callee: Callee,
+        arguments: Vec<Expr>,
+    },
     /// In one indivisible step, reads `place` into `old` and stores `value`, which may use `old`.
     /// Without a value it only reads.
-    Atomic { place: Place, old: VarId, value: Option<Expr> },
+    Atomic {
+        place: Place,
+        old: VarId,
+        value: Option<Expr>,
+    },
     /// Output by a `printf` format, which has one conversion for each argument. A fatal message
     /// ends the program once the launch is over.
-    Print { format: Vec<u8>, arguments: Vec<Expr>, fatal: bool },
+    Print {
+        format: Vec<u8>,
+        arguments: Vec<Expr>,
+        fatal: bool,
+    },
     /// Groups a construct with the labels that its own jumps lead to.
     Block(Block),
     If(Expr, Block, Block),
@@ -44,12 +57,23 @@ pub enum StmtKind {
     // The rest appear only in kernels.
     Partition(Box<Partition>),
     /// The team's first thread runs `body`, then hands its `results` to the others.
-    Single { team: Team, body: Block, results: Vec<VarId> },
+    Single {
+        team: Team,
+        body: Block,
+        results: Vec<VarId>,
+    },
     /// Waits for the whole team, and makes its writes visible to it.
     Barrier(Team),
     /// Gives every thread of `team` the combination of `value` over the teams of kind `parts`
     /// that it consists of. It is also a barrier. `other` holds each operand on the way.
-    Reduce { team: Team, parts: Team, op: ReductionOp, value: Expr, result: VarId, other: VarId },
+    Reduce {
+        team: Team,
+        parts: Team,
+        op: ReductionOp,
+        value: Expr,
+        result: VarId,
+        other: VarId,
+    },
     /// Sets the variable in the last gang to get here, which then sees all gangs' writes.
     LastGang(VarId),
 }
@@ -105,7 +129,8 @@ impl Counter {
         use BinaryOp::{Add, Div, Ge, Gt, Le, Lt, Sub};
         let start = self.start.clone().convert(&self.bound.ty);
         let entered = start.clone().binary(self.test, self.bound.clone());
-        let distance = self.bound.clone().convert(&Type::LONG).binary(Sub, start.convert(&Type::LONG));
+        let distance =
+            self.bound.clone().convert(&Type::LONG).binary(Sub, start.convert(&Type::LONG));
         let short = match self.test {
             Lt => 1,
             Gt => -1,

@@ -10,7 +10,10 @@ use super::{BinaryOp, Expr, Module, Place, PlaceKind, RecordId, VarId};
 pub enum Type {
     Void,
     Bool,
-    Int { bytes: u8, signed: bool },
+    Int {
+        bytes: u8,
+        signed: bool,
+    },
     Float(Float),
     Complex(Float),
     Pointer(Arc<Type>),
@@ -229,7 +232,8 @@ impl Module {
             };
             let unit = u128::from(align) * 8;
             let mut bit = if union { 0 } else { next_bit };
-            let fits = width.is_some_and(|width| width > 0 && bit % unit + u128::from(width) <= unit);
+            let fits =
+                width.is_some_and(|width| width > 0 && bit % unit + u128::from(width) <= unit);
             if !fits {
                 bit = bit.next_multiple_of(unit);
             }

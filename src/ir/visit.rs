@@ -200,7 +200,8 @@ impl Stmt {
     pub fn uses(&self) -> Vec<(&Place, Use)> {
         let Parts { mut exprs, place, .. } = self.parts();
         exprs.extend(place.into_iter().flat_map(Place::inputs));
-        let stored = if matches!(self.kind, StmtKind::Atomic { .. }) { Use::Atomic } else { Use::Write };
+        let stored =
+            if matches!(self.kind, StmtKind::Atomic { .. }) { Use::Atomic } else { Use::Write };
         exprs.into_iter().flat_map(Expr::uses).chain(place.map(|place| (place, stored))).collect()
     }
 }
@@ -235,7 +236,9 @@ pub fn mentioned(block: &[Stmt]) -> VarSet {
                 found.extend(place.ty.extent_variables());
                 inner = match &place.kind {
                     PlaceKind::Field(outer, _)
-                    | PlaceKind::Index(Expr { kind: ExprKind::Address(outer), .. }, _) => Some(outer),
+                    | PlaceKind::Index(Expr { kind: ExprKind::Address(outer), .. }, _) => {
+                        Some(outer)
+                    }
                     _ => None,
                 };
             }
@@ -243,7 +246,8 @@ pub fn mentioned(block: &[Stmt]) -> VarSet {
         if let StmtKind::For(counted) = &stmt.kind
             && let Some(clauses) = &counted.clauses
         {
-            let copied = clauses.privates.iter().filter(|private| private.initial != Initial::Nothing);
+            let copied =
+                clauses.privates.iter().filter(|private| private.initial != Initial::Nothing);
             found.extend(copied.map(|private| private.section.var));
             found.extend(clauses.reductions.iter().map(|reduction| reduction.section.var));
         }
@@ -277,7 +281,9 @@ pub fn changed(block: &[Stmt]) -> VarSet {
 
 /// Whether control can leave `block` other than at its end.
 pub fn jumps_out(block: &[Stmt]) -> bool {
-    let defines = |target| statements(block).any(|stmt| matches!(stmt.kind, StmtKind::Label(l) if l == target));
+    let defines = |target| {
+        statements(block).any(|stmt| matches!(stmt.kind, StmtKind::Label(l) if l == target))
+    };
     statements(block).any(|stmt| match stmt.kind {
         StmtKind::Goto(target) => !defines(target),
         StmtKind::Return(_) => true,

@@ -10,10 +10,13 @@ impl<'t> Lowerer<'t> {
     pub(super) fn atomic(&mut self, head: &Head<'t>, body: Node<'t>) -> Result<()> {
         self.code.span = self.source.span(body);
         self.note_uses(body);
-        let statements = if body.kind() == "compound_statement" { body.named() } else { vec![body] };
+        let statements =
+            if body.kind() == "compound_statement" { body.named() } else { vec![body] };
         let assignments: Option<Vec<Node>> = statements.into_iter().map(assignment_in).collect();
-        let misshapen = self.invalid(body, "this statement does not have a form that `atomic` allows");
-        let copies = |node: Node<'t>| node.field("operator").is_some_and(|operator| operator.kind() == "=");
+        let misshapen =
+            self.invalid(body, "this statement does not have a form that `atomic` allows");
+        let copies =
+            |node: Node<'t>| node.field("operator").is_some_and(|operator| operator.kind() == "=");
         match assignments.as_deref() {
             Some(&[read]) if head.has("read") && copies(read) => {
                 let (place, old) = self.atomic_target(self.part(read, "right")?)?;
@@ -31,7 +34,8 @@ impl<'t> Lowerer<'t> {
             Some(&[first, second]) if head.has("capture") => {
                 let captures = |capture: Node<'t>, update: Node<'t>| {
                     let pair = capture.field("right").zip(self.assigned(update).ok());
-                    copies(capture) && pair.is_some_and(|(read, target)| self.same_text(read, target))
+                    copies(capture)
+                        && pair.is_some_and(|(read, target)| self.same_text(read, target))
                 };
                 if captures(first, second) {
                     let (old, _) = self.atomic_update(second)?;
@@ -43,7 +47,9 @@ impl<'t> Lowerer<'t> {
                     Err(misshapen)
                 }
             }
-            Some(&[update]) if !head.has("capture") && !head.has("read") => self.atomic_update(update).map(drop),
+            Some(&[update]) if !head.has("capture") && !head.has("read") => {
+                self.atomic_update(update).map(drop)
+            }
             _ => Err(misshapen),
         }
     }
@@ -53,7 +59,9 @@ impl<'t> Lowerer<'t> {
         let place = self.target(node)?;
         let is_bit_field = self.load(node, place.clone())?.ty != place.ty;
         if !place.ty.is_scalar() || is_bit_field || self.module.size(&place.ty) > Some(8) {
-            return Err(self.unsupported(node, "an atomic access to a bit-field, or to more than 8 bytes,"));
+            return Err(
+                self.unsupported(node, "an atomic access to a bit-field, or to more than 8 bytes,")
+            );
         }
         let old = self.temporary(place.ty.clone());
         Ok((place, old))
@@ -68,12 +76,15 @@ impl<'t> Lowerer<'t> {
         self.code.atomic = None;
         let (effects, mut value) = lowered?;
         if crate::ir::mentioned(&effects).contains(&old) {
-            return Err(self.invalid(update, "`atomic` cannot pass its target to a call or an assignment"));
+            return Err(
+                self.invalid(update, "`atomic` cannot pass its target to a call or an assignment")
+            );
         }
         self.code.block.extend(effects);
         // The update may be tried several times, and its result is worked out again afterwards.
         value.substitute(&mut |part| {
-            let fixed = !matches!(part.kind, ExprKind::Float(_)) && part.variables().all(|var| var != old);
+            let fixed =
+                !matches!(part.kind, ExprKind::Float(_)) && part.variables().all(|var| var != old);
             fixed.then(|| self.keep(part.clone()))
         });
         self.emit(StmtKind::Atomic { place, old, value: Some(value.clone()) });
@@ -93,6 +104,7 @@ fn is_assignment(node: Node) -> bool {
 }
 
 fn assignment_in(statement: Node) -> Option<Node> {
-    let expression = statement.named_child(0).filter(|_| statement.kind() == "expression_statement")?;
+    let expression =
+        statement.named_child(0).filter(|_| statement.kind() == "expression_statement")?;
     Some(expression.unwrapped()).filter(|&node| is_assignment(node))
 }

@@ -31,24 +31,36 @@ const FAMILIES: [(&str, &str); 14] = [
 ];
 
 fn family(base: &str) -> Option<&'static str> {
-    FAMILIES.iter().find(|(_, names)| names.split(' ').any(|name| name == base)).map(|(signature, _)| *signature)
+    FAMILIES
+        .iter()
+        .find(|(_, names)| names.split(' ').any(|name| name == base))
+        .map(|(signature, _)| *signature)
 }
 
 /// Splits `sqrtf` into `sqrt` and its precision.
 fn precision(name: &str, known: impl Fn(&str) -> bool) -> Option<(&str, Float)> {
-    [("", Float::Double), ("f", Float::Single), ("l", Float::Extended)]
-        .into_iter()
-        .find_map(|(suffix, float)| name.strip_suffix(suffix).filter(|base| known(base)).map(|base| (base, float)))
+    [("", Float::Double), ("f", Float::Single), ("l", Float::Extended)].into_iter().find_map(
+        |(suffix, float)| {
+            name.strip_suffix(suffix).filter(|base| known(base)).map(|base| (base, float))
+        },
+    )
 }
 
 impl<'t> Lowerer<'t> {
     /// `None` if `name` is not one of them.
-    pub(super) fn builtin(&mut self, callee: Node<'t>, name: &str, nodes: &[Node<'t>]) -> Result<Option<Expr>> {
+    pub(super) fn builtin(
+        &mut self,
+        callee: Node<'t>,
+        name: &str,
+        nodes: &[Node<'t>],
+    ) -> Result<Option<Expr>> {
         let name = name.trim_start_matches("__builtin_");
         if let Some((base, float)) = precision(name, |base| family(base).is_some()) {
             return self.math(callee, base, float, nodes).map(Some);
         }
-        if let Some((base, float)) = precision(name, |base| ["huge_val", "inf", "nan"].contains(&base)) {
+        if let Some((base, float)) =
+            precision(name, |base| ["huge_val", "inf", "nan"].contains(&base))
+        {
             let value = if base == "nan" { f64::NAN } else { f64::INFINITY };
             return Ok(Some(Expr::float(value, Type::Float(float))));
         }
@@ -57,7 +69,9 @@ impl<'t> Lowerer<'t> {
             ("abs" | "labs" | "llabs", _) => {
                 let ty = if name == "abs" { Type::INT } else { Type::LONG };
                 let x = self.arguments(callee, nodes, std::slice::from_ref(&ty))?.remove(0);
-                x.clone().binary(BinaryOp::Lt, Expr::int(0, ty)).select(x.clone().unary(UnaryOp::Negate), x)
+                x.clone()
+                    .binary(BinaryOp::Lt, Expr::int(0, ty))
+                    .select(x.clone().unary(UnaryOp::Negate), x)
             }
             ("isnan" | "isinf" | "isinf_sign" | "isfinite" | "isnormal" | "signbit", &[x]) => {
                 self.classify(name, x)?
@@ -69,20 +83,24 @@ impl<'t> Lowerer<'t> {
             }
             ("memcpy" | "memset", _) => {
                 let source = if name == "memcpy" { bytes.clone() } else { Type::INT };
-                let arguments = self.arguments(callee, nodes, &[bytes.clone(), source, Type::SIZE])?;
+                let arguments =
+                    self.arguments(callee, nodes, &[bytes.clone(), source, Type::SIZE])?;
                 self.emit_call(Callee::Library(name.into()), arguments, bytes)
             }
             ("expect", &[value, _]) => self.value(value)?,
             ("complex", &[real, imaginary]) => {
                 let ty = self.type_of(real)?;
                 let (Type::Float(float), part) = (&ty, ty.computed()) else { return Ok(None) };
-                let mut parts = self.arguments(callee, &[real, imaginary], &[part.clone(), part])?;
+                let mut parts =
+                    self.arguments(callee, &[real, imaginary], &[part.clone(), part])?;
                 Expr::complex(parts.remove(0), parts.remove(0)).convert(&Type::Complex(*float))
             }
             ("tgmath", [first, ..]) => self.type_generic(callee, *first, nodes)?,
             ("offsetof", &[record, member]) => {
                 let ty = self.type_of(record)?;
-                let Some(field) = self.module.fields(&ty).iter().find(|field| field.name == self.text(member)) else {
+                let Some(field) =
+                    self.module.fields(&ty).iter().find(|field| field.name == self.text(member))
+                else {
                     return Ok(None);
                 };
                 Expr::int(field.offset as i64, Type::SIZE)
@@ -90,10 +108,13 @@ impl<'t> Lowerer<'t> {
             ("acc_on_device", &[kind]) => {
                 // The numbers of `acc_device_not_host` and `acc_device_nvidia` in our openacc.h.
                 let kind = self.integer(kind)?.convert(&Type::INT);
-                let is = |number: i64| kind.clone().binary(BinaryOp::Eq, Expr::int(number, Type::INT));
+                let is =
+                    |number: i64| kind.clone().binary(BinaryOp::Eq, Expr::int(number, Type::INT));
                 is(4).binary(BinaryOp::Or, is(5)).convert(&Type::INT)
             }
-            ("printf", [format, rest @ ..]) | ("__printf_chk", [_, format, rest @ ..]) => self.print(*format, rest)?,
+            ("printf", [format, rest @ ..]) | ("__printf_chk", [_, format, rest @ ..]) => {
+                self.print(*format, rest)?
+            }
             ("__assert_fail", [text, ..]) => {
                 let text = self.string(text.unwrapped())?;
                 let arguments = vec![Expr::new(ExprKind::String(text), Type::CHAR.pointer())];
@@ -105,8 +126,15 @@ impl<'t> Lowerer<'t> {
         }))
     }
 
-    fn math(&mut self, callee: Node<'t>, base: &str, float: Float, nodes: &[Node<'t>]) -> Result<Expr> {
-        let signature = family(base).ok_or_else(|| self.unsupported(callee, format!("`{base}`")))?;
+    fn math(
+        &mut self,
+        callee: Node<'t>,
+        base: &str,
+        float: Float,
+        nodes: &[Node<'t>],
+    ) -> Result<Expr> {
+        let signature =
+            family(base).ok_or_else(|| self.unsupported(callee, format!("`{base}`")))?;
         let mut types = signature.chars().map(|code| match code {
             'r' => Type::Float(float),
             'c' => Type::Complex(float),
@@ -137,7 +165,12 @@ impl<'t> Lowerer<'t> {
     }
 
     /// What GCC's <tgmath.h> expands to: every function of a family, and then the arguments.
-    fn type_generic(&mut self, callee: Node<'t>, first: Node<'t>, nodes: &[Node<'t>]) -> Result<Expr> {
+    fn type_generic(
+        &mut self,
+        callee: Node<'t>,
+        first: Node<'t>,
+        nodes: &[Node<'t>],
+    ) -> Result<Expr> {
         let name = self.text(first);
         let base = name.strip_suffix('f').unwrap_or(&name);
         let count = family(base).map_or(1, |signature| signature.len() - 1);
@@ -157,17 +190,25 @@ impl<'t> Lowerer<'t> {
 
     fn classify(&mut self, test: &str, node: Node<'t>) -> Result<Expr> {
         let value = self.value(node)?;
-        let least = if value.ty == Type::Float(Float::Single) { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE };
+        let least = if value.ty == Type::Float(Float::Single) {
+            f32::MIN_POSITIVE.into()
+        } else {
+            f64::MIN_POSITIVE
+        };
         let x = self.converted(node, value, &Type::DOUBLE)?;
         let number = |value: f64| Expr::float(value, Type::DOUBLE);
-        let size = |op: BinaryOp, bound: f64| Expr::math("fabs", vec![x.clone()], Type::DOUBLE).binary(op, number(bound));
+        let size = |op: BinaryOp, bound: f64| {
+            Expr::math("fabs", vec![x.clone()], Type::DOUBLE).binary(op, number(bound))
+        };
         let sign = Expr::math("copysign", vec![number(1.0), x.clone()], Type::DOUBLE);
         let result = match test {
             "isnan" => x.clone().binary(BinaryOp::Ne, x),
             "isinf" => size(BinaryOp::Eq, f64::INFINITY),
             "isinf_sign" => size(BinaryOp::Eq, f64::INFINITY).select(sign, number(0.0)),
             "isfinite" => size(BinaryOp::Lt, f64::INFINITY),
-            "isnormal" => size(BinaryOp::Lt, f64::INFINITY).binary(BinaryOp::And, size(BinaryOp::Ge, least)),
+            "isnormal" => {
+                size(BinaryOp::Lt, f64::INFINITY).binary(BinaryOp::And, size(BinaryOp::Ge, least))
+            }
             _ => sign.binary(BinaryOp::Lt, number(0.0)),
         };
         Ok(result.convert(&Type::INT))
@@ -175,7 +216,9 @@ impl<'t> Lowerer<'t> {
 
     fn print(&mut self, format: Node<'t>, nodes: &[Node<'t>]) -> Result<Expr> {
         if format.unwrapped().kind() != "string_literal" {
-            return Err(self.unsupported(format, "a `printf` whose format is not a string constant"));
+            return Err(
+                self.unsupported(format, "a `printf` whose format is not a string constant")
+            );
         }
         let mut arguments = Vec::new();
         for &node in nodes {

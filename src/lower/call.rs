@@ -14,7 +14,9 @@ impl<'t> Lowerer<'t> {
             callee = self.selection(callee)?.unwrapped();
         }
         let name = self.text(callee);
-        if callee.kind() != "identifier" || matches!(self.scopes.get(&name), Some(Symbol::Variable(_))) {
+        if callee.kind() != "identifier"
+            || matches!(self.scopes.get(&name), Some(Symbol::Variable(_)))
+        {
             return Err(self.unsupported(callee, "a call through a function pointer"));
         }
         let arguments = self.part(node, "arguments")?.named();
@@ -25,10 +27,15 @@ impl<'t> Lowerer<'t> {
             return Ok(value);
         }
         if self.host.bound.contains(&name) {
-            return Err(self.unsupported(callee, format!("a call to `{name}`, which has a `bind` clause,")));
+            return Err(
+                self.unsupported(callee, format!("a call to `{name}`, which has a `bind` clause,"))
+            );
         }
         let Some(definition) = definition.filter(|_| self.code.on_device) else {
-            return Err(self.unsupported(callee, format!("a call to `{name}`, which this file does not define,")));
+            return Err(self.unsupported(
+                callee,
+                format!("a call to `{name}`, which this file does not define,"),
+            ));
         };
         let id = self.routine(name, definition)?;
         let Function { parameters, result, .. } = &self.module[id];
@@ -38,9 +45,16 @@ impl<'t> Lowerer<'t> {
         Ok(self.emit_call(Callee::Routine(id), arguments, result))
     }
 
-    pub(super) fn arguments(&mut self, callee: Node<'t>, nodes: &[Node<'t>], types: &[Type]) -> Result<Vec<Expr>> {
+    pub(super) fn arguments(
+        &mut self,
+        callee: Node<'t>,
+        nodes: &[Node<'t>],
+        types: &[Type],
+    ) -> Result<Vec<Expr>> {
         if nodes.len() != types.len() {
-            return Err(self.invalid(callee, format!("this function takes {} arguments", types.len())));
+            return Err(
+                self.invalid(callee, format!("this function takes {} arguments", types.len()))
+            );
         }
         let mut arguments = Vec::new();
         for (&node, ty) in nodes.iter().zip(types) {
@@ -73,12 +87,18 @@ impl<'t> Lowerer<'t> {
             return Err(self.unsupported(error, "this syntax"));
         }
         let id = FunctionId(self.module.functions.len());
-        let empty = Function { name: name.clone(), parameters: Vec::new(), result: Type::Void, body: Vec::new() };
+        let empty = Function {
+            name: name.clone(),
+            parameters: Vec::new(),
+            result: Type::Void,
+            body: Vec::new(),
+        };
         self.module.functions.push(empty);
         self.routines.insert(name.clone(), Ok(id));
 
         let scopes = self.scopes.suspend();
-        let caller = std::mem::replace(&mut self.code, Code::new(self.source.span(definition), true));
+        let caller =
+            std::mem::replace(&mut self.code, Code::new(self.source.span(definition), true));
         let lowered = self.scoped(|this| this.routine_body(id, definition));
         self.module[id].body = std::mem::replace(&mut self.code, caller).block;
         self.scopes.restore(scopes);
@@ -91,7 +111,9 @@ impl<'t> Lowerer<'t> {
     fn routine_body(&mut self, id: FunctionId, definition: Node<'t>) -> Result<()> {
         let mut result = self.base_type(definition)?;
         let mut declarator = definition.field("declarator");
-        while let Some(node) = declarator.filter(|&node| Some(node) != function_declarator(definition)) {
+        while let Some(node) =
+            declarator.filter(|&node| Some(node) != function_declarator(definition))
+        {
             match node.kind() {
                 "pointer_declarator" => result = result.pointer(),
                 "parenthesized_declarator" => {}

@@ -33,7 +33,8 @@ const DIRECTIVES: [(&str, &[&str]); 20] = [
     ("set", &["default_async device_type device_num if"]),
 ];
 
-const TAKE_NO_ARGUMENTS: &str = "seq independent auto finalize if_present nohost read write update capture";
+const TAKE_NO_ARGUMENTS: &str =
+    "seq independent auto finalize if_present nohost read write update capture";
 const MAY_TAKE_ARGUMENTS: &str = "async wait self gang worker vector";
 
 /// A directive whose clauses are known to be allowed on it.
@@ -90,17 +91,25 @@ impl<'t> Lowerer<'t> {
     /// Reads the directive of a construct, or one that stands alone.
     pub(super) fn head(&self, node: Node<'t>) -> Result<Head<'t>> {
         let directive = node.field("head").unwrap_or(node);
-        let words: Result<Vec<_>> = directive.named().into_iter().map(|word| self.clause(word)).collect();
+        let words: Result<Vec<_>> =
+            directive.named().into_iter().map(|word| self.clause(word)).collect();
         let mut words = words?.into_iter().peekable();
-        let first = words.next().ok_or_else(|| self.invalid(directive, "this directive has no name"))?;
+        let first =
+            words.next().ok_or_else(|| self.invalid(directive, "this directive has no name"))?;
         let mut name = first.name;
-        let longer = |next: &Clause| DIRECTIVES.iter().any(|(known, _)| *known == format!("{name} {}", next.name));
+        let longer = |next: &Clause| {
+            DIRECTIVES.iter().any(|(known, _)| *known == format!("{name} {}", next.name))
+        };
         if let Some(second) = words.next_if(longer) {
             name = format!("{name} {}", second.name);
         }
         let Some((_, allowed)) = DIRECTIVES.iter().find(|(known, _)| *known == name) else {
             let message = format!("unknown directive `{name}`");
-            return Err(self.misspelt(first.node, message, DIRECTIVES.iter().map(|(known, _)| *known)));
+            return Err(self.misspelt(
+                first.node,
+                message,
+                DIRECTIVES.iter().map(|(known, _)| *known),
+            ));
         };
         let allowed = || allowed.iter().flat_map(|group| group.split(' '));
         let selects_device = !["init", "shutdown", "set"].contains(&name.as_str());
@@ -123,7 +132,9 @@ impl<'t> Lowerer<'t> {
     }
 
     fn clause(&self, node: Node<'t>) -> Result<Clause<'t>> {
-        let word = node.field("name").ok_or_else(|| self.invalid(node, "expected the name of a clause"))?;
+        let word = node
+            .field("name")
+            .ok_or_else(|| self.invalid(node, "expected the name of a clause"))?;
         let written = self.text(word);
         let name = match written.as_str() {
             "pcopy" | "pcopyin" | "pcopyout" | "pcreate" => &written[1..],
@@ -147,7 +158,9 @@ impl<'t> Lowerer<'t> {
         let problem = match (among(TAKE_NO_ARGUMENTS), &clause.arguments[..]) {
             (true, [_, ..]) => "takes no arguments",
             (false, []) if !among(MAY_TAKE_ARGUMENTS) => "needs arguments in parentheses",
-            (_, [kind]) if among("default") && !["none", "present"].contains(&&*self.text(kind.node)) => {
+            (_, [kind])
+                if among("default") && !["none", "present"].contains(&&*self.text(kind.node)) =>
+            {
                 "takes `none` or `present`"
             }
             _ => return Ok(()),
@@ -155,7 +168,12 @@ impl<'t> Lowerer<'t> {
         Err(self.invalid(clause.node, format!("`{}` {problem}", clause.name)))
     }
 
-    fn misspelt<'a>(&self, word: Node<'t>, message: String, known: impl Iterator<Item = &'a str>) -> Fault {
+    fn misspelt<'a>(
+        &self,
+        word: Node<'t>,
+        message: String,
+        known: impl Iterator<Item = &'a str>,
+    ) -> Fault {
         let diagnostic = self.diagnostic(word, message);
         let written = self.text(word);
         let nearest = known.map(|name| (strsim::damerau_levenshtein(&written, name), name)).min();

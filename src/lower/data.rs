@@ -36,15 +36,23 @@ fn data_clause(directive: &str, clause: &Clause) -> Option<DataClause> {
 }
 
 impl<'t> Lowerer<'t> {
-    pub(super) fn data_clauses(&mut self, head: &Head<'t>, operands: &mut Operands) -> Result<DataClauses> {
+    pub(super) fn data_clauses(
+        &mut self,
+        head: &Head<'t>,
+        operands: &mut Operands,
+    ) -> Result<DataClauses> {
         let mut clauses = DataClauses::default();
         for clause in &head.clauses {
             let kind = data_clause(&head.name, clause);
-            for argument in clause.arguments.iter().filter(|_| kind.is_some() || clause.name == "deviceptr") {
+            for argument in
+                clause.arguments.iter().filter(|_| kind.is_some() || clause.name == "deviceptr")
+            {
                 let root = self.root_variable(argument.node)?;
                 clauses.named.insert(root);
                 match kind {
-                    Some(kind) => clauses.items.push(self.data_item(kind, argument.node, operands)?),
+                    Some(kind) => {
+                        clauses.items.push(self.data_item(kind, argument.node, operands)?)
+                    }
                     None => drop(clauses.device_pointers.insert(root)),
                 }
             }
@@ -56,14 +64,20 @@ impl<'t> Lowerer<'t> {
         let node = node.unwrapped();
         match (node.kind(), node.field("argument")) {
             ("identifier", _) => self.named_variable(node),
-            ("acc_section" | "subscript_expression" | "field_expression" | "pointer_expression", Some(inner)) => {
-                self.root_variable(inner)
-            }
+            (
+                "acc_section" | "subscript_expression" | "field_expression" | "pointer_expression",
+                Some(inner),
+            ) => self.root_variable(inner),
             _ => Err(self.invalid(node, "expected a variable or a section such as `a[0:n]`")),
         }
     }
 
-    pub(super) fn data_item(&mut self, clause: DataClause, node: Node<'t>, operands: &mut Operands) -> Result<DataItem> {
+    pub(super) fn data_item(
+        &mut self,
+        clause: DataClause,
+        node: Node<'t>,
+        operands: &mut Operands,
+    ) -> Result<DataItem> {
         // Subscripts after the first section are sections of one element.
         let mut object = node;
         let mut brackets = Vec::new();
@@ -77,31 +91,45 @@ impl<'t> Lowerer<'t> {
         let name = self.text(object);
         let mut ty = self.designated_type(object);
         let variable = self.scopes.variable(&name);
-        let declared = variable.and_then(|var| self.host.declared_lengths.get(&var)).map(|&length| self.text(length));
-        let slot = (ty.is_pointer() && variable.is_none()).then(|| operands.add(format!("&({name})")));
+        let declared = variable
+            .and_then(|var| self.host.declared_lengths.get(&var))
+            .map(|&length| self.text(length));
+        let slot =
+            (ty.is_pointer() && variable.is_none()).then(|| operands.add(format!("&({name})")));
         let is_indexed = ty.is_pointer() || !brackets.is_empty() || clause == DataClause::UseDevice;
         let base = operands.add(if is_indexed { name.clone() } else { format!("&({name})") });
 
-        let mut dimension = |start: &str, length: &str, element: &str, of_pointers: bool| Dimension {
-            start: operands.add(start),
-            length: operands.add(length),
-            stride: operands.add(format!("sizeof({element})")),
-            of_pointers,
-        };
+        let mut dimension =
+            |start: &str, length: &str, element: &str, of_pointers: bool| Dimension {
+                start: operands.add(start),
+                length: operands.add(length),
+                stride: operands.add(format!("sizeof({element})")),
+                of_pointers,
+            };
         let mut dimensions = Vec::new();
         let mut outer = format!("({name})");
         for (position, &bracket) in brackets.iter().enumerate() {
             let element = format!("{outer}[0]");
-            let start = bracket.field("start").or(bracket.field("index")).map_or("0".into(), |start| self.text(start));
+            let start = bracket
+                .field("start")
+                .or(bracket.field("index"))
+                .map_or("0".into(), |start| self.text(start));
             let length = match (bracket.kind(), bracket.field("length"), &declared) {
                 ("subscript_expression", ..) => "1".to_owned(),
                 (_, Some(length), _) => self.text(length),
                 (_, None, Some(declared)) if position == 0 => format!("({declared}) - ({start})"),
-                _ if ty.is_pointer() => return Err(self.invalid(node, "a section of a pointer needs a length")),
+                _ if ty.is_pointer() => {
+                    return Err(self.invalid(node, "a section of a pointer needs a length"));
+                }
                 _ => format!("sizeof({outer}) / sizeof({element}) - ({start})"),
             };
             ty = ty.element().cloned().unwrap_or(ty);
-            dimensions.push(dimension(&start, &length, &element, ty.is_pointer() && position + 1 < brackets.len()));
+            dimensions.push(dimension(
+                &start,
+                &length,
+                &element,
+                ty.is_pointer() && position + 1 < brackets.len(),
+            ));
             outer = element;
         }
         match declared {
@@ -118,12 +146,17 @@ impl<'t> Lowerer<'t> {
         let node = node.unwrapped();
         let outer = node.field("argument").map(|argument| self.designated_type(argument));
         let ty = match (outer, node.field("field")) {
-            (None, _) => self.scopes.variable(&self.text(node)).map(|var| self.module[var].ty.clone()),
+            (None, _) => {
+                self.scopes.variable(&self.text(node)).map(|var| self.module[var].ty.clone())
+            }
             (Some(outer), None) => outer.element().cloned(),
             (Some(outer), Some(field)) => {
                 let record = outer.element().unwrap_or(&outer).clone();
                 let path = self.member_path(&record, &self.text(field));
-                path.map(|path| path.into_iter().fold(record, |ty, position| self.module.fields(&ty)[position].ty.clone()))
+                path.map(|path| {
+                    path.into_iter()
+                        .fold(record, |ty, position| self.module.fields(&ty)[position].ty.clone())
+                })
             }
         };
         ty.unwrap_or(Type::Opaque("this type".into()))

@@ -28,7 +28,8 @@ impl<'t> Lowerer<'t> {
             } else if self.has_keyword(specifiers, "extern") || self.scopes.at_file_scope() {
                 self.global(name, declarator, value);
             } else if self.code.on_device {
-                if self.has_keyword(specifiers, "static") && !self.has_keyword(specifiers, "const") {
+                if self.has_keyword(specifiers, "static") && !self.has_keyword(specifiers, "const")
+                {
                     return Err(self.unsupported(item, format!("the static variable `{name}`")));
                 }
                 self.local(item, declarator, value)?;
@@ -60,14 +61,25 @@ impl<'t> Lowerer<'t> {
     }
 
     /// Leaves it to the host's compiler to count the elements of `int a[] = {...}`.
-    fn sized_by_host(&mut self, mut declarator: Declarator<'t>, value: Option<Node<'t>>) -> Declarator<'t> {
-        if let (Type::Array(_, extent @ Extent::Unknown), Some(value)) = (&mut declarator.ty, value) {
-            *extent = Extent::Runtime(self.module.add_variable("", Type::LONG, self.source.span(value)));
+    fn sized_by_host(
+        &mut self,
+        mut declarator: Declarator<'t>,
+        value: Option<Node<'t>>,
+    ) -> Declarator<'t> {
+        if let (Type::Array(_, extent @ Extent::Unknown), Some(value)) = (&mut declarator.ty, value)
+        {
+            *extent =
+                Extent::Runtime(self.module.add_variable("", Type::LONG, self.source.span(value)));
         }
         declarator
     }
 
-    fn local(&mut self, item: Node<'t>, mut declarator: Declarator<'t>, value: Option<Node<'t>>) -> Result<()> {
+    fn local(
+        &mut self,
+        item: Node<'t>,
+        mut declarator: Declarator<'t>,
+        value: Option<Node<'t>>,
+    ) -> Result<()> {
         if let (Type::Opaque(what), Some(value)) = (&declarator.ty, value)
             && what.contains("__auto_type")
         {
@@ -80,7 +92,9 @@ impl<'t> Lowerer<'t> {
             return Err(self.unsupported(item, obstacle));
         }
         if self.code.result.is_some() && self.module.size(&declarator.ty).is_none() {
-            return Err(self.unsupported(item, "a variable-length array that is local to a routine"));
+            return Err(
+                self.unsupported(item, "a variable-length array that is local to a routine")
+            );
         }
         let var = self.variable(&declarator);
         self.emit(StmtKind::Declare(var));
@@ -91,7 +105,8 @@ impl<'t> Lowerer<'t> {
         let name = declarator.name.map(|name| self.text(name)).unwrap_or_default();
         let span = declarator.name.map_or(self.code.span.clone(), |name| self.source.span(name));
         let var = self.module.add_variable(&name, declarator.ty.clone(), span);
-        self.module[var].restrict = declarator.outermost.is_some_and(|node| self.has_keyword(node, "restrict"));
+        self.module[var].restrict =
+            declarator.outermost.is_some_and(|node| self.has_keyword(node, "restrict"));
         self.note_extents(&declarator.ty, name.clone());
         self.scopes.bind(name, Symbol::Variable(var));
         var
@@ -111,7 +126,8 @@ impl<'t> Lowerer<'t> {
 
     /// Declares the parameters of a function definition, in the current scope.
     pub(super) fn parameters(&mut self, definition: Node<'t>) -> Result<Vec<VarId>> {
-        let Some(list) = function_declarator(definition).and_then(|node| node.field("parameters")) else {
+        let Some(list) = function_declarator(definition).and_then(|node| node.field("parameters"))
+        else {
             return Err(self.unsupported(definition, "this form of function definition"));
         };
         let mut parameters = Vec::new();
@@ -119,16 +135,24 @@ impl<'t> Lowerer<'t> {
             let (declaration, declarator) = match node.kind() {
                 "parameter_declaration" => (node, node.field("declarator")),
                 "identifier" => self.old_style_parameter(definition, node),
-                _ if self.code.on_device => return Err(self.unsupported(node, "a variadic routine")),
+                _ if self.code.on_device => {
+                    return Err(self.unsupported(node, "a variadic routine"));
+                }
                 _ => continue,
             };
             let base = self.base_type(declaration)?;
             let mut declarator = self.declarator(base, declarator)?;
-            let length = declarator.outermost.and_then(|node| node.field("size")).filter(Node::is_named);
+            let length =
+                declarator.outermost.and_then(|node| node.field("size")).filter(Node::is_named);
             declarator.ty = match declarator.ty {
                 Type::Void => continue,
                 Type::Array(element, _) => Type::Pointer(element),
-                ty if declarator.outermost.is_some_and(|node| node.kind() == "function_declarator") => ty.pointer(),
+                ty if declarator
+                    .outermost
+                    .is_some_and(|node| node.kind() == "function_declarator") =>
+                {
+                    ty.pointer()
+                }
                 ty => ty,
             };
             let var = self.variable(&declarator);
@@ -139,10 +163,16 @@ impl<'t> Lowerer<'t> {
     }
 
     /// The declaration and declarator of `name`, which is an `int` if it has none.
-    fn old_style_parameter(&self, definition: Node<'t>, name: Node<'t>) -> (Node<'t>, Option<Node<'t>>) {
+    fn old_style_parameter(
+        &self,
+        definition: Node<'t>,
+        name: Node<'t>,
+    ) -> (Node<'t>, Option<Node<'t>>) {
         for declaration in definition.fields("old_style") {
             for item in declaration.fields("declarator") {
-                if declared_name(item).is_some_and(|own| self.source.bytes(own) == self.source.bytes(name)) {
+                if declared_name(item)
+                    .is_some_and(|own| self.source.bytes(own) == self.source.bytes(name))
+                {
                     return (declaration, item.field("declarator"));
                 }
             }

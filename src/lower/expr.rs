@@ -60,7 +60,11 @@ impl<'t> Lowerer<'t> {
 
     pub(super) fn integer(&mut self, node: Node<'t>) -> Result<Expr> {
         let value = self.value(node)?;
-        if value.ty.is_integer() { Ok(value) } else { Err(self.invalid(node, "expected an integer")) }
+        if value.ty.is_integer() {
+            Ok(value)
+        } else {
+            Err(self.invalid(node, "expected an integer"))
+        }
     }
 
     pub(super) fn condition(&mut self, node: Node<'t>) -> Result<Expr> {
@@ -76,10 +80,15 @@ impl<'t> Lowerer<'t> {
         match to {
             Type::Void => Ok(nothing()),
             _ if value.ty == *to => Ok(value),
-            _ if value.ty.is_scalar() && to.is_scalar() && !mixed(to, &value.ty) && !mixed(&value.ty, to) => {
+            _ if value.ty.is_scalar()
+                && to.is_scalar()
+                && !mixed(to, &value.ty)
+                && !mixed(&value.ty, to) =>
+            {
                 Ok(value.convert(to))
             }
-            _ => Err(self.unsupported(node, self.module.obstacle(to).unwrap_or("this conversion".into()))),
+            _ => Err(self
+                .unsupported(node, self.module.obstacle(to).unwrap_or("this conversion".into()))),
         }
     }
 
@@ -106,11 +115,15 @@ impl<'t> Lowerer<'t> {
             "field_expression" => return self.member(node).map(Denoted::Place),
             "pointer_expression" => return self.indirection(node),
             "generic_expression" => return self.generic(node),
-            "compound_literal_expression" => return self.compound_literal(node).map(Denoted::Place),
+            "compound_literal_expression" => {
+                return self.compound_literal(node).map(Denoted::Place);
+            }
             "string_literal" => {
                 let bytes = self.string(node)?;
                 let ty = Type::CHAR.array(Extent::Fixed(bytes.len() as u64 + 1)).pointer();
-                return Ok(Denoted::Place(Expr::new(ExprKind::String(bytes), ty).index(Expr::long(0))));
+                return Ok(Denoted::Place(
+                    Expr::new(ExprKind::String(bytes), ty).index(Expr::long(0)),
+                ));
             }
             "number_literal" => self.number(node)?,
             "char_literal" => self.character(node)?,
@@ -130,13 +143,16 @@ impl<'t> Lowerer<'t> {
                 self.converted(node, value, &ty)?
             }
             "sizeof_expression" => {
-                let ty = self.type_of(node.field("type").map_or_else(|| self.part(node, "value"), Ok)?)?;
+                let ty =
+                    self.type_of(node.field("type").map_or_else(|| self.part(node, "value"), Ok)?)?;
                 let size = self.module.size_expr(&ty);
-                size.ok_or_else(|| self.unsupported(node, "the size of this type"))?.convert(&Type::SIZE)
+                size.ok_or_else(|| self.unsupported(node, "the size of this type"))?
+                    .convert(&Type::SIZE)
             }
             "alignof_expression" => {
                 let ty = self.type_of(self.part(node, "of")?)?;
-                let align = self.module.align(&ty).ok_or_else(|| self.unsupported(node, "this type"))?;
+                let align =
+                    self.module.align(&ty).ok_or_else(|| self.unsupported(node, "this type"))?;
                 Expr::int(align as i64, Type::SIZE)
             }
             _ => return Err(self.unsupported(node, "this expression")),
@@ -166,12 +182,17 @@ impl<'t> Lowerer<'t> {
                 Ok(Denoted::Place(self.module.place(*var)))
             }
             Some(Symbol::Constant(value)) => Ok(Denoted::Value(value.clone())),
-            Some(Symbol::Function) => Err(self.unsupported(node, format!("a pointer to the function `{name}`"))),
+            Some(Symbol::Function) => {
+                Err(self.unsupported(node, format!("a pointer to the function `{name}`")))
+            }
             _ if ["__func__", "__FUNCTION__", "__PRETTY_FUNCTION__"].contains(&name.as_str()) => {
                 let function = ExprKind::String(self.enclosing_function(node).into_bytes());
                 Ok(Denoted::Value(Expr::new(function, Type::CHAR.pointer())))
             }
-            _ => Err(self.unsupported(node, format!("`{name}`, whose declaration is not understood,"))),
+            _ => {
+                Err(self
+                    .unsupported(node, format!("`{name}`, whose declaration is not understood,")))
+            }
         }
     }
 
@@ -186,13 +207,17 @@ impl<'t> Lowerer<'t> {
 
     pub(super) fn index(&self, node: Node<'t>, pointer: Expr, index: Expr) -> Result<Place> {
         match &pointer.ty {
-            Type::Pointer(element) if index.ty.is_integer() => match self.module.obstacle(element) {
-                Some(obstacle) => Err(self.unsupported(node, obstacle)),
-                None if self.module.size_expr(element).is_none() && index.constant() != Some(0) => {
-                    Err(self.unsupported(node, "an array of unknown size"))
+            Type::Pointer(element) if index.ty.is_integer() => {
+                match self.module.obstacle(element) {
+                    Some(obstacle) => Err(self.unsupported(node, obstacle)),
+                    None if self.module.size_expr(element).is_none()
+                        && index.constant() != Some(0) =>
+                    {
+                        Err(self.unsupported(node, "an array of unknown size"))
+                    }
+                    None => Ok(pointer.index(index)),
                 }
-                None => Ok(pointer.index(index)),
-            },
+            }
             _ => Err(self.invalid(node, "expected a pointer or an array, and an integer")),
         }
     }
@@ -206,9 +231,11 @@ impl<'t> Lowerer<'t> {
             self.place(argument)?
         };
         let name = self.text(self.part(node, "field")?);
-        let path = self.member_path(&record.ty, &name).ok_or_else(|| match self.module.obstacle(&record.ty) {
-            Some(obstacle) => self.unsupported(node, obstacle),
-            None => self.invalid(node, format!("there is no member named `{name}`")),
+        let path = self.member_path(&record.ty, &name).ok_or_else(|| {
+            match self.module.obstacle(&record.ty) {
+                Some(obstacle) => self.unsupported(node, obstacle),
+                None => self.invalid(node, format!("there is no member named `{name}`")),
+            }
         })?;
         Ok(path.into_iter().fold(record, |record, position| self.field(record, position)))
     }
@@ -248,7 +275,10 @@ impl<'t> Lowerer<'t> {
         let whole = self.place(self.part(node, "argument")?)?;
         let Type::Complex(float) = whole.ty else { return Ok(whole) };
         let imaginary = self.part(node, "operator")?.kind().contains("imag");
-        Ok(whole.address().convert(&Type::Float(float).pointer()).index(Expr::long(imaginary.into())))
+        Ok(whole
+            .address()
+            .convert(&Type::Float(float).pointer())
+            .index(Expr::long(imaginary.into())))
     }
 
     fn generic(&mut self, node: Node<'t>) -> Result<Denoted> {
@@ -264,7 +294,9 @@ impl<'t> Lowerer<'t> {
         let mut default = None;
         for association in node.named().into_iter().filter(|child| child.kind() == "association") {
             match association.field("type") {
-                Some(descriptor) if self.type_name(descriptor)? == ty => chosen.extend(association.field("value")),
+                Some(descriptor) if self.type_name(descriptor)? == ty => {
+                    chosen.extend(association.field("value"))
+                }
                 Some(_) => {}
                 None => default = association.field("value"),
             }
@@ -290,14 +322,17 @@ impl<'t> Lowerer<'t> {
         let last = items.pop_if(|last| last.kind() == "expression_statement");
         self.scoped(|this| {
             items.into_iter().try_for_each(|item| this.statement(item))?;
-            last.and_then(|last| last.named_child(0)).map_or(Ok(nothing()), |value| this.value(value))
+            last.and_then(|last| last.named_child(0))
+                .map_or(Ok(nothing()), |value| this.value(value))
         })
     }
 
     fn conditional(&mut self, node: Node<'t>) -> Result<Expr> {
         let test = self.part(node, "condition")?;
         let (condition, (mut then_block, then)) = match node.field("consequence") {
-            Some(consequence) => (self.condition(test)?, self.collect(|this| this.value(consequence))?),
+            Some(consequence) => {
+                (self.condition(test)?, self.collect(|this| this.value(consequence))?)
+            }
             None => {
                 let value = self.value(test)?;
                 let value = self.keep(value);
@@ -309,10 +344,15 @@ impl<'t> Lowerer<'t> {
         let ty = match (&then.ty, &otherwise.ty) {
             (a, b) if a.is_arithmetic() && b.is_arithmetic() => super::operator::common_type(a, b),
             (_, b @ Type::Void) => b.clone(),
-            (a, b) if b.is_pointer() && (!a.is_pointer() || then.uncast().constant() == Some(0)) => b.clone(),
+            (a, b)
+                if b.is_pointer() && (!a.is_pointer() || then.uncast().constant() == Some(0)) =>
+            {
+                b.clone()
+            }
             (a, _) => a.clone(),
         };
-        let (then, otherwise) = (self.converted(node, then, &ty)?, self.converted(node, otherwise, &ty)?);
+        let (then, otherwise) =
+            (self.converted(node, then, &ty)?, self.converted(node, otherwise, &ty)?);
         if ty == Type::Void {
             self.emit(StmtKind::If(condition, then_block, else_block));
             return Ok(nothing());
@@ -328,7 +368,12 @@ impl<'t> Lowerer<'t> {
     }
 
     /// `&&` and `||`.
-    pub(super) fn logical(&mut self, op: BinaryOp, left: Node<'t>, right: Node<'t>) -> Result<Expr> {
+    pub(super) fn logical(
+        &mut self,
+        op: BinaryOp,
+        left: Node<'t>,
+        right: Node<'t>,
+    ) -> Result<Expr> {
         let left = self.condition(left)?;
         let (mut effects, right) = self.collect(|this| this.condition(right))?;
         if effects.is_empty() {
@@ -338,7 +383,8 @@ impl<'t> Lowerer<'t> {
         self.assign(self.module.place(result), left);
         effects.push(self.module.assign(result, right, &self.code.span));
         let so_far = self.module.load(result);
-        let undecided = if op == BinaryOp::And { so_far.clone() } else { so_far.clone().unary(UnaryOp::Not) };
+        let undecided =
+            if op == BinaryOp::And { so_far.clone() } else { so_far.clone().unary(UnaryOp::Not) };
         self.emit(StmtKind::If(undecided, effects, Vec::new()));
         Ok(so_far.convert(&Type::INT))
     }

@@ -53,14 +53,25 @@ impl<'t> Lowerer<'t> {
                 _ => self.walk(item),
             }
         }
-        for item in items.into_iter().filter(|item| matches!(item.kind(), "function_definition" | "ERROR")) {
+        for item in
+            items.into_iter().filter(|item| matches!(item.kind(), "function_definition" | "ERROR"))
+        {
             self.walk(item);
         }
-        for line in self.source.directives.iter().filter(|line| !self.host.reached.contains(&line.start)) {
+        for line in
+            self.source.directives.iter().filter(|line| !self.host.reached.contains(&line.start))
+        {
             let message = "accscope cannot parse the code around this directive, so it is ignored";
-            self.host.lowered.unsupported.push(Diagnostic::at(self.source.span_at(line.start), message));
+            self.host
+                .lowered
+                .unsupported
+                .push(Diagnostic::at(self.source.span_at(line.start), message));
         }
-        if self.host.errors.is_empty() { Ok(()) } else { Err(std::mem::take(&mut self.host.errors)) }
+        if self.host.errors.is_empty() {
+            Ok(())
+        } else {
+            Err(std::mem::take(&mut self.host.errors))
+        }
     }
 
     /// Finds every misspelt directive, also in code that no region reaches.
@@ -86,7 +97,9 @@ impl<'t> Lowerer<'t> {
 
     fn note_routine(&mut self, node: Node<'t>, head: &Head<'t>) {
         let named = head.arguments.first().map(|argument| argument.node);
-        let Some(name) = named.or_else(|| declared_name(node.next_named_sibling()?)) else { return };
+        let Some(name) = named.or_else(|| declared_name(node.next_named_sibling()?)) else {
+            return;
+        };
         let name = self.text(name);
         if head.has("bind") {
             self.host.bound.insert(name);
@@ -122,8 +135,13 @@ impl<'t> Lowerer<'t> {
         if node.kind() != "function_definition" {
             return node.named().into_iter().for_each(|child| self.walk(child));
         }
-        let is_register = |word: &Node| word.kind() == "storage_class_specifier" && self.source.bytes(*word) == b"register";
-        self.host.lowered.registers.extend(node.descendants().filter(is_register).map(|word| word.byte_range()));
+        let is_register = |word: &Node| {
+            word.kind() == "storage_class_specifier" && self.source.bytes(*word) == b"register"
+        };
+        self.host
+            .lowered
+            .registers
+            .extend(node.descendants().filter(is_register).map(|word| word.byte_range()));
         // A parameter that is not understood matters only if a region uses it.
         drop(self.parameters(node));
         node.field("body").into_iter().for_each(|body| self.walk(body));
@@ -135,7 +153,9 @@ impl<'t> Lowerer<'t> {
         let head = self.head(node)?;
         let body = node.field("body");
         if body.is_some_and(|body| body.byte_range().is_empty()) {
-            return Err(self.invalid(head.node, format!("`{}` must be followed by a statement", head.name)));
+            return Err(
+                self.invalid(head.node, format!("`{}` must be followed by a statement", head.name))
+            );
         }
         let end = node.end_byte();
         let outer = self.host.visible.clone();
@@ -154,7 +174,9 @@ impl<'t> Lowerer<'t> {
             }
             "declare" if self.scopes.at_file_scope() => (Action::Data, Form::Global),
             _ if self.scopes.at_file_scope() => {
-                return Err(self.invalid(head.node, format!("`{}` must be inside a function", head.name)));
+                return Err(
+                    self.invalid(head.node, format!("`{}` must be inside a function", head.name))
+                );
             }
             "declare" => (Action::Data, Form::Declaration),
             "data" => (Action::Data, Form::Block { end }),
@@ -172,7 +194,11 @@ impl<'t> Lowerer<'t> {
             _ => {
                 for argument in head.all("reduction").flat_map(|clause| &clause.arguments) {
                     if argument.node.kind() != "identifier" {
-                        data.items.push(self.data_item(DataClause::Copy, argument.node, &mut operands)?);
+                        data.items.push(self.data_item(
+                            DataClause::Copy,
+                            argument.node,
+                            &mut operands,
+                        )?);
                     }
                 }
                 let compute = self.compute(node, &head, &mut operands);
@@ -182,14 +208,18 @@ impl<'t> Lowerer<'t> {
         };
         let wanted = head.argument("if").map(|condition| format!("({})", self.text(condition)));
         let not_here = head.last("self").filter(|_| body.is_some()).map(|clause| {
-            clause.arguments.first().map_or("0".into(), |condition| format!("!({})", self.text(condition.node)))
+            clause
+                .arguments
+                .first()
+                .map_or("0".into(), |condition| format!("!({})", self.text(condition.node)))
         });
         let conditions: Vec<String> = wanted.into_iter().chain(not_here).collect();
         let directive = Directive {
             span: self.source.span(node),
             action,
             items: data.items,
-            condition: (!conditions.is_empty()).then(|| operands.add(format!("1 && {}", conditions.join(" && ")))),
+            condition: (!conditions.is_empty())
+                .then(|| operands.add(format!("1 && {}", conditions.join(" && ")))),
             finalize: head.has("finalize"),
             if_present: head.has("if_present"),
         };
@@ -202,7 +232,12 @@ impl<'t> Lowerer<'t> {
         Ok(())
     }
 
-    fn compute(&mut self, node: Node<'t>, head: &Head<'t>, operands: &mut Operands) -> Result<(Action, Form)> {
+    fn compute(
+        &mut self,
+        node: Node<'t>,
+        head: &Head<'t>,
+        operands: &mut Operands,
+    ) -> Result<(Action, Form)> {
         self.host.reached.extend(self.source.directives_in(node).iter().map(|line| line.start));
         if let Some(error) = first_error(node) {
             // Even where the region ends is in doubt, so its text is left alone.
@@ -214,10 +249,18 @@ impl<'t> Lowerer<'t> {
             Err(invalid) => return Err(invalid),
         };
         let mut size = |name: &str| {
-            let factors = head.last(name)?.arguments.iter().map(|factor| format!("({})", self.text(factor.node)));
+            let factors = head
+                .last(name)?
+                .arguments
+                .iter()
+                .map(|factor| format!("({})", self.text(factor.node)));
             Some(operands.add(factors.collect::<Vec<_>>().join(" * ")))
         };
-        let sizes = Sizes { gangs: size("num_gangs"), workers: size("num_workers"), lanes: size("vector_length") };
+        let sizes = Sizes {
+            gangs: size("num_gangs"),
+            workers: size("num_workers"),
+            lanes: size("vector_length"),
+        };
         let span = self.source.span(node);
         let last = self.source.span_at(node.end_byte() - 1);
         let lowered = LoweredRegion {

@@ -63,7 +63,9 @@ impl<'t> Lowerer<'t> {
                 _ => (next, item),
             };
             let Some(mut path) = path else { break };
-            while value.kind() != "initializer_list" && !self.fills(&self.type_at(ty, &path), value)? {
+            while value.kind() != "initializer_list"
+                && !self.fills(&self.type_at(ty, &path), value)?
+            {
                 let first = self.part_from(&self.type_at(ty, &path), 0);
                 path.push(first.ok_or_else(|| self.unsupported(item, "this initialiser"))?);
             }
@@ -90,7 +92,9 @@ impl<'t> Lowerer<'t> {
             let outer = self.type_at(ty, &path);
             let inner = designator.named_child(0).unwrap_or(designator);
             let positions = match designator.kind() {
-                "subscript_designator" if outer.is_array() => self.constant(inner).map(|index| vec![index as u64]),
+                "subscript_designator" if outer.is_array() => {
+                    self.constant(inner).map(|index| vec![index as u64])
+                }
                 "field_designator" => self
                     .member_path(&outer, &self.text(inner))
                     .map(|fields| fields.into_iter().map(|field| field as u64).collect()),
@@ -134,6 +138,7 @@ impl<'t> Lowerer<'t> {
 }
 
 fn is_string_for(ty: &Type, value: Node) -> bool {
-    let holds_characters = matches!(ty, Type::Array(element, _) if matches!(**element, Type::Int { bytes: 1, .. }));
+    let holds_characters =
+        matches!(ty, Type::Array(element, _) if matches!(**element, Type::Int { bytes: 1, .. }));
     holds_characters && value.unwrapped().kind() == "string_literal"
 }

@@ -8,7 +8,9 @@ impl<'t> Lowerer<'t> {
     pub(super) fn number(&self, node: Node<'t>) -> Result<Expr> {
         let text = self.text(node).to_lowercase();
         let hex = text.starts_with("0x");
-        let real = text.contains('.') || text.contains(if hex { 'p' } else { 'e' }) || text.contains(['i', 'j']);
+        let real = text.contains('.')
+            || text.contains(if hex { 'p' } else { 'e' })
+            || text.contains(['i', 'j']);
         let value = if real { floating(&text, hex) } else { integer(&text) };
         value.ok_or_else(|| self.unsupported(node, format!("the constant `{}`", self.text(node))))
     }
@@ -21,13 +23,16 @@ impl<'t> Lowerer<'t> {
     }
 
     pub(super) fn string(&self, node: Node<'t>) -> Result<Vec<u8>> {
-        let pieces: Result<Vec<_>> = node.named().into_iter().map(|piece| self.quoted(piece)).collect();
+        let pieces: Result<Vec<_>> =
+            node.named().into_iter().map(|piece| self.quoted(piece)).collect();
         Ok(pieces?.concat())
     }
 
     fn quoted(&self, node: Node<'t>) -> Result<Vec<u8>> {
         match self.source.bytes(node) {
-            [b'"' | b'\'', inside @ .., _] | [b'u', b'8', _, inside @ .., _] => Ok(unescape(inside)),
+            [b'"' | b'\'', inside @ .., _] | [b'u', b'8', _, inside @ .., _] => {
+                Ok(unescape(inside))
+            }
             _ => Err(self.unsupported(node, "a wide character or string")),
         }
     }

@@ -4,8 +4,8 @@ use super::clause::{Clause, Head};
 use super::operator::{common_type, promoted};
 use super::{Lowerer, Result};
 use crate::ir::{
-    BinaryOp, Block, Counter, Expr, For, Initial, Levels, LoopClauses, LoopMode, Private, Reduction,
-    ReductionOp, Section, Sizes, StmtKind, Type, UnaryOp, VarId, jumps_out,
+    BinaryOp, Block, Counter, Expr, For, Initial, Levels, LoopClauses, LoopMode, Private,
+    Reduction, ReductionOp, Section, Sizes, StmtKind, Type, UnaryOp, VarId, jumps_out,
 };
 use crate::syntax::{Children, Node};
 
@@ -26,10 +26,12 @@ impl<'t> Lowerer<'t> {
             node = *only;
         }
         if node.kind() != "for_statement" {
-            return Err(self.invalid(head.node, format!("`{}` must be followed by a `for` loop", head.name)));
+            return Err(self
+                .invalid(head.node, format!("`{}` must be followed by a `for` loop", head.name)));
         }
         // A routine runs on the one thread that calls it.
-        let clauses = if self.code.result.is_some() { None } else { Some(self.loop_clauses(head)?) };
+        let clauses =
+            if self.code.result.is_some() { None } else { Some(self.loop_clauses(head)?) };
         self.code.span = self.source.span(node);
         self.for_loop(node, clauses)
     }
@@ -41,15 +43,20 @@ impl<'t> Lowerer<'t> {
                 Some(first) => this.effect(first)?,
                 None => {}
             }
-            node.field("condition").into_iter().chain(node.field("update")).for_each(|part| this.note_uses(part));
-            let independent = clauses.as_ref().is_some_and(|clauses| clauses.mode == LoopMode::Independent);
+            node.field("condition")
+                .into_iter()
+                .chain(node.field("update"))
+                .for_each(|part| this.note_uses(part));
+            let independent =
+                clauses.as_ref().is_some_and(|clauses| clauses.mode == LoopMode::Independent);
             let counted = match this.header(node) {
                 Some(header) => this.counter(node, &header, independent)?,
                 None => None,
             };
             let Some((counter, mut body)) = counted else {
                 if independent {
-                    let what = "a parallel loop that is not of the form `for (i = a; i < b; i += c)`";
+                    let what =
+                        "a parallel loop that is not of the form `for (i = a; i < b; i += c)`";
                     return Err(this.unsupported(node.child(0).unwrap_or(node), what));
                 }
                 return this.open_loop(node);
@@ -57,7 +64,10 @@ impl<'t> Lowerer<'t> {
             this.breakable(|this, _| {
                 body.extend(this.loop_body(node)?);
                 if independent && jumps_out(&body) {
-                    return Err(this.invalid(node.child(0).unwrap_or(node), "a jump may not leave a parallel loop"));
+                    return Err(this.invalid(
+                        node.child(0).unwrap_or(node),
+                        "a jump may not leave a parallel loop",
+                    ));
                 }
                 let id = this.module.new_loop();
                 this.emit(StmtKind::For(Box::new(For { id, counter, clauses, body })));
@@ -71,11 +81,15 @@ impl<'t> Lowerer<'t> {
         let name = self.assigned(update).ok()?.unwrapped();
         let var = self.scopes.variable(&self.text(name))?;
         let is_counter = |node: Node<'t>| self.same_text(node, name);
-        let sides = |node: Node<'t>| Some((node.field("left")?, node.field("operator")?.kind(), node.field("right")?));
+        let sides = |node: Node<'t>| {
+            Some((node.field("left")?, node.field("operator")?.kind(), node.field("right")?))
+        };
         let (step, downward) = match (update.field("operator")?.kind(), update.field("right")) {
             (operator @ ("++" | "--" | "+=" | "-="), step) => (step, operator.starts_with('-')),
             ("=", Some(sum)) => match sides(sum.unwrapped())? {
-                (left, operator @ ("+" | "-"), step) if is_counter(left) => (Some(step), operator == "-"),
+                (left, operator @ ("+" | "-"), step) if is_counter(left) => {
+                    (Some(step), operator == "-")
+                }
                 (step, "+", right) if is_counter(right) => (Some(step), false),
                 _ => return None,
             },
@@ -91,12 +105,18 @@ impl<'t> Lowerer<'t> {
             ">=" => ("<=", left),
             _ => (operator, left),
         };
-        let test = BinaryOp::from_symbol(operator).filter(|op| op.is_comparison() && *op != BinaryOp::Eq)?;
+        let test = BinaryOp::from_symbol(operator)
+            .filter(|op| op.is_comparison() && *op != BinaryOp::Eq)?;
         Some(Header { var, test, bound, step, downward })
     }
 
     /// The loop's counter, and the statements that must open its body. `None` if it has none.
-    fn counter(&mut self, node: Node<'t>, header: &Header<'t>, independent: bool) -> Result<Option<(Counter, Block)>> {
+    fn counter(
+        &mut self,
+        node: Node<'t>,
+        header: &Header<'t>,
+        independent: bool,
+    ) -> Result<Option<(Counter, Block)>> {
         let &Header { var, test, .. } = header;
         let (effects, (bound, step)) = self.collect(|this| {
             let step = header.step.map_or(Ok(Expr::long(1)), |step| this.value(step))?;
@@ -105,7 +125,10 @@ impl<'t> Lowerer<'t> {
         let ty = self.module[var].ty.clone();
         let counts = (promoted(&ty).is_integer() && ty != Type::Bool && bound.ty.is_arithmetic())
             || (independent && ty.is_pointer() && bound.ty.is_pointer());
-        if !counts || !step.ty.is_integer() || (!independent && (!effects.is_empty() || bound.ty.float().is_some())) {
+        if !counts
+            || !step.ty.is_integer()
+            || (!independent && (!effects.is_empty() || bound.ty.float().is_some()))
+        {
             return Ok(None);
         }
         let first = self.code.block.pop_if(|last| {
@@ -125,11 +148,16 @@ impl<'t> Lowerer<'t> {
             let bound = self.apply(node, BinaryOp::Sub, bound, start.clone())?;
             let here = self.index(node, start, self.module.load(offset))?.address();
             let body = vec![self.module.assign(var, here, &self.code.span)];
-            return Ok(Some((Counter { var: offset, start: Expr::long(0), test, bound, step }, body)));
+            return Ok(Some((
+                Counter { var: offset, start: Expr::long(0), test, bound, step },
+                body,
+            )));
         }
         let bound = if bound.ty.float().is_some() {
-            let rounding = if matches!(test, BinaryOp::Lt | BinaryOp::Ge) { "ceil" } else { "floor" };
-            Expr::math(rounding, vec![bound.convert(&Type::DOUBLE)], Type::DOUBLE).convert(&Type::LONG)
+            let rounding =
+                if matches!(test, BinaryOp::Lt | BinaryOp::Ge) { "ceil" } else { "floor" };
+            Expr::math(rounding, vec![bound.convert(&Type::DOUBLE)], Type::DOUBLE)
+                .convert(&Type::LONG)
         } else {
             let compared = common_type(&ty, &bound.ty);
             bound.convert(&compared)
@@ -138,7 +166,11 @@ impl<'t> Lowerer<'t> {
     }
 
     fn loop_clauses(&mut self, head: &Head<'t>) -> Result<LoopClauses> {
-        let levels = Levels { gang: head.has("gang"), worker: head.has("worker"), vector: head.has("vector") };
+        let levels = Levels {
+            gang: head.has("gang"),
+            worker: head.has("worker"),
+            vector: head.has("vector"),
+        };
         let mode = if head.has("seq") {
             if levels != Levels::default() {
                 return Err(self.invalid(head.node, "`seq` excludes `gang`, `worker` and `vector`"));
@@ -155,7 +187,8 @@ impl<'t> Lowerer<'t> {
             (Some(count), _) => self
                 .constant(count)
                 .filter(|count| *count > 0)
-                .ok_or_else(|| self.invalid(count, "`collapse` takes a positive constant"))? as usize,
+                .ok_or_else(|| self.invalid(count, "`collapse` takes a positive constant"))?
+                as usize,
             (None, tile) => tile.map_or(1, |tile| tile.arguments.len()),
         };
         let sizes = Sizes {
@@ -174,7 +207,8 @@ impl<'t> Lowerer<'t> {
 
     fn level_size(&mut self, clause: Option<&Clause<'t>>) -> Result<Option<Expr>> {
         let mut arguments = clause.into_iter().flat_map(|clause| &clause.arguments);
-        let size = arguments.find(|argument| matches!(argument.modifier.as_deref(), None | Some("num" | "length")));
+        let size = arguments
+            .find(|argument| matches!(argument.modifier.as_deref(), None | Some("num" | "length")));
         size.map(|size| self.clause_integer(size.node)).transpose()
     }
 
@@ -185,7 +219,12 @@ impl<'t> Lowerer<'t> {
         }
     }
 
-    pub(super) fn privates(&mut self, head: &Head<'t>, clause: &str, initial: Initial) -> Result<Vec<Private>> {
+    pub(super) fn privates(
+        &mut self,
+        head: &Head<'t>,
+        clause: &str,
+        initial: Initial,
+    ) -> Result<Vec<Private>> {
         head.all(clause)
             .flat_map(|clause| &clause.arguments)
             .map(|argument| Ok(Private { section: self.section(argument.node)?, initial }))
@@ -199,24 +238,38 @@ impl<'t> Lowerer<'t> {
                 Some("max") => ReductionOp::Max,
                 Some("min") => ReductionOp::Min,
                 Some("-") => ReductionOp::Binary(BinaryOp::Add),
-                symbol => symbol.and_then(BinaryOp::from_symbol).map(ReductionOp::Binary).ok_or_else(|| {
-                    self.invalid(clause.node, "a reduction starts with one of + * max min & | ^ && || and a colon")
-                })?,
+                symbol => symbol
+                    .and_then(BinaryOp::from_symbol)
+                    .map(ReductionOp::Binary)
+                    .ok_or_else(|| {
+                        self.invalid(
+                            clause.node,
+                            "a reduction starts with one of + * max min & | ^ && || and a colon",
+                        )
+                    })?,
             };
             for argument in &clause.arguments {
                 let section = self.section(argument.node)?;
                 let ty = &self.module[section.var].ty;
-                let element = ty.element().filter(|_| section.range.is_some()).unwrap_or(ty).innermost();
+                let element =
+                    ty.element().filter(|_| section.range.is_some()).unwrap_or(ty).innermost();
                 let suits = match op {
                     _ if !element.is_arithmetic() => {
-                        return Err(self.unsupported(argument.node, "a reduction of structs or pointers"));
+                        return Err(
+                            self.unsupported(argument.node, "a reduction of structs or pointers")
+                        );
                     }
                     ReductionOp::Max | ReductionOp::Min => !matches!(element, Type::Complex(_)),
-                    ReductionOp::Binary(BinaryOp::BitAnd | BinaryOp::BitOr | BinaryOp::BitXor) => element.is_integer(),
+                    ReductionOp::Binary(BinaryOp::BitAnd | BinaryOp::BitOr | BinaryOp::BitXor) => {
+                        element.is_integer()
+                    }
                     ReductionOp::Binary(_) => true,
                 };
                 if !suits {
-                    return Err(self.invalid(argument.node, format!("`{}` cannot reduce this type", op.symbol())));
+                    return Err(self.invalid(
+                        argument.node,
+                        format!("`{}` cannot reduce this type", op.symbol()),
+                    ));
                 }
                 reductions.push(Reduction { op, section });
             }
@@ -226,7 +279,9 @@ impl<'t> Lowerer<'t> {
 
     /// A variable or a section in a `private` or `reduction` clause.
     fn section(&mut self, node: Node<'t>) -> Result<Section> {
-        let inner = node.field("argument").filter(|_| matches!(node.kind(), "acc_section" | "subscript_expression"));
+        let inner = node
+            .field("argument")
+            .filter(|_| matches!(node.kind(), "acc_section" | "subscript_expression"));
         if let Some(inner) = inner.filter(|inner| inner.kind() == "acc_section") {
             // Further dimensions are taken whole.
             return self.section(inner);
@@ -240,7 +295,9 @@ impl<'t> Lowerer<'t> {
         let start = start.map_or(Ok(Expr::long(0)), |start| self.clause_integer(start))?;
         let length = match (node.kind(), node.field("length"), &self.module[var].ty) {
             _ if inner.is_none() => return Ok(Section::whole(var)),
-            (_, _, ty) if ty.element().is_none() => return Err(self.invalid(name, "expected a pointer or an array")),
+            (_, _, ty) if ty.element().is_none() => {
+                return Err(self.invalid(name, "expected a pointer or an array"));
+            }
             ("subscript_expression", ..) => Expr::long(1),
             (_, Some(length), _) => self.clause_integer(length)?,
             (_, None, Type::Array(..)) => return Ok(Section::whole(var)),
@@ -251,6 +308,8 @@ impl<'t> Lowerer<'t> {
 
     pub(super) fn named_variable(&self, name: Node<'t>) -> Result<VarId> {
         let text = self.text(name);
-        self.scopes.variable(&text).ok_or_else(|| self.invalid(name, format!("`{text}` is not a variable here")))
+        self.scopes
+            .variable(&text)
+            .ok_or_else(|| self.invalid(name, format!("`{text}` is not a variable here")))
     }
 }

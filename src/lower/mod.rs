@@ -28,7 +28,9 @@ use std::ops::Range;
 
 use self::scope::Scopes;
 pub use self::site::{Form, Redirect, Site};
-use crate::ir::{Block, Directive, Expr, FunctionId, Label, Module, Place, Region, StmtKind, Type, VarId};
+use crate::ir::{
+    Block, Directive, Expr, FunctionId, Label, Module, Place, Region, StmtKind, Type, VarId,
+};
 use crate::source::{Diagnostic, Span};
 use crate::syntax::{Children, Node, Parsed};
 

@@ -19,7 +19,11 @@ pub fn common_type(a: &Type, b: &Type) -> Type {
     match (a.float().max(b.float()), promoted(a), promoted(b)) {
         (Some(float), ..) if complex => Type::Complex(float),
         (Some(float), ..) => Type::Float(float),
-        (None, Type::Int { bytes: a, signed: a_signed }, Type::Int { bytes: b, signed: b_signed }) => {
+        (
+            None,
+            Type::Int { bytes: a, signed: a_signed },
+            Type::Int { bytes: b, signed: b_signed },
+        ) => {
             let signed = (a_signed || a < b) && (b_signed || b < a);
             Type::Int { bytes: a.max(b), signed }
         }
@@ -46,8 +50,12 @@ impl<'t> Lowerer<'t> {
             ("-", _) => value.unary(UnaryOp::Negate).convert(&ty),
             ("~", Type::Complex(_)) => self.conjugate(value).convert(&ty),
             ("~", _) => value.unary(UnaryOp::Complement),
-            ("real", Type::Complex(float)) => value.unary(UnaryOp::Real).convert(&Type::Float(*float)),
-            ("imag", Type::Complex(float)) => value.unary(UnaryOp::Imaginary).convert(&Type::Float(*float)),
+            ("real", Type::Complex(float)) => {
+                value.unary(UnaryOp::Real).convert(&Type::Float(*float))
+            }
+            ("imag", Type::Complex(float)) => {
+                value.unary(UnaryOp::Imaginary).convert(&Type::Float(*float))
+            }
             ("imag", _) => Expr::long(0).convert(&ty),
             _ => value.convert(&ty),
         })
@@ -72,7 +80,13 @@ impl<'t> Lowerer<'t> {
         BinaryOp::from_symbol(symbol).ok_or_else(|| self.unsupported(node, "this operator"))
     }
 
-    pub(super) fn apply(&self, node: Node<'t>, op: BinaryOp, left: Expr, right: Expr) -> Result<Expr> {
+    pub(super) fn apply(
+        &self,
+        node: Node<'t>,
+        op: BinaryOp,
+        left: Expr,
+        right: Expr,
+    ) -> Result<Expr> {
         if left.ty.is_pointer() || right.ty.is_pointer() {
             return self.pointer_arithmetic(node, op, left, right);
         }
@@ -88,22 +102,31 @@ impl<'t> Lowerer<'t> {
         Ok(result.convert(if op.is_comparison() { &Type::INT } else { &ty }))
     }
 
-    fn pointer_arithmetic(&self, node: Node<'t>, op: BinaryOp, left: Expr, right: Expr) -> Result<Expr> {
+    fn pointer_arithmetic(
+        &self,
+        node: Node<'t>,
+        op: BinaryOp,
+        left: Expr,
+        right: Expr,
+    ) -> Result<Expr> {
         let number = |value: Expr, ty: &Type| self.converted(node, value, ty);
         match (op, left.ty.element()) {
-            _ if op.is_comparison() => {
-                Ok(number(left, &Type::SIZE)?.binary(op, number(right, &Type::SIZE)?).convert(&Type::INT))
-            }
+            _ if op.is_comparison() => Ok(number(left, &Type::SIZE)?
+                .binary(op, number(right, &Type::SIZE)?)
+                .convert(&Type::INT)),
             (BinaryOp::Add, Some(_)) => Ok(self.index(node, left, right)?.address()),
             (BinaryOp::Add, None) => Ok(self.index(node, right, left)?.address()),
             (BinaryOp::Sub, Some(element)) if right.ty.is_pointer() => {
-                let size = self.module.size_expr(element).ok_or_else(|| self.unsupported(node, "this type"))?;
+                let size = self
+                    .module
+                    .size_expr(element)
+                    .ok_or_else(|| self.unsupported(node, "this type"))?;
                 let bytes = left.convert(&Type::LONG).binary(op, right.convert(&Type::LONG));
                 Ok(bytes.binary(BinaryOp::Div, size))
             }
-            (BinaryOp::Sub, Some(_)) => {
-                Ok(self.index(node, left, number(right, &Type::LONG)?.unary(UnaryOp::Negate))?.address())
-            }
+            (BinaryOp::Sub, Some(_)) => Ok(self
+                .index(node, left, number(right, &Type::LONG)?.unary(UnaryOp::Negate))?
+                .address()),
             _ => Err(self.invalid(node, format!("`{}` cannot take a pointer", op.symbol()))),
         }
     }

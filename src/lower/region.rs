@@ -4,14 +4,19 @@ use super::clause::Head;
 use super::site::{Operands, Redirect};
 use super::{Code, Fault, Lowerer, Result};
 use crate::ir::{
-    Block, Capture, Construct, Initial, LoopMode, Region, Section, Sharing, Stmt, StmtKind, Type, Use,
-    VarId, VarSet, declared, jumps_out, mentioned, used,
+    Block, Capture, Construct, Initial, LoopMode, Region, Section, Sharing, Stmt, StmtKind, Type,
+    Use, VarId, VarSet, declared, jumps_out, mentioned, used,
 };
 use crate::source::Diagnostic;
 use crate::syntax::Node;
 
 impl<'t> Lowerer<'t> {
-    pub(super) fn region(&mut self, node: Node<'t>, head: &Head<'t>, operands: &mut Operands) -> Result<(Region, Vec<Redirect>)> {
+    pub(super) fn region(
+        &mut self,
+        node: Node<'t>,
+        head: &Head<'t>,
+        operands: &mut Operands,
+    ) -> Result<(Region, Vec<Redirect>)> {
         let host = std::mem::replace(&mut self.code, Code::new(self.source.span(node), true));
         let region = self.scoped(|this| this.region_body(node, head));
         let uses = std::mem::replace(&mut self.code, host).uses;
@@ -20,25 +25,39 @@ impl<'t> Lowerer<'t> {
 
         let body = self.part(node, "body")?;
         let in_code = |start: usize| {
-            body.byte_range().contains(&start) && !self.source.directives_in(body).iter().any(|line| line.contains(&start))
+            body.byte_range().contains(&start)
+                && !self.source.directives_in(body).iter().any(|line| line.contains(&start))
         };
-        let (written, escaped) = (used(&region.body, &[Use::Write, Use::Atomic]), used(&region.body, &[Use::Escape]));
+        let (written, escaped) =
+            (used(&region.body, &[Use::Write, Use::Atomic]), used(&region.body, &[Use::Escape]));
         let mut redirects = Vec::new();
-        for &Capture { var, sharing, address, .. } in region.captures.iter().filter(|capture| !capture.in_routine) {
+        for &Capture { var, sharing, address, .. } in
+            region.captures.iter().filter(|capture| !capture.in_routine)
+        {
             let own = uses.values().filter(|(range, named)| *named == var && in_code(range.start));
             let uses: Vec<_> = own.map(|(range, _)| range.clone()).collect();
             let mapped = sharing == Sharing::Mapped;
             let copied = self.module[var].ty.is_scalar() && !(mapped && escaped.contains(&var));
             if !uses.is_empty() {
                 let stored = copied && mapped && written.contains(&var);
-                redirects.push(Redirect { name: self.module[var].name.clone(), address, copied, stored, uses });
+                redirects.push(Redirect {
+                    name: self.module[var].name.clone(),
+                    address,
+                    copied,
+                    stored,
+                    uses,
+                });
             }
         }
         Ok((region, redirects))
     }
 
     fn region_body(&mut self, node: Node<'t>, head: &Head<'t>) -> Result<Region> {
-        let (construct, combined) = match head.name.split_once(' ').map_or((&*head.name, false), |(first, _)| (first, true)) {
+        let (construct, combined) = match head
+            .name
+            .split_once(' ')
+            .map_or((&*head.name, false), |(first, _)| (first, true))
+        {
             ("parallel", combined) => (Construct::Parallel, combined),
             ("kernels", combined) => (Construct::Kernels, combined),
             (_, combined) => (Construct::Serial, combined),
@@ -62,7 +81,10 @@ impl<'t> Lowerer<'t> {
         if let Some(name) = callees.find(|name| self.host.gang_routines.contains(*name))
             && head.has("num_gangs")
         {
-            return Err(self.unsupported(head.node, format!("sharing the gang routine `{name}` among several gangs")));
+            return Err(self.unsupported(
+                head.node,
+                format!("sharing the gang routine `{name}` among several gangs"),
+            ));
         }
         Ok(Region {
             span: self.source.span(node),
@@ -80,15 +102,29 @@ impl<'t> Lowerer<'t> {
         head.argument("default").or(self.host.visible.default).map(|kind| self.text(kind))
     }
 
-    fn captures(&self, node: Node<'t>, head: &Head<'t>, region: &Region, operands: &mut Operands) -> Result<Vec<Capture>> {
+    fn captures(
+        &self,
+        node: Node<'t>,
+        head: &Head<'t>,
+        region: &Region,
+        operands: &mut Operands,
+    ) -> Result<Vec<Capture>> {
         let in_routines = self.module.globals_of_callees(&region.body);
-        let sections = || region.privates.iter().map(|p| &p.section).chain(region.reductions.iter().map(|r| &r.section));
+        let sections = || {
+            region
+                .privates
+                .iter()
+                .map(|p| &p.section)
+                .chain(region.reductions.iter().map(|r| &r.section))
+        };
         let mut needed = &mentioned(&region.body) | &in_routines;
         needed.extend(region.reductions.iter().map(|reduction| reduction.section.var));
         for (start, length) in sections().filter_map(|Section { range, .. }| range.as_ref()) {
             needed.extend(start.variables().chain(length.variables()));
         }
-        needed.extend(needed.clone().into_iter().flat_map(|var| self.module[var].ty.extent_variables()));
+        needed.extend(
+            needed.clone().into_iter().flat_map(|var| self.module[var].ty.extent_variables()),
+        );
 
         let private: VarSet = region.privates.iter().map(|private| private.section.var).collect();
         let shared = &(&shared_mentions(&region.body) | &in_routines) - &private;
@@ -105,24 +141,44 @@ impl<'t> Lowerer<'t> {
                 return Err(Fault::Unsupported(Diagnostic::at(region.span.clone(), problem)));
             }
             let sharing = match ty {
-                _ if name.is_empty() || self.host.visible.device_pointers.contains(&var) => Sharing::Private,
-                Type::Pointer(_) if !shared.contains(&var) && self.is_private_section(region, var) => Sharing::Private,
+                _ if name.is_empty() || self.host.visible.device_pointers.contains(&var) => {
+                    Sharing::Private
+                }
+                Type::Pointer(_)
+                    if !shared.contains(&var) && self.is_private_section(region, var) =>
+                {
+                    Sharing::Private
+                }
                 Type::Pointer(_) => Sharing::Pointer,
                 _ if reduced.contains(&var) => Sharing::Mapped,
                 _ if !shared.contains(&var) => Sharing::Private,
-                _ if named || in_routine || !ty.is_scalar() || region.construct == Construct::Kernels => Sharing::Mapped,
+                _ if named
+                    || in_routine
+                    || !ty.is_scalar()
+                    || region.construct == Construct::Kernels =>
+                {
+                    Sharing::Mapped
+                }
                 _ => Sharing::Private,
             };
-            let implicit = shared.contains(&var) && !named && !in_routine && !reduced.contains(&var);
-            if implicit && !name.is_empty() && self.default_clause(head).as_deref() == Some("none") {
-                return Err(self.invalid(head.node, format!("`{name}` needs a data clause, because of `default(none)`")));
+            let implicit =
+                shared.contains(&var) && !named && !in_routine && !reduced.contains(&var);
+            if implicit && !name.is_empty() && self.default_clause(head).as_deref() == Some("none")
+            {
+                return Err(self.invalid(
+                    head.node,
+                    format!("`{name}` needs a data clause, because of `default(none)`"),
+                ));
             }
             let address = match self.host.extents.get(&var) {
-                Some(length) if variable.global => format!("({{ static long length; length = {length}; &length; }})"),
+                Some(length) if variable.global => {
+                    format!("({{ static long length; length = {length}; &length; }})")
+                }
                 Some(length) => format!("&(long){{{length}}}"),
                 None => format!("&{name}"),
             };
-            let declared_length = self.host.declared_lengths.get(&var).map(|&length| self.text(length));
+            let declared_length =
+                self.host.declared_lengths.get(&var).map(|&length| self.text(length));
             captures.push(Capture {
                 var,
                 sharing,
@@ -130,7 +186,8 @@ impl<'t> Lowerer<'t> {
                 used_after: !ty.is_scalar() || self.used_after(var, node),
                 in_routine,
                 address: operands.push(address, in_routine || (variable.global && name.is_empty())),
-                declared_bytes: declared_length.map(|length| operands.add(format!("({length}) * sizeof({name}[0])"))),
+                declared_bytes: declared_length
+                    .map(|length| operands.add(format!("({length}) * sizeof({name}[0])"))),
             });
         }
         Ok(captures)
@@ -139,11 +196,16 @@ impl<'t> Lowerer<'t> {
     fn capture_problem(&self, var: VarId, in_routine: bool) -> Option<String> {
         let variable = &self.module[var];
         let name = &variable.name;
-        let assigned_in_routine = || self.module.functions.iter().any(|f| used(&f.body, &[Use::Write]).contains(&var));
+        let assigned_in_routine =
+            || self.module.functions.iter().any(|f| used(&f.body, &[Use::Write]).contains(&var));
         let what = match self.module.obstacle(&variable.ty) {
             Some(obstacle) => format!("{obstacle}, which `{name}` has,"),
-            None if self.module.size_expr(&variable.ty).is_none() => format!("`{name}`, an array of unknown size,"),
-            None if name.is_empty() && !self.host.extents.contains_key(&var) => "this variable-length type".into(),
+            None if self.module.size_expr(&variable.ty).is_none() => {
+                format!("`{name}`, an array of unknown size,")
+            }
+            None if name.is_empty() && !self.host.extents.contains_key(&var) => {
+                "this variable-length type".into()
+            }
             None if in_routine && variable.ty.is_pointer() && assigned_in_routine() => {
                 format!("a routine that changes the global pointer `{name}`")
             }
@@ -167,7 +229,8 @@ fn shared_mentions(block: &[Stmt]) -> VarSet {
     let mut found = VarSet::new();
     for stmt in block {
         let parts = stmt.parts();
-        let mut own: VarSet = parts.blocks.into_iter().flat_map(|block| shared_mentions(block)).collect();
+        let mut own: VarSet =
+            parts.blocks.into_iter().flat_map(|block| shared_mentions(block)).collect();
         own.extend(parts.sets);
         if let StmtKind::For(counted) = &stmt.kind
             && let Some(clauses) = &counted.clauses
@@ -187,8 +250,17 @@ fn shared_mentions(block: &[Stmt]) -> VarSet {
 fn outermost_reductions(block: &Block) -> VarSet {
     let reduced = |stmt: &Stmt| -> VarSet {
         match &stmt.kind {
-            StmtKind::For(counted) if counted.clauses.as_ref().is_some_and(|c| c.mode != LoopMode::Sequential || !c.reductions.is_empty()) => {
-                counted.clauses.iter().flat_map(|clauses| &clauses.reductions).map(|r| r.section.var).collect()
+            StmtKind::For(counted)
+                if counted.clauses.as_ref().is_some_and(|c| {
+                    c.mode != LoopMode::Sequential || !c.reductions.is_empty()
+                }) =>
+            {
+                counted
+                    .clauses
+                    .iter()
+                    .flat_map(|clauses| &clauses.reductions)
+                    .map(|r| r.section.var)
+                    .collect()
             }
             _ => stmt.parts().blocks.into_iter().flat_map(outermost_reductions).collect(),
         }

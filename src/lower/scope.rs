@@ -34,7 +34,8 @@ impl Scopes {
             ("_Float32", Symbol::Typedef(Type::Float(Float::Single))),
             ("_Float64", Symbol::Typedef(Type::DOUBLE)),
         ];
-        let names = predefined.into_iter().map(|(name, symbol)| (name.to_owned(), symbol)).collect();
+        let names =
+            predefined.into_iter().map(|(name, symbol)| (name.to_owned(), symbol)).collect();
         Self { stack: vec![Scope { names, tags: HashMap::new() }] }
     }
 
@@ -68,7 +69,11 @@ impl Scopes {
     }
 
     pub fn global(&self, name: &str) -> Option<VarId> {
-        if let Some(Symbol::Variable(var)) = self.stack[0].names.get(name) { Some(*var) } else { None }
+        if let Some(Symbol::Variable(var)) = self.stack[0].names.get(name) {
+            Some(*var)
+        } else {
+            None
+        }
     }
 
     pub fn bind(&mut self, name: String, symbol: Symbol) {

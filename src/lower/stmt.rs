@@ -22,11 +22,12 @@ impl<'t> Lowerer<'t> {
     pub(super) fn statement(&mut self, node: Node<'t>) -> Result<()> {
         self.code.span = self.source.span(node);
         match node.kind() {
-            "compound_statement" => {
-                self.scoped(|this| node.named().into_iter().try_for_each(|item| this.statement(item)))
-            }
+            "compound_statement" => self
+                .scoped(|this| node.named().into_iter().try_for_each(|item| this.statement(item))),
             "declaration" => self.declaration(node),
-            "expression_statement" => node.named_child(0).map_or(Ok(()), |value| self.effect(value)),
+            "expression_statement" => {
+                node.named_child(0).map_or(Ok(()), |value| self.effect(value))
+            }
             "if_statement" => self.branch(node),
             "for_statement" => self.for_loop(node, None),
             "while_statement" | "do_statement" => self.open_loop(node),
@@ -75,7 +76,10 @@ impl<'t> Lowerer<'t> {
     }
 
     /// Lowers a loop or a `switch`, with somewhere for `break` to go.
-    pub(super) fn breakable(&mut self, lower: impl FnOnce(&mut Self, Label) -> Result<()>) -> Result<()> {
+    pub(super) fn breakable(
+        &mut self,
+        lower: impl FnOnce(&mut Self, Label) -> Result<()>,
+    ) -> Result<()> {
         let end = self.module.new_label();
         let outer = self.code.jumps.on_break.replace(end);
         let (block, ()) = self.collect(|this| lower(this, end))?;
@@ -115,8 +119,10 @@ impl<'t> Lowerer<'t> {
                 Ok(())
             })?;
             let body = this.loop_body(node)?;
-            let (step, ()) = this.collect(|this| node.field("update").map_or(Ok(()), |step| this.effect(step)))?;
-            let parts = if node.kind() == "do_statement" { [body, test, step] } else { [test, body, step] };
+            let (step, ()) =
+                this.collect(|this| node.field("update").map_or(Ok(()), |step| this.effect(step)))?;
+            let parts =
+                if node.kind() == "do_statement" { [body, test, step] } else { [test, body, step] };
             this.emit(StmtKind::Loop(parts.concat()));
             Ok(())
         })
@@ -135,13 +141,18 @@ impl<'t> Lowerer<'t> {
                     default = label;
                     continue;
                 };
-                let compare = |op: BinaryOp, bound: Expr| value.clone().binary(op, bound.convert(&ty));
+                let compare =
+                    |op: BinaryOp, bound: Expr| value.clone().binary(op, bound.convert(&ty));
                 let matches = if first == last {
                     compare(BinaryOp::Eq, first)
                 } else {
                     compare(BinaryOp::Ge, first).binary(BinaryOp::And, compare(BinaryOp::Le, last))
                 };
-                this.emit(StmtKind::If(matches, vec![StmtKind::Goto(label).at(&this.code.span)], Block::new()));
+                this.emit(StmtKind::If(
+                    matches,
+                    vec![StmtKind::Goto(label).at(&this.code.span)],
+                    Block::new(),
+                ));
             }
             this.goto(default);
             this.code.block.extend(body);
@@ -156,7 +167,10 @@ impl<'t> Lowerer<'t> {
             Some(name) => self.named_label(name),
             None => {
                 let range = match node.field("value") {
-                    Some(first) => Some((self.integer(first)?, self.integer(node.field("last").unwrap_or(first))?)),
+                    Some(first) => Some((
+                        self.integer(first)?,
+                        self.integer(node.field("last").unwrap_or(first))?,
+                    )),
                     None => None,
                 };
                 let label = self.module.new_label();
@@ -174,7 +188,8 @@ impl<'t> Lowerer<'t> {
     }
 
     fn jump(&mut self, node: Node<'t>, label: Option<Label>) -> Result<()> {
-        let label = label.ok_or_else(|| self.invalid(node, "a jump may not leave a compute region"))?;
+        let label =
+            label.ok_or_else(|| self.invalid(node, "a jump may not leave a compute region"))?;
         self.code.jumps.taken.insert(label);
         self.goto(label);
         Ok(())

@@ -43,7 +43,9 @@ impl<'t> Lowerer<'t> {
         let mut named = None;
         for specifier in declaration.field("specifiers").map(Node::named).unwrap_or_default() {
             match specifier.kind() {
-                "primitive_type" => words.push(self.text(specifier).trim_matches('_').to_lowercase()),
+                "primitive_type" => {
+                    words.push(self.text(specifier).trim_matches('_').to_lowercase())
+                }
                 "typedef_name" => {
                     let name = self.text(specifier);
                     named = Some(match self.scopes.get(&name) {
@@ -88,7 +90,11 @@ impl<'t> Lowerer<'t> {
         Ok(self.collect(|this| this.operand(node))?.1.ty().clone())
     }
 
-    pub(super) fn declarator(&mut self, base: Type, node: Option<Node<'t>>) -> Result<Declarator<'t>> {
+    pub(super) fn declarator(
+        &mut self,
+        base: Type,
+        node: Option<Node<'t>>,
+    ) -> Result<Declarator<'t>> {
         let mut result = Declarator { name: None, ty: base, outermost: None };
         let mut next = node;
         while let Some(node) = next {
@@ -149,7 +155,8 @@ impl<'t> Lowerer<'t> {
         }
         if let Some(body) = body {
             let members = self.members(body)?;
-            let special = self.source.has_special_layout(specifier.start_byte()..declaration.end_byte());
+            let special =
+                self.source.has_special_layout(specifier.start_byte()..declaration.end_byte());
             self.module[id].layout = if special || body.has_error() {
                 Err(format!("the packed or specially aligned `{}`", self.module[id].name))
             } else {

@@ -100,9 +100,14 @@ pub enum Outcome {
     /// accscope ended the program after a finding that it cannot go on from.
     Aborted,
     /// The time limit ran out, while in this region if in any.
-    TimedOut { seconds: f64, region: Option<usize> },
+    TimedOut {
+        seconds: f64,
+        region: Option<usize>,
+    },
     /// The user stopped the run, while in this region if in any.
-    Interrupted { region: Option<usize> },
+    Interrupted {
+        region: Option<usize>,
+    },
     /// accscope could not do the job.
     Failed(Vec<Diagnostic>),
 }

@@ -45,7 +45,13 @@ pub fn main() -> Result<()> {
 fn serve(front: UnixStream, reporter: &Reporter) -> Result<std::convert::Infallible> {
     let setup: Setup = receive(&front)?;
     // SAFETY: the front has left these open for this process, and nothing else here uses them.
-    let (doorbell, channel, image) = unsafe { (UnixStream::from_raw_fd(setup.doorbell), File::from_raw_fd(setup.channel), File::from_raw_fd(setup.image)) };
+    let (doorbell, channel, image) = unsafe {
+        (
+            UnixStream::from_raw_fd(setup.doorbell),
+            File::from_raw_fd(setup.channel),
+            File::from_raw_fd(setup.image),
+        )
+    };
     let device = device::open(setup.device, &setup.compiler, setup.seed)?;
     let is_emulator = device.info().kind == DeviceKind::Emulator;
     reporter.news().send(&Report::Event(Event::Device(device.info())));
@@ -55,11 +61,18 @@ fn serve(front: UnixStream, reporter: &Reporter) -> Result<std::convert::Infalli
     // With a GPU at work, the CPU has nothing better to do than to wait for it closely.
     let spin = Duration::from_micros(if is_emulator { 100 } else { 5000 });
     let memory = Memory::new(device, &image, is_emulator || checks.is_some())?;
-    let mut runtime = Runtime::new(&plan, memory, Channel::new(&channel, doorbell, spin)?, setup.compiler, checks.is_some())?;
+    let mut runtime = Runtime::new(
+        &plan,
+        memory,
+        Channel::new(&channel, doorbell, spin)?,
+        setup.compiler,
+        checks.is_some(),
+    )?;
     runtime.prepare()?;
     reporter.news().send(&Report::Ready);
 
-    let mut checker = Checker::new(checks.as_ref().map(|checks| checks.options.clone()).unwrap_or_default());
+    let mut checker =
+        Checker::new(checks.as_ref().map(|checks| checks.options.clone()).unwrap_or_default());
     let mut tallies = vec![Tally::default(); plan.regions.len()];
     loop {
         let launch = match runtime.serve()? {
@@ -79,7 +92,9 @@ fn serve(front: UnixStream, reporter: &Reporter) -> Result<std::convert::Infalli
         drop(news);
 
         let is_checked = checks.as_ref().is_some_and(|checks| {
-            checks.regions[region] && (checks.launches.is_empty() || checks.launches.iter().any(|range| range.contains(&tally.launches)))
+            checks.regions[region]
+                && (checks.launches.is_empty()
+                    || checks.launches.iter().any(|range| range.contains(&tally.launches)))
         });
         let (time, findings) = if is_checked {
             checker.check(&mut runtime, &launch, tally.launches)?

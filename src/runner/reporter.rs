@@ -24,7 +24,12 @@ pub struct News {
 
 impl Reporter {
     pub fn new(front: UnixStream) -> Self {
-        Self(Arc::new(Mutex::new(News { front, tallies: BTreeMap::new(), running: None, findings: Vec::new() })))
+        Self(Arc::new(Mutex::new(News {
+            front,
+            tallies: BTreeMap::new(),
+            running: None,
+            findings: Vec::new(),
+        })))
     }
 
     pub fn news(&self) -> MutexGuard<'_, News> {
@@ -36,7 +41,9 @@ impl Reporter {
         front.set_read_timeout(Some(INTERVAL))?;
         let reporter = self.clone();
         std::thread::Builder::new().spawn(move || {
-            while front.read(&mut [0]).is_err_and(|error| matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)) {
+            while front.read(&mut [0]).is_err_and(|error| {
+                matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
+            }) {
                 reporter.news().flush();
             }
             let mut news = reporter.news();
@@ -61,8 +68,12 @@ impl News {
     }
 
     fn flush(&mut self) {
-        let tallies = std::mem::take(&mut self.tallies).into_iter().map(|(region, tally)| Event::Tally(region, tally));
-        let findings = std::mem::take(&mut self.findings).into_iter().map(|finding| Event::Finding(Box::new(finding)));
+        let tallies = std::mem::take(&mut self.tallies)
+            .into_iter()
+            .map(|(region, tally)| Event::Tally(region, tally));
+        let findings = std::mem::take(&mut self.findings)
+            .into_iter()
+            .map(|finding| Event::Finding(Box::new(finding)));
         tallies.chain(findings).for_each(|event| self.send(&Report::Event(event)));
     }
 

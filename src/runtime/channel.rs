@@ -7,7 +7,10 @@
 use std::fs::File;
 use std::io::{ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::{Relaxed, SeqCst}};
+use std::sync::atomic::{
+    AtomicU32, AtomicU64,
+    Ordering::{Relaxed, SeqCst},
+};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
@@ -89,7 +92,9 @@ impl Channel {
 
     pub fn staging(&mut self) -> &mut [u8] {
         // SAFETY: it is inside the mapping, and the program touches it only when told to.
-        unsafe { std::slice::from_raw_parts_mut(self.memory.as_mut_ptr().add(STAGING_OFFSET), STAGING) }
+        unsafe {
+            std::slice::from_raw_parts_mut(self.memory.as_mut_ptr().add(STAGING_OFFSET), STAGING)
+        }
     }
 
     /// Where the program sees a byte of the staging area.
@@ -101,13 +106,19 @@ impl Channel {
         self.wait()?;
         let shared = self.shared();
         let argument = shared.argument.load(Relaxed);
-        let words: Vec<u64> = shared.words.iter().take(shared.count.load(Relaxed) as usize).map(|word| word.load(Relaxed)).collect();
+        let words: Vec<u64> = shared
+            .words
+            .iter()
+            .take(shared.count.load(Relaxed) as usize)
+            .map(|word| word.load(Relaxed))
+            .collect();
         Ok(match (shared.kind.load(Relaxed), &words[..]) {
             (0, _) => Request::Directive(argument as usize, words),
             (1, _) => Request::Resume(argument as usize),
             (2, _) => Request::Leave(argument),
             (3, &[a, b, c, _, ref name @ ..]) => {
-                let name = name.iter().flat_map(|word| word.to_ne_bytes()).take_while(|&byte| byte != 0);
+                let name =
+                    name.iter().flat_map(|word| word.to_ne_bytes()).take_while(|&byte| byte != 0);
                 Request::Library(name.map(char::from).collect(), [a, b, c])
             }
             _ => bail!("the program has overwritten its channel to accscope"),
@@ -193,5 +204,7 @@ impl Channel {
 
 /// The offset and length of each piece in which `length` bytes cross.
 pub fn pieces(length: u64) -> impl Iterator<Item = (u64, usize)> {
-    (0..length).step_by(STAGING).map(move |offset| (offset, (length - offset).min(STAGING as u64) as usize))
+    (0..length)
+        .step_by(STAGING)
+        .map(move |offset| (offset, (length - offset).min(STAGING as u64) as usize))
 }

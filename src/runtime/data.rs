@@ -17,7 +17,7 @@ pub struct Item {
     pub text: String,
     /// The variable that it is, or is reached through.
     pub name: String,
-    /// A table of pointers comes before its rows. 
+    /// A table of pointers comes before its rows.
     pub pieces: Vec<Piece>,
 }
 
@@ -44,25 +44,46 @@ impl Runtime<'_> {
                 }
                 if self.find(item, &piece)?.is_none() {
                     match item.clause {
-                        DataClause::Present if piece.base != 0 && (piece.length() > 0 || piece.is_unsized()) => {
+                        DataClause::Present
+                            if piece.base != 0 && (piece.length() > 0 || piece.is_unsized()) =>
+                        {
                             return Err(self.absent(item, "is not present on the device"));
                         }
-                        _ if piece.length() == 0 || piece.base == 0 || item.clause == DataClause::NoCreate => continue,
+                        _ if piece.length() == 0
+                            || piece.base == 0
+                            || item.clause == DataClause::NoCreate =>
+                        {
+                            continue;
+                        }
                         _ => self.map(item, &piece)?,
                     }
                     created.insert(piece.host.start);
                 }
-                let mapping = self.present.containing_mut(piece.host.start).expect("it was found or mapped");
-                *(if count == Count::Structured { &mut mapping.structured } else { &mut mapping.dynamic }) += 1;
+                let mapping =
+                    self.present.containing_mut(piece.host.start).expect("it was found or mapped");
+                *(if count == Count::Structured {
+                    &mut mapping.structured
+                } else {
+                    &mut mapping.dynamic
+                }) += 1;
                 item.pieces.push(piece);
             }
         }
         for (item, piece) in each_piece(&items) {
             let mapping = self.present.containing(piece.host.start);
-            let Some(device) = mapping.filter(|mapping| created.contains(&mapping.piece.host.start)).map(|mapping| mapping.translate(piece.host.start)) else { continue };
+            let Some(device) = mapping
+                .filter(|mapping| created.contains(&mapping.piece.host.start))
+                .map(|mapping| mapping.translate(piece.host.start))
+            else {
+                continue;
+            };
             match item.clause {
-                DataClause::Copy | DataClause::CopyIn => self.copy_in(item, piece.host.clone(), device)?,
-                DataClause::Create { zero: true } | DataClause::CopyOut { zero: true } => self.memory.device.fill(device, 0, piece.length())?,
+                DataClause::Copy | DataClause::CopyIn => {
+                    self.copy_in(item, piece.host.clone(), device)?
+                }
+                DataClause::Create { zero: true } | DataClause::CopyOut { zero: true } => {
+                    self.memory.device.fill(device, 0, piece.length())?
+                }
                 _ => {}
             }
         }
@@ -75,7 +96,9 @@ impl Runtime<'_> {
         for (item, piece) in each_piece(items) {
             let piece = self.sized(piece.clone());
             piece.slot.map_or(Ok(()), |slot| self.detach(slot, count == Count::Finalize))?;
-            if matches!(item.clause, DataClause::Attach | DataClause::Detach) || self.find(item, &piece)?.is_none() {
+            if matches!(item.clause, DataClause::Attach | DataClause::Detach)
+                || self.find(item, &piece)?.is_none()
+            {
                 continue;
             }
             let mapping = self.present.containing_mut(piece.host.start).expect("it was found");
@@ -88,15 +111,25 @@ impl Runtime<'_> {
         }
         let mut ended = Vec::new();
         for (item, piece) in released {
-            let mapping = self.present.containing(piece.host.start).filter(|mapping| mapping.structured + mapping.dynamic == 0 && !mapping.borrowed);
-            let Some((start, device)) = mapping.map(|mapping| (mapping.piece.host.start, mapping.translate(piece.host.start))) else { continue };
+            let mapping = self
+                .present
+                .containing(piece.host.start)
+                .filter(|mapping| mapping.structured + mapping.dynamic == 0 && !mapping.borrowed);
+            let Some((start, device)) = mapping
+                .map(|mapping| (mapping.piece.host.start, mapping.translate(piece.host.start)))
+            else {
+                continue;
+            };
             if matches!(item.clause, DataClause::Copy | DataClause::CopyOut { .. }) {
                 self.copy_out(item, piece.host, device)?;
             }
             ended.push(start);
         }
         for start in ended {
-            self.present.remove(start).into_iter().for_each(|mapping| self.memory.free(mapping.device));
+            self.present
+                .remove(start)
+                .into_iter()
+                .for_each(|mapping| self.memory.free(mapping.device));
         }
         Ok(())
     }
@@ -105,10 +138,16 @@ impl Runtime<'_> {
         for (item, piece) in each_piece(items) {
             let piece = self.sized(piece.clone());
             match self.find(item, &piece)?.map(|mapping| mapping.translate(piece.host.start)) {
-                Some(device) if item.clause == DataClause::UpdateHost => self.copy_out(item, piece.host, device)?,
+                Some(device) if item.clause == DataClause::UpdateHost => {
+                    self.copy_out(item, piece.host, device)?
+                }
                 Some(device) => self.copy_in(item, piece.host, device)?,
                 None if if_present || piece.length() == 0 => {}
-                None => return Err(self.absent(item, "is not present on the device, so it cannot be updated")),
+                None => {
+                    return Err(
+                        self.absent(item, "is not present on the device, so it cannot be updated")
+                    );
+                }
             }
         }
         Ok(())
@@ -125,9 +164,16 @@ impl Runtime<'_> {
     fn find(&self, item: &Item, piece: &Piece) -> Result<Option<&Mapping>> {
         match self.present.overlapping(&piece.host).filter(|_| piece.length() > 0) {
             Some(mapping) if !mapping.covers(&piece.host) => {
-                let mut halt = self.halt(Kind::NotPresent, format!("`{}` is only partly present on the device", item.text));
+                let mut halt = self.halt(
+                    Kind::NotPresent,
+                    format!("`{}` is only partly present on the device", item.text),
+                );
                 halt.0.variable = Some(item.name.clone());
-                let label = format!("`{}` was mapped here, with {} bytes", mapping.text, mapping.piece.length());
+                let label = format!(
+                    "`{}` was mapped here, with {} bytes",
+                    mapping.text,
+                    mapping.piece.length()
+                );
                 halt.0.labels.extend(mapping.span.clone().map(|span| (span, label)));
                 Err(halt.into())
             }
@@ -145,17 +191,36 @@ impl Runtime<'_> {
         // Element 0 is aligned, wherever the section starts, as it is when all of an array is mapped.
         let lead = piece.host.start.wrapping_sub(piece.base) % 256;
         let device = self.memory.allocate_data(piece.length().saturating_add(lead))? + lead;
-        let (text, span) = (item.text.clone(), self.directive.map(|directive| directive.span.clone()));
-        self.present.insert(Mapping { piece: piece.clone(), device, structured: 0, dynamic: 0, borrowed: false, text, span });
+        let (text, span) =
+            (item.text.clone(), self.directive.map(|directive| directive.span.clone()));
+        self.present.insert(Mapping {
+            piece: piece.clone(),
+            device,
+            structured: 0,
+            dynamic: 0,
+            borrowed: false,
+            text,
+            span,
+        });
         Ok(())
     }
 
     pub(super) fn attach(&mut self, piece: &Piece) -> Result<()> {
         let Some(slot) = piece.slot else { return Ok(()) };
-        let target = self.present.containing(piece.host.start).or_else(|| self.present.pointed_to(piece.base));
-        let (Some(holder), Some(target)) = (self.present.containing(slot), target) else { return Ok(()) };
+        let target = self
+            .present
+            .containing(piece.host.start)
+            .or_else(|| self.present.pointed_to(piece.base));
+        let (Some(holder), Some(target)) = (self.present.containing(slot), target) else {
+            return Ok(());
+        };
         let device_slot = holder.translate(slot);
-        let fresh = Attachment { count: 0, host_value: piece.base, device_value: target.translate(piece.base), target: target.piece.host.start };
+        let fresh = Attachment {
+            count: 0,
+            host_value: piece.base,
+            device_value: target.translate(piece.base),
+            target: target.piece.host.start,
+        };
         let attachment = self.present.attachments.entry(slot).or_insert(fresh);
         if attachment.device_value != fresh.device_value {
             *attachment = fresh;
@@ -189,9 +254,17 @@ impl Runtime<'_> {
 
     fn copy_failed(&self, error: anyhow::Error, item: &Item, direction: &str) -> anyhow::Error {
         self.lost(error, || {
-            let mut halt = self.halt(Kind::Crash, format!("the program crashed while `{}` was copied {direction} its memory", item.text));
+            let mut halt = self.halt(
+                Kind::Crash,
+                format!(
+                    "the program crashed while `{}` was copied {direction} its memory",
+                    item.text
+                ),
+            );
             halt.0.variable = Some(item.name.clone());
-            halt.0.notes.push("The section may be longer than the array, or the array freed or constant.".into());
+            halt.0.notes.push(
+                "The section may be longer than the array, or the array freed or constant.".into(),
+            );
             halt
         })
     }
@@ -200,7 +273,9 @@ impl Runtime<'_> {
     pub(super) fn upload(&mut self, host: Range<u64>, device: u64) -> Result<()> {
         for (offset, length) in pieces(host.end - host.start) {
             let bytes = self.channel.read(host.start + offset, length)?;
-            patch(&self.present.attachments, host.start + offset, bytes, |attachment| attachment.device_value);
+            patch(&self.present.attachments, host.start + offset, bytes, |attachment| {
+                attachment.device_value
+            });
             self.memory.upload(device + offset, bytes)?;
         }
         Ok(())
@@ -210,7 +285,9 @@ impl Runtime<'_> {
         for (offset, length) in pieces(host.end - host.start) {
             let bytes = &mut self.channel.staging()[..length];
             self.memory.device.download(device + offset, bytes)?;
-            patch(&self.present.attachments, host.start + offset, bytes, |attachment| attachment.host_value);
+            patch(&self.present.attachments, host.start + offset, bytes, |attachment| {
+                attachment.host_value
+            });
             self.channel.write_staged(host.start + offset, length)?;
         }
         Ok(())
@@ -221,7 +298,12 @@ fn each_piece(items: &[Item]) -> impl Iterator<Item = (&Item, &Piece)> {
     items.iter().flat_map(|item| item.pieces.iter().map(move |piece| (item, piece)))
 }
 
-fn patch(attachments: &std::collections::BTreeMap<u64, Attachment>, start: u64, bytes: &mut [u8], value: fn(&Attachment) -> u64) {
+fn patch(
+    attachments: &std::collections::BTreeMap<u64, Attachment>,
+    start: u64,
+    bytes: &mut [u8],
+    value: fn(&Attachment) -> u64,
+) {
     for (slot, attachment) in attachments.range(start..start + bytes.len() as u64) {
         if let Some(pointer) = bytes[(slot - start) as usize..].first_chunk_mut() {
             *pointer = value(attachment).to_ne_bytes();

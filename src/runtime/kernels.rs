@@ -17,7 +17,7 @@ use crate::recording::{Finding, Kind};
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Build {
     module: usize,
-    aliased: bool,
+    general: bool,
     fused: bool,
 }
 
@@ -42,7 +42,7 @@ impl Runtime<'_> {
     /// Compiles what most launches will need, which can be done while the host code is being built.
     pub fn prepare(&mut self) -> Result<()> {
         for module in self.plan.regions.iter().flatten().map(|translated| translated.module) {
-            self.compiled(Build { module, aliased: false, fused: true })?;
+            self.compiled(Build { module, general: false, fused: true })?;
         }
         Ok(())
     }
@@ -53,12 +53,18 @@ impl Runtime<'_> {
         }
         let (mut regions, mut named) = (Vec::new(), Vec::new());
         for (number, translated) in self.plan.regions.iter().enumerate() {
-            for (position, kernel) in translated.iter().filter(|own| own.module == build.module).flat_map(|own| &own.schedule.kernels).enumerate() {
+            for (position, kernel) in translated
+                .iter()
+                .filter(|own| own.module == build.module)
+                .flat_map(|own| &own.schedule.kernels)
+                .enumerate()
+            {
                 regions.push(number);
                 named.push((codegen::kernel_name(number, position), kernel));
             }
         }
-        let KernelText { text, messages } = codegen::kernels(&self.plan.modules[build.module], &named, build.aliased);
+        let KernelText { text, messages } =
+            codegen::kernels(&self.plan.modules[build.module], &named, build.general);
         let module = self.memory.device.load(&text, build.fused)?;
         let mut kernels: HashMap<usize, Vec<_>> = HashMap::new();
         for (number, (name, _)) in regions.into_iter().zip(named) {
@@ -69,30 +75,42 @@ impl Runtime<'_> {
 
     /// Returns the kernels' time, if this is a real launch on a GPU.
     pub fn execute(&mut self, launch: &Launch, purpose: Purpose) -> Result<Option<Duration>> {
-        let compiled = self.compiled(Build { module: launch.translated.module, aliased: launch.aliased, fused: purpose != Purpose::Unfused })?;
         let schedule = &launch.translated.schedule;
-        let size = |expr: &Expr| launch.evaluate(expr).map(|value| value.max(0) as u64);
+        let size = |expr: &Expr| launch.size_of(expr);
+        let build = Build {
+            module: launch.translated.module,
+            general: launch.aliased,
+            fused: purpose != Purpose::Unfused,
+        };
+        let (compiled, shapes) = self.shapes(launch, build)?;
         let mut temporaries = Vec::new();
-        let mut values: Vec<(VarId, Argument)> = launch.captures().map(|(capture, _, bound)| (capture.var, bound.argument)).collect();
+        let mut values: Vec<(VarId, Argument)> =
+            launch.captures().map(|(capture, _, bound)| (capture.var, bound.argument)).collect();
         for (var, bytes) in &schedule.locals {
             let address = self.memory.allocate(size(bytes).unwrap_or(0))?;
             temporaries.push(address);
             values.push((*var, address.into()));
         }
         let mut calls = Vec::new();
-        for (kernel, &(id, capacity)) in schedule.kernels.iter().zip(compiled.kernels.get(&launch.number).into_iter().flatten()) {
-            let shape = if self.assumptions_hold(launch, kernel) { Shape::choose(kernel, launch.sizes, capacity, &size) } else { Shape::SERIAL };
+        for (kernel, (id, shape)) in schedule.kernels.iter().zip(shapes) {
             let mut arguments = vec![Argument::from(self.state)];
             for parameter in &kernel.parameters {
                 let (instances, bytes) = match &parameter.passing {
                     Passing::Scratch { per, bytes } => (shape.count(*per), bytes),
                     Passing::PerGang { bytes } => (shape.gang_count(), bytes),
                     Passing::Value | Passing::Address => {
-                        arguments.push(values.iter().find(|(var, _)| *var == parameter.var).map(|(_, value)| *value).unwrap_or_default());
+                        arguments.push(
+                            values
+                                .iter()
+                                .find(|(var, _)| *var == parameter.var)
+                                .map(|(_, value)| *value)
+                                .unwrap_or_default(),
+                        );
                         continue;
                     }
                 };
-                let address = self.memory.allocate(size(bytes).unwrap_or(0).saturating_mul(instances))?;
+                let address =
+                    self.memory.allocate(size(bytes).unwrap_or(0).saturating_mul(instances))?;
                 temporaries.push(address);
                 arguments.push(address.into());
             }
@@ -103,13 +121,48 @@ impl Runtime<'_> {
         if purpose == Purpose::Real && self.timed {
             device.start_clock()?;
         }
-        let launched = calls.iter_mut().try_for_each(|(id, shape, arguments)| device.launch(*id, *shape, arguments));
-        let time = launched.and_then(|()| device.finish()).map_err(|error| self.faulted(launch, error))?;
+        let launched = calls
+            .iter_mut()
+            .try_for_each(|(id, shape, arguments)| device.launch(*id, *shape, arguments));
+        let time =
+            launched.and_then(|()| device.finish()).map_err(|error| self.faulted(launch, error))?;
         temporaries.into_iter().for_each(|address| self.memory.free(address));
         if launch.translated.prints {
             self.collect_output(&compiled.messages, purpose == Purpose::Real)?;
         }
         Ok(time)
+    }
+
+    /// The shape for each kernel, in `build` if that suits them all and otherwise in the general one.
+    fn shapes(
+        &mut self,
+        launch: &Launch,
+        build: Build,
+    ) -> Result<(Rc<Compiled>, Vec<(KernelId, Shape)>)> {
+        let compiled = self.compiled(build)?;
+        let size = |expr: &Expr| launch.size_of(expr);
+        let mut shapes = Vec::new();
+        for (kernel, &(id, capacity)) in launch
+            .translated
+            .schedule
+            .kernels
+            .iter()
+            .zip(compiled.kernels.get(&launch.number).into_iter().flatten())
+        {
+            let shape = match self.assumptions_hold(launch, kernel) {
+                true => Shape::choose(kernel, launch.sizes, capacity, &size),
+                false => Shape::SERIAL,
+            };
+            if !build.general
+                && capacity.cheap_gangs
+                && kernel.is_coverable()
+                && !shape.covers(kernel, &size)
+            {
+                return self.shapes(launch, Build { general: true, ..build });
+            }
+            shapes.push((id, shape));
+        }
+        Ok((compiled, shapes))
     }
 
     fn assumptions_hold(&mut self, launch: &Launch, kernel: &Kernel) -> bool {
@@ -122,22 +175,36 @@ impl Runtime<'_> {
             Claim::Unaliased => "an array that it writes can also be reached by another name",
             Claim::NonNegative(_) => "the rows that its iterations work on overlap",
         };
-        let finding = Finding::new(Kind::SequentialLoop, assumption.span.clone(), format!("this loop runs on one thread, because {reason}"));
-        self.findings.push(Finding { region: Some(launch.number), ..finding });
+        let finding = Finding::new(
+            Kind::SequentialLoop,
+            assumption.span.clone(),
+            format!("this loop runs on one thread, because {reason}"),
+        );
+        let finding = Finding { region: Some(launch.number), ..finding };
+        if !self.findings.contains(&finding) {
+            self.findings.push(finding);
+        }
         false
     }
 
     fn faulted(&self, launch: &Launch, error: anyhow::Error) -> anyhow::Error {
         let Some(KernelFault(fault)) = error.downcast_ref() else { return error };
         let Some(&var) = launch.dangling.first() else {
-            let Halt(mut finding) = self.halt(Kind::Crash, format!("the region's kernel failed: {fault}"));
+            let Halt(mut finding) =
+                self.halt(Kind::Crash, format!("the region's kernel failed: {fault}"));
             finding.notes.push("An index may be out of bounds, or a pointer inside copied data may still lead to the host.".into());
             return Halt(finding).into();
         };
         let name = &launch.module[var].name;
-        let Halt(mut finding) = self.halt(Kind::NotPresent, format!("`{name}` points to data that is not present on the device"));
+        let Halt(mut finding) = self.halt(
+            Kind::NotPresent,
+            format!("`{name}` points to data that is not present on the device"),
+        );
         finding.variable = Some(name.clone());
-        finding.notes = vec![format!("The kernel failed: {fault}."), format!("Map the data with a clause such as `copy({name}[0:n])`.")];
+        finding.notes = vec![
+            format!("The kernel failed: {fault}."),
+            format!("Map the data with a clause such as `copy({name}[0:n])`."),
+        ];
         Halt(finding).into()
     }
 }

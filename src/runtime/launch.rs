@@ -45,7 +45,12 @@ pub struct Bound {
 impl<'p> Launch<'p> {
     pub fn captures(&self) -> impl Iterator<Item = (&'p Capture, &'p Binding, &Bound)> {
         let Translated { region, schedule, .. } = self.translated;
-        region.captures.iter().zip(&schedule.bindings).zip(&self.bound).map(|((capture, binding), bound)| (capture, binding, bound))
+        region
+            .captures
+            .iter()
+            .zip(&schedule.bindings)
+            .zip(&self.bound)
+            .map(|((capture, binding), bound)| (capture, binding, bound))
     }
 
     /// The value of an expression that the schedule has found to be known at launch.
@@ -56,8 +61,12 @@ impl<'p> Launch<'p> {
         })
     }
 
+    pub(super) fn size_of(&self, expr: &Expr) -> Option<u64> {
+        self.evaluate(expr).map(|value| value.max(0) as u64)
+    }
+
     pub fn size(&self, ty: &Type) -> u64 {
-        let size = self.module.size(ty).or_else(|| self.evaluate(&self.module.size_expr(ty)?).map(|size| size.max(0) as u64));
+        let size = self.module.size(ty).or_else(|| self.size_of(&self.module.size_expr(ty)?));
         size.unwrap_or(0)
     }
 
@@ -70,18 +79,44 @@ impl<'p> Launch<'p> {
 }
 
 impl<'p> Runtime<'p> {
-    pub(super) fn begin(&mut self, number: usize, translated: &'p Translated, items: Vec<Item>, words: Vec<u64>, sizes: Sizes<u64>) -> Result<Launch<'p>> {
+    pub(super) fn begin(
+        &mut self,
+        number: usize,
+        translated: &'p Translated,
+        items: Vec<Item>,
+        words: Vec<u64>,
+        sizes: Sizes<u64>,
+    ) -> Result<Launch<'p>> {
         let module = &self.plan.modules[translated.module];
         let held = self.enter(items, Count::Structured)?;
         let bound = self.read_scalars(module, translated, &words)?;
-        let mut launch = Launch { number, module, translated, bound, written: Vec::new(), words, sizes, aliased: false, dangling: Vec::new(), held, copies: Vec::new() };
+        let mut launch = Launch {
+            number,
+            module,
+            translated,
+            bound,
+            written: Vec::new(),
+            words,
+            sizes,
+            aliased: false,
+            dangling: Vec::new(),
+            held,
+            copies: Vec::new(),
+        };
 
-        let implicit: Vec<Item> = launch.captures().filter_map(|(capture, binding, bound)| self.implicit(&launch, capture, binding, bound)).collect();
+        let implicit: Vec<Item> = launch
+            .captures()
+            .filter_map(|(capture, binding, bound)| self.implicit(&launch, capture, binding, bound))
+            .collect();
         for item in self.enter(implicit, Count::Structured)? {
             // Its members may have been mapped before it was.
-            let members = item.pieces.iter().flat_map(|piece| self.present.named_from(piece.host.clone()));
-            let members = members.map(|member| member.piece.clone()).filter(|member| member.slot.is_some_and(|slot| !self.present.attachments.contains_key(&slot)));
-            let members = Item { clause: DataClause::Attach, pieces: members.collect(), ..item.clone() };
+            let members =
+                item.pieces.iter().flat_map(|piece| self.present.named_from(piece.host.clone()));
+            let members = members.map(|member| member.piece.clone()).filter(|member| {
+                member.slot.is_some_and(|slot| !self.present.attachments.contains_key(&slot))
+            });
+            let members =
+                Item { clause: DataClause::Attach, pieces: members.collect(), ..item.clone() };
             launch.held.extend(self.enter(vec![members], Count::Structured)?);
             launch.held.push(item);
         }
@@ -100,19 +135,40 @@ impl<'p> Runtime<'p> {
     }
 
     /// Fetches every scalar and pointer in one exchange.
-    fn read_scalars(&mut self, module: &Module, translated: &Translated, words: &[u64]) -> Result<Vec<Bound>> {
+    fn read_scalars(
+        &mut self,
+        module: &Module,
+        translated: &Translated,
+        words: &[u64],
+    ) -> Result<Vec<Bound>> {
         const SLOT: usize = size_of::<Argument>();
         let captures = &translated.region.captures;
-        let length = |capture: &Capture| Some(&module[capture.var].ty).filter(|ty| ty.is_scalar()).and_then(|ty| module.size(ty)).unwrap_or(0);
-        let reads: Vec<u64> = (0..).step_by(SLOT).zip(captures).flat_map(|(offset, capture)| [words[capture.address.0], offset, length(capture)]).collect();
+        let length = |capture: &Capture| {
+            Some(&module[capture.var].ty)
+                .filter(|ty| ty.is_scalar())
+                .and_then(|ty| module.size(ty))
+                .unwrap_or(0)
+        };
+        let reads: Vec<u64> = (0..)
+            .step_by(SLOT)
+            .zip(captures)
+            .flat_map(|(offset, capture)| [words[capture.address.0], offset, length(capture)])
+            .collect();
         self.channel.staging()[..captures.len() * SLOT].fill(0);
         self.channel.command(Command::Read, 0, &reads)?;
         let mut bound = Vec::new();
-        for ((capture, binding), index) in captures.iter().zip(&translated.schedule.bindings).zip(0..) {
+        for ((capture, binding), index) in
+            captures.iter().zip(&translated.schedule.bindings).zip(0..)
+        {
             let mut argument = Argument(self.channel.staging().as_chunks().0[index]);
             let address = words[capture.address.0];
-            if let (Need::Value, Sharing::Mapped, Some(mapping)) = (&binding.need, capture.sharing, self.present.containing(address)) {
-                self.memory.device.download(mapping.translate(address), &mut argument.0[..length(capture) as usize])?;
+            if let (Need::Value, Sharing::Mapped, Some(mapping)) =
+                (&binding.need, capture.sharing, self.present.containing(address))
+            {
+                self.memory.device.download(
+                    mapping.translate(address),
+                    &mut argument.0[..length(capture) as usize],
+                )?;
             }
             bound.push(Bound { argument, ..Bound::default() });
         }
@@ -120,55 +176,111 @@ impl<'p> Runtime<'p> {
     }
 
     /// The clause that the implicit data rules give a capture, if it needs one.
-    fn implicit(&self, launch: &Launch, capture: &Capture, binding: &Binding, bound: &Bound) -> Option<Item> {
+    fn implicit(
+        &self,
+        launch: &Launch,
+        capture: &Capture,
+        binding: &Binding,
+        bound: &Bound,
+    ) -> Option<Item> {
         let variable = &launch.module[capture.var];
         let piece = match &binding.need {
             Need::Mapping => {
-                let whole = Piece::whole(launch.words[capture.address.0], launch.size(&variable.ty));
+                let whole =
+                    Piece::whole(launch.words[capture.address.0], launch.size(&variable.ty));
                 // A section of an array stands for the array.
                 self.present.overlapping(&whole.host).is_none().then_some(whole)?
             }
             Need::Pointee { followed: true, footprint } => {
                 let pointer = bound.argument.word();
-                if self.present.pointed_to(pointer).is_some() || self.memory.allocation(pointer).is_some() {
+                if self.present.pointed_to(pointer).is_some()
+                    || self.memory.allocation(pointer).is_some()
+                {
                     return None;
                 }
-                let ranges = footprint.iter().flatten().filter_map(|(first, last)| launch.evaluate(first).zip(launch.evaluate(last)));
+                let ranges = footprint
+                    .iter()
+                    .flatten()
+                    .filter_map(|(first, last)| launch.evaluate(first).zip(launch.evaluate(last)));
                 // A guard may be what keeps an index from going below zero.
-                let touched = ranges.filter(|(first, last)| first <= last).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
-                let declared = capture.declared_bytes.map(|bytes| Piece::whole(pointer, launch.words[bytes.0]));
-                let touched = touched.map(|(first, last)| launch.elements(pointer, &variable.ty, first.max(0), last.saturating_add(1)));
+                let touched = ranges
+                    .filter(|(first, last)| first <= last)
+                    .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+                let declared = capture
+                    .declared_bytes
+                    .map(|bytes| Piece::whole(pointer, launch.words[bytes.0]));
+                let touched = touched.map(|(first, last)| {
+                    launch.elements(pointer, &variable.ty, first.max(0), last.saturating_add(1))
+                });
                 match (touched, declared) {
-                    (Some(touched), Some(declared)) => Piece { host: touched.host.start.min(declared.host.end)..touched.host.end.min(declared.host.end), ..touched },
+                    (Some(touched), Some(declared)) => Piece {
+                        host: touched.host.start.min(declared.host.end)
+                            ..touched.host.end.min(declared.host.end),
+                        ..touched
+                    },
                     (touched, declared) => touched.or(declared)?,
                 }
             }
             _ => return None,
         };
         let clause = match binding.written {
-            _ if launch.translated.region.default_present && !variable.ty.is_arithmetic() && !capture.in_routine => DataClause::Present,
+            _ if launch.translated.region.default_present
+                && !variable.ty.is_arithmetic()
+                && !capture.in_routine =>
+            {
+                DataClause::Present
+            }
             true => DataClause::Copy,
             false => DataClause::CopyIn,
         };
-        Some(Item { clause, text: variable.name.clone(), name: variable.name.clone(), pieces: vec![piece] })
+        Some(Item {
+            clause,
+            text: variable.name.clone(),
+            name: variable.name.clone(),
+            pieces: vec![piece],
+        })
     }
 
     fn bind(&mut self, launch: &mut Launch, position: usize) -> Result<Bound> {
-        let (capture, binding, bound) = launch.captures().nth(position).expect("there is a capture for each position");
-        let (ty, address, value) = (&launch.module[capture.var].ty, launch.words[capture.address.0], bound.argument.word());
+        let (capture, binding, bound) =
+            launch.captures().nth(position).expect("there is a capture for each position");
+        let (ty, address, value) = (
+            &launch.module[capture.var].ty,
+            launch.words[capture.address.0],
+            bound.argument.word(),
+        );
         let (mapping, base) = match &binding.need {
-            Need::Value | Need::Pointee { .. } if ty.is_pointer() && self.memory.allocation(value).is_some() => {
+            Need::Value | Need::Pointee { .. }
+                if ty.is_pointer() && self.memory.allocation(value).is_some() =>
+            {
                 return Ok(Bound { memory: self.memory.allocation(value), ..bound.clone() });
             }
             Need::Value => return Ok(bound.clone()),
-            Need::Mapping => (self.present.overlapping(&Piece::whole(address, launch.size(ty).max(1)).host), address),
+            Need::Mapping => (
+                self.present.overlapping(&Piece::whole(address, launch.size(ty).max(1)).host),
+                address,
+            ),
             Need::Pointee { .. } => {
-                let own = launch.held.iter().filter(|item| item.clause != DataClause::Attach).flat_map(|item| &item.pieces).find(|piece| piece.base == value);
-                (own.and_then(|piece| self.present.containing(piece.host.start)).or_else(|| self.present.pointed_to(value)), value)
+                let own = launch
+                    .held
+                    .iter()
+                    .filter(|item| item.clause != DataClause::Attach)
+                    .flat_map(|item| &item.pieces)
+                    .find(|piece| piece.base == value);
+                (
+                    own.and_then(|piece| self.present.containing(piece.host.start))
+                        .or_else(|| self.present.pointed_to(value)),
+                    value,
+                )
             }
             Need::Copy(range) => {
-                let piece = match range.as_ref().and_then(|(start, length)| launch.evaluate(start).zip(launch.evaluate(length))) {
-                    Some((start, length)) => launch.elements(value, ty, start, start.saturating_add(length)),
+                let piece = match range
+                    .as_ref()
+                    .and_then(|(start, length)| launch.evaluate(start).zip(launch.evaluate(length)))
+                {
+                    Some((start, length)) => {
+                        launch.elements(value, ty, start, start.saturating_add(length))
+                    }
                     None => Piece::whole(address, launch.size(ty)),
                 };
                 return self.private_copy(launch, capture.var, piece);
@@ -176,7 +288,9 @@ impl<'p> Runtime<'p> {
         };
         let Some(mapping) = mapping else {
             let bound = bound.clone();
-            launch.dangling.extend(matches!(binding.need, Need::Pointee { followed: true, .. }).then_some(capture.var));
+            launch.dangling.extend(
+                matches!(binding.need, Need::Pointee { followed: true, .. }).then_some(capture.var),
+            );
             return Ok(bound);
         };
         let mut memory = mapping.device_range();
@@ -184,26 +298,40 @@ impl<'p> Runtime<'p> {
             let own = mapping.translate(base);
             memory = memory.start.max(own)..memory.end.min(own.wrapping_add(launch.size(ty)));
         }
-        Ok(Bound { argument: mapping.translate(base).into(), memory: Some(memory), host: Some(mapping.piece.host.start) })
+        Ok(Bound {
+            argument: mapping.translate(base).into(),
+            memory: Some(memory),
+            host: Some(mapping.piece.host.start),
+        })
     }
 
     /// The original of a private array: what `firstprivate` copies, and what the CPU works on.
     fn private_copy(&mut self, launch: &mut Launch, var: VarId, piece: Piece) -> Result<Bound> {
         let device = self.memory.allocate_data(piece.length())?;
         launch.copies.push(device);
-        let mut parameters = launch.translated.schedule.kernels.iter().flat_map(|kernel| &kernel.parameters);
+        let mut parameters =
+            launch.translated.schedule.kernels.iter().flat_map(|kernel| &kernel.parameters);
         if piece.base != 0 && parameters.any(|parameter| parameter.var == var) {
             self.upload(piece.host.clone(), device)?;
         }
         let base = device.wrapping_sub(piece.host.start.wrapping_sub(piece.base));
-        Ok(Bound { argument: base.into(), memory: Some(device..device + piece.length()), host: None })
+        Ok(Bound {
+            argument: base.into(),
+            memory: Some(device..device + piece.length()),
+            host: None,
+        })
     }
 
     fn find_written(&self, launch: &mut Launch) {
         let mut reached: Vec<(Range<u64>, bool)> = Vec::new();
         for (_, binding, bound) in launch.captures() {
             reached.extend(bound.memory.clone().map(|memory| (memory, binding.written)));
-            let mut pending: Vec<_> = bound.host.filter(|_| binding.deep).and_then(|host| self.present.containing(host)).into_iter().collect();
+            let mut pending: Vec<_> = bound
+                .host
+                .filter(|_| binding.deep)
+                .and_then(|host| self.present.containing(host))
+                .into_iter()
+                .collect();
             let mut seen: HashSet<u64> = pending.iter().map(|mapping| mapping.device).collect();
             while let Some(mapping) = pending.pop() {
                 for (_, _, target) in self.present.links(mapping) {
@@ -217,9 +345,13 @@ impl<'p> Runtime<'p> {
         for (memory, written) in reached {
             let overlap = previous.filter(|&(end, _)| memory.start < end);
             launch.aliased |= overlap.is_some_and(|(_, other)| written || other);
-            previous = Some(overlap.map_or((memory.end, written), |(end, other)| (end.max(memory.end), written || other)));
+            previous = Some(overlap.map_or((memory.end, written), |(end, other)| {
+                (end.max(memory.end), written || other)
+            }));
             match launch.written.last_mut() {
-                Some(last) if written && memory.start < last.end => last.end = last.end.max(memory.end),
+                Some(last) if written && memory.start < last.end => {
+                    last.end = last.end.max(memory.end)
+                }
                 _ if written => launch.written.push(memory),
                 _ => {}
             }

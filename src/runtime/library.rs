@@ -12,12 +12,29 @@ impl Runtime<'_> {
     /// `name` is the routine's, without `acc_`.
     pub(super) fn library(&mut self, name: &str, [a, b, c]: [u64; 3]) -> Result<u64> {
         let text = format!("the data passed to acc_{name}");
-        let item = |clause: DataClause| vec![Item { clause, text: text.clone(), name: format!("acc_{name}"), pieces: vec![Piece::whole(a, b)] }];
-        let device_address = |this: &Self| this.present.containing(a).map_or(0, |mapping| mapping.translate(a));
-        let (action, count) = name.strip_suffix("_finalize").map_or((name, Count::Dynamic), |action| (action, Count::Finalize));
+        let item = |clause: DataClause| {
+            vec![Item {
+                clause,
+                text: text.clone(),
+                name: format!("acc_{name}"),
+                pieces: vec![Piece::whole(a, b)],
+            }]
+        };
+        let device_address =
+            |this: &Self| this.present.containing(a).map_or(0, |mapping| mapping.translate(a));
+        let (action, count) = name
+            .strip_suffix("_finalize")
+            .map_or((name, Count::Dynamic), |action| (action, Count::Finalize));
         match action {
             "copyin" | "create" => {
-                self.enter(item(if action == "copyin" { DataClause::CopyIn } else { DataClause::Create { zero: false } }), count)?;
+                self.enter(
+                    item(if action == "copyin" {
+                        DataClause::CopyIn
+                    } else {
+                        DataClause::Create { zero: false }
+                    }),
+                    count,
+                )?;
                 return Ok(device_address(self));
             }
             "copyout" => self.exit(&item(DataClause::CopyOut { zero: false }), count)?,
@@ -26,20 +43,51 @@ impl Runtime<'_> {
             "update_self" => self.update(&item(DataClause::UpdateHost), false)?,
             "deviceptr" => return Ok(device_address(self)),
             "hostptr" => {
-                let mapping = self.present.iter().find(|mapping| mapping.device_range().contains(&a));
-                return Ok(mapping.map_or(0, |mapping| mapping.piece.host.start + (a - mapping.device)));
+                let mapping =
+                    self.present.iter().find(|mapping| mapping.device_range().contains(&a));
+                return Ok(
+                    mapping.map_or(0, |mapping| mapping.piece.host.start + (a - mapping.device))
+                );
             }
-            "is_present" => return Ok(self.present.containing(a).is_some_and(|mapping| mapping.covers(&Piece::whole(a, b).host)).into()),
-            "malloc" => return Ok(if a == 0 { 0 } else { self.memory.allocate_data(a).unwrap_or(0) }),
-            "free" if self.memory.allocation(a).is_some_and(|allocation| allocation.start != self.state) => self.memory.free(a),
+            "is_present" => {
+                return Ok(self
+                    .present
+                    .containing(a)
+                    .is_some_and(|mapping| mapping.covers(&Piece::whole(a, b).host))
+                    .into());
+            }
+            "malloc" => {
+                return Ok(if a == 0 { 0 } else { self.memory.allocate_data(a).unwrap_or(0) });
+            }
+            "free"
+                if self
+                    .memory
+                    .allocation(a)
+                    .is_some_and(|allocation| allocation.start != self.state) =>
+            {
+                self.memory.free(a)
+            }
             "free" => {}
             "map_data" => {
                 self.device_bytes(name, b, c)?;
                 let piece = Piece::whole(a, c);
                 if self.present.overlapping(&piece.host).is_some() {
-                    return Err(self.halt(Kind::Crash, "acc_map_data was given host data that is already present").into());
+                    return Err(self
+                        .halt(
+                            Kind::Crash,
+                            "acc_map_data was given host data that is already present",
+                        )
+                        .into());
                 }
-                self.present.insert(Mapping { piece, device: b, structured: 0, dynamic: 1, borrowed: true, text, span: None });
+                self.present.insert(Mapping {
+                    piece,
+                    device: b,
+                    structured: 0,
+                    dynamic: 1,
+                    borrowed: true,
+                    text,
+                    span: None,
+                });
             }
             "unmap_data" => drop(self.present.remove(a)),
             "memcpy_to_device" => {
@@ -71,7 +119,12 @@ impl Runtime<'_> {
     }
 
     fn device_bytes(&self, routine: &str, start: u64, length: u64) -> Result<()> {
-        if length == 0 || self.memory.allocation(start).is_some_and(|allocation| length <= allocation.end - start) {
+        if length == 0
+            || self
+                .memory
+                .allocation(start)
+                .is_some_and(|allocation| length <= allocation.end - start)
+        {
             return Ok(());
         }
         Err(self.halt(Kind::NotPresent, format!("acc_{routine} was given {length} bytes at {start:#x}, which are not device memory")).into())

@@ -39,13 +39,23 @@ impl Memory {
         // SAFETY: the program changes the image only while the runner waits for it.
         let image = unsafe { MmapOptions::new().no_reserve_swap().map_mut(image) }?;
         let top = addresses.start + MARGIN;
-        Ok(Self { device, poisons, allocated: BTreeMap::new(), gaps: BTreeMap::new(), top, image, stale: BTreeSet::new() })
+        Ok(Self {
+            device,
+            poisons,
+            allocated: BTreeMap::new(),
+            gaps: BTreeMap::new(),
+            top,
+            image,
+            stale: BTreeSet::new(),
+        })
     }
 
     pub fn allocate(&mut self, size: u64) -> Result<u64> {
         match self.try_allocate(size)? {
             Some(address) => Ok(address),
-            None => bail!("the device has no room for {size} more bytes; {} are in use", self.in_use()),
+            None => {
+                bail!("the device has no room for {size} more bytes; {} are in use", self.in_use())
+            }
         }
     }
 
@@ -55,14 +65,23 @@ impl Memory {
             return Ok(None);
         }
         let padded = size.next_multiple_of(ALIGNMENT) + ALIGNMENT;
-        let gap = self.gaps.iter().map(|(&start, &end)| start..end).find(|gap| gap.end - gap.start >= padded);
+        let gap = self
+            .gaps
+            .iter()
+            .map(|(&start, &end)| start..end)
+            .find(|gap| gap.end - gap.start >= padded);
         let start = match gap {
             Some(gap) => {
                 self.gaps.remove(&gap.start);
-                self.gaps.extend(Some((gap.start + padded, gap.end)).filter(|(start, end)| start < end));
+                self.gaps
+                    .extend(Some((gap.start + padded, gap.end)).filter(|(start, end)| start < end));
                 gap.start
             }
-            None if self.top + padded > room || !self.device.grow(self.top + padded + MARGIN)? => return Ok(None),
+            None if self.top + padded > room
+                || !self.device.grow(self.top + padded + MARGIN)? =>
+            {
+                return Ok(None);
+            }
             None => {
                 self.top += padded;
                 self.top - padded
@@ -88,7 +107,9 @@ impl Memory {
         self.allocated.remove(&start);
         self.stale.remove(&start);
         end = self.gaps.remove(&end).unwrap_or(end);
-        if let Some((&before, _)) = self.gaps.range(..start).next_back().filter(|&(_, &gap_end)| gap_end == start) {
+        if let Some((&before, _)) =
+            self.gaps.range(..start).next_back().filter(|&(_, &gap_end)| gap_end == start)
+        {
             self.gaps.remove(&before);
             start = before;
         }

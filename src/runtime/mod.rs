@@ -109,7 +109,13 @@ struct StandIn {
 }
 
 impl<'p> Runtime<'p> {
-    pub fn new(plan: &'p Plan, mut memory: Memory, mut channel: Channel, compiler: Compiler, timed: bool) -> Result<Self> {
+    pub fn new(
+        plan: &'p Plan,
+        mut memory: Memory,
+        mut channel: Channel,
+        compiler: Compiler,
+        timed: bool,
+    ) -> Result<Self> {
         memory.device.pin(channel.staging());
         let state = memory.allocate(output::STATE_BYTES)?;
         memory.device.fill(state, 0, 16)?;
@@ -152,7 +158,11 @@ impl<'p> Runtime<'p> {
     }
 
     fn directive(&mut self, number: usize, mut words: Vec<u64>) -> Result<Step<'p>> {
-        let directive = self.plan.directives.get(number).context("the program has overwritten its channel to accscope")?;
+        let directive = self
+            .plan
+            .directives
+            .get(number)
+            .context("the program has overwritten its channel to accscope")?;
         self.directive = Some(directive);
         let wanted = directive.condition.is_none_or(|condition| words[condition.0] != 0);
         let items = if wanted { self.items(&directive.items, &words)? } else { Vec::new() };
@@ -161,7 +171,9 @@ impl<'p> Runtime<'p> {
             Action::Compute { region, sizes } => {
                 if let (Some(translated), true) = (&self.plan.regions[region], wanted) {
                     let sizes = sizes.and_then(|size| Some((words[size.0] as i64).max(1) as u64));
-                    return Ok(Step::Launch(Box::new(self.begin(region, translated, items, words, sizes)?)));
+                    return Ok(Step::Launch(Box::new(
+                        self.begin(region, translated, items, words, sizes)?,
+                    )));
                 }
                 if wanted {
                     self.stand_in(number, items)?;
@@ -177,7 +189,8 @@ impl<'p> Runtime<'p> {
                 answer = self.last_block;
             }
             Action::EnterData => drop(self.enter(items, Count::Dynamic)?),
-            Action::ExitData => self.exit(&items, if directive.finalize { Count::Finalize } else { Count::Dynamic })?,
+            Action::ExitData => self
+                .exit(&items, if directive.finalize { Count::Finalize } else { Count::Dynamic })?,
             Action::Update => self.update(&items, directive.if_present)?,
             Action::HostData => {
                 for (item, clause) in items.iter().zip(&directive.items) {
@@ -200,7 +213,11 @@ impl<'p> Runtime<'p> {
     /// it can still be checked.
     fn stand_in(&mut self, directive: usize, items: Vec<Item>) -> Result<()> {
         let held = self.enter(items, Count::Structured)?;
-        let mappings: Vec<_> = self.present.iter().map(|mapping| (mapping.piece.host.clone(), mapping.device)).collect();
+        let mappings: Vec<_> = self
+            .present
+            .iter()
+            .map(|mapping| (mapping.piece.host.clone(), mapping.device))
+            .collect();
         let mut displaced = Vec::new();
         for (host, device) in mappings {
             let own = self.channel.read_all(host.start, host.end - host.start)?;
@@ -217,7 +234,11 @@ impl<'p> Runtime<'p> {
     }
 
     fn resume(&mut self, directive: usize) -> Result<()> {
-        let Some(StandIn { held, displaced, .. }) = self.stand_ins.pop_if(|last| last.directive == directive) else { return Ok(()) };
+        let Some(StandIn { held, displaced, .. }) =
+            self.stand_ins.pop_if(|last| last.directive == directive)
+        else {
+            return Ok(());
+        };
         for (host, device, own) in displaced {
             self.upload(host.clone(), device)?;
             if self.channel.read_all(host.start, own.len() as u64)? != own {
@@ -229,8 +250,10 @@ impl<'p> Runtime<'p> {
 
     /// A finding at the directive in hand.
     fn halt(&self, kind: Kind, message: impl Into<String>) -> Halt {
-        let span = self.directive.map(|directive| directive.span.clone()).or(self.plan.start.clone());
-        let mut finding = Finding::new(kind, span.unwrap_or(Span { file: "".into(), line: 1 }), message);
+        let span =
+            self.directive.map(|directive| directive.span.clone()).or(self.plan.start.clone());
+        let mut finding =
+            Finding::new(kind, span.unwrap_or(Span { file: "".into(), line: 1 }), message);
         if let Some(Directive { action: Action::Compute { region, .. }, .. }) = self.directive {
             finding.region = Some(*region);
         }

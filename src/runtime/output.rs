@@ -49,7 +49,8 @@ impl Runtime<'_> {
             self.channel.command(Command::Print, piece.len() as u64, &[])?;
         }
         let Some((message, text)) = failure else { return Ok(()) };
-        let Halt(mut finding) = self.halt(Kind::Crash, format!("{} on the device", String::from_utf8_lossy(&text)));
+        let Halt(mut finding) =
+            self.halt(Kind::Crash, format!("{} on the device", String::from_utf8_lossy(&text)));
         finding.span = message.span.clone();
         Err(Halt(finding).into())
     }
@@ -61,7 +62,9 @@ fn format(message: &Message, mut words: &[[u8; 8]]) -> Vec<u8> {
         match part {
             Part::Literal(bytes) => text.extend(bytes),
             Part::Conversion(conversion) => {
-                let (own, rest) = words.split_at(conversion.stars() + if conversion.letter == 's' { TEXT_WORDS } else { 1 });
+                let (own, rest) = words.split_at(
+                    conversion.stars() + if conversion.letter == 's' { TEXT_WORDS } else { 1 },
+                );
                 text.extend(convert(conversion, own));
                 words = rest;
             }
@@ -73,7 +76,9 @@ fn format(message: &Message, mut words: &[[u8; 8]]) -> Vec<u8> {
 /// One conversion, by the C library's own rules.
 fn convert(conversion: &Conversion, words: &[[u8; 8]]) -> Vec<u8> {
     let (stars, value) = words.split_at(conversion.stars());
-    let options = stars.iter().fold(conversion.options.clone(), |options, star| options.replacen('*', &(i64::from_ne_bytes(*star) as i32).to_string(), 1));
+    let options = stars.iter().fold(conversion.options.clone(), |options, star| {
+        options.replacen('*', &(i64::from_ne_bytes(*star) as i32).to_string(), 1)
+    });
     let letter = conversion.letter;
     let modifier = if "diouxX".contains(letter) { "ll" } else { "" };
     let format = CString::new(format!("%{options}{modifier}{letter}")).unwrap_or_default();
@@ -86,9 +91,18 @@ fn convert(conversion: &Conversion, words: &[[u8; 8]]) -> Vec<u8> {
         match letter {
             's' => libc::snprintf(buffer, room, format.as_ptr(), string.as_ptr()),
             'p' => libc::snprintf(buffer, room, format.as_ptr(), usize::from_ne_bytes(value[0])),
-            'c' => libc::snprintf(buffer, room, format.as_ptr(), i64::from_ne_bytes(value[0]) as i32),
-            _ if modifier.is_empty() => libc::snprintf(buffer, room, format.as_ptr(), f64::from_ne_bytes(value[0])),
-            _ => libc::snprintf(buffer, room, format.as_ptr(), integer.wrap(i64::from_ne_bytes(value[0]))),
+            'c' => {
+                libc::snprintf(buffer, room, format.as_ptr(), i64::from_ne_bytes(value[0]) as i32)
+            }
+            _ if modifier.is_empty() => {
+                libc::snprintf(buffer, room, format.as_ptr(), f64::from_ne_bytes(value[0]))
+            }
+            _ => libc::snprintf(
+                buffer,
+                room,
+                format.as_ptr(),
+                integer.wrap(i64::from_ne_bytes(value[0])),
+            ),
         }
     };
     text.truncate((length.max(0) as usize).min(room - 1));

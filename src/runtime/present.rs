@@ -124,7 +124,10 @@ impl Present {
 
     /// The mapping that a pointer with this value is meant to index.
     pub fn pointed_to(&self, pointer: u64) -> Option<&Mapping> {
-        self.by_base.get(&pointer).and_then(|start| self.mappings.get(start)).or_else(|| self.containing(pointer))
+        self.by_base
+            .get(&pointer)
+            .and_then(|start| self.mappings.get(start))
+            .or_else(|| self.containing(pointer))
     }
 
     /// The mappings that were named through pointers kept in `host`.
@@ -133,8 +136,13 @@ impl Present {
     }
 
     /// Each pointer in `mapping` that is attached, with its address on the device and its target.
-    pub fn links<'a>(&'a self, mapping: &'a Mapping) -> impl Iterator<Item = (u64, &'a Attachment, &'a Mapping)> {
+    pub fn links<'a>(
+        &'a self,
+        mapping: &'a Mapping,
+    ) -> impl Iterator<Item = (u64, &'a Attachment, &'a Mapping)> {
         let attached = self.attachments.range(mapping.piece.host.clone());
-        attached.filter_map(|(&slot, attachment)| Some((mapping.translate(slot), attachment, self.containing(attachment.target)?)))
+        attached.filter_map(|(&slot, attachment)| {
+            Some((mapping.translate(slot), attachment, self.containing(attachment.target)?))
+        })
     }
 }

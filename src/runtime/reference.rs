@@ -40,8 +40,15 @@ impl Runtime<'_> {
     pub fn refresh_image(&mut self) -> Result<()> {
         if !std::mem::replace(&mut self.image_is_mapped, true) {
             let addresses = self.memory.device.addresses();
-            let mapped = self.channel.command(Command::MapImage, 0, &[addresses.start, addresses.end - addresses.start])?;
-            ensure!(mapped == addresses.start, "the program cannot map the device's addresses; is its address space limited?");
+            let mapped = self.channel.command(
+                Command::MapImage,
+                0,
+                &[addresses.start, addresses.end - addresses.start],
+            )?;
+            ensure!(
+                mapped == addresses.start,
+                "the program cannot map the device's addresses; is its address space limited?"
+            );
         }
         self.memory.refresh_image(self.channel.staging())
     }
@@ -50,7 +57,9 @@ impl Runtime<'_> {
     pub fn run_reference(&mut self, launch: &Launch) -> Result<()> {
         // A routine uses its globals where they are, so they are lent the device's values.
         let mut lent = Vec::new();
-        for (capture, binding, bound) in launch.captures().filter(|(capture, ..)| capture.in_routine && !launch.module[capture.var].name.is_empty()) {
+        for (capture, binding, bound) in launch.captures().filter(|(capture, ..)| {
+            capture.in_routine && !launch.module[capture.var].name.is_empty()
+        }) {
             let mut address = launch.words[capture.address.0];
             let memory = bound.memory.clone().filter(|_| matches!(binding.need, Need::Mapping));
             let value = match &memory {
@@ -58,7 +67,8 @@ impl Runtime<'_> {
                     address += memory.start - bound.argument.word();
                     self.memory.image(memory.clone()).to_vec()
                 }
-                None => bound.argument.0[..launch.size(&launch.module[capture.var].ty) as usize].to_vec(),
+                None => bound.argument.0[..launch.size(&launch.module[capture.var].ty) as usize]
+                    .to_vec(),
             };
             let own = self.channel.read_all(address, value.len() as u64)?;
             if own != value {
@@ -70,13 +80,18 @@ impl Runtime<'_> {
         let mut words = launch.words.clone();
         let slots = self.stage(launch.bound.iter().map(|bound| bound.argument));
         for ((capture, _, bound), slot) in launch.captures().zip(slots) {
-            words[capture.address.0] = if is_by_address(launch, capture.var) { bound.argument.word() } else { slot };
+            words[capture.address.0] =
+                if is_by_address(launch, capture.var) { bound.argument.word() } else { slot };
         }
-        self.channel.command(Command::RunRegion, launch.translated.prints.into(), &words).map_err(|error| self.died_on_cpu(error))?;
+        self.channel
+            .command(Command::RunRegion, launch.translated.prints.into(), &words)
+            .map_err(|error| self.died_on_cpu(error))?;
 
         for (address, own, written) in lent {
             let value = self.channel.read_all(address, own.len() as u64)?;
-            written.into_iter().for_each(|memory| self.memory.image(memory).copy_from_slice(&value));
+            written
+                .into_iter()
+                .for_each(|memory| self.memory.image(memory).copy_from_slice(&value));
             if own != value {
                 self.channel.write_all(address, &own)?;
             }
@@ -85,11 +100,18 @@ impl Runtime<'_> {
     }
 
     /// Runs the region's IR in source order, and says what last wrote each of the `watched` bytes.
-    pub fn run_serial(&mut self, launch: &Launch, noise: Noise, seed: u64, watched: &[u64]) -> Result<Vec<Option<Writer>>> {
+    pub fn run_serial(
+        &mut self,
+        launch: &Launch,
+        noise: Noise,
+        seed: u64,
+        watched: &[u64],
+    ) -> Result<Vec<Option<Writer>>> {
         let serial = self.serial(launch)?;
         let state_offset = (launch.bound.len() + 1) * size_of::<Argument>();
         let state = Argument::from(self.channel.staged_at(state_offset));
-        let slots = self.stage([state].into_iter().chain(launch.bound.iter().map(|bound| bound.argument)));
+        let slots =
+            self.stage([state].into_iter().chain(launch.bound.iter().map(|bound| bound.argument)));
 
         let mut state = vec![noise as u64, seed, watched.len().min(WATCHES) as u64];
         for &address in watched.iter().take(WATCHES) {
@@ -98,23 +120,42 @@ impl Runtime<'_> {
         let state: Vec<u8> = state.into_iter().flat_map(u64::to_ne_bytes).collect();
         let data = [&state, serial.library.as_os_str().as_encoded_bytes(), &[0]].concat();
         self.channel.staging()[state_offset..][..data.len()].copy_from_slice(&data);
-        let called = self.channel.command(Command::Call, (state_offset + state.len()) as u64, &slots).map_err(|error| self.died_on_cpu(error))?;
+        let called = self
+            .channel
+            .command(Command::Call, (state_offset + state.len()) as u64, &slots)
+            .map_err(|error| self.died_on_cpu(error))?;
         ensure!(called == 1, "the program cannot load {}", serial.library.display());
 
-        let state: Vec<i64> = self.channel.staging()[state_offset..][..state.len()].as_chunks().0.iter().map(|word| i64::from_ne_bytes(*word)).collect();
+        let state: Vec<i64> = self.channel.staging()[state_offset..][..state.len()]
+            .as_chunks()
+            .0
+            .iter()
+            .map(|word| i64::from_ne_bytes(*word))
+            .collect();
         let writer = |watch: &[i64]| {
             let span = serial.text.stores.get((watch[1] as usize).checked_sub(1)?)?.clone();
             let counters = serial.text.loops.get(watch[2] as usize)?;
-            Some(Writer { span, iteration: counters.iter().cloned().zip(watch[3..].iter().copied()).collect() })
+            Some(Writer {
+                span,
+                iteration: counters.iter().cloned().zip(watch[3..].iter().copied()).collect(),
+            })
         };
-        Ok(state[3..].chunks(WATCH_WORDS).map(writer).chain(std::iter::repeat(None)).take(watched.len()).collect())
+        Ok(state[3..]
+            .chunks(WATCH_WORDS)
+            .map(writer)
+            .chain(std::iter::repeat(None))
+            .take(watched.len())
+            .collect())
     }
 
     fn serial(&mut self, launch: &Launch) -> Result<Rc<Serial>> {
         if let Some(serial) = self.serials.get(&launch.number) {
             return Ok(serial.clone());
         }
-        let by_address = launch.captures().map(|(capture, ..)| capture.var).filter(|&var| is_by_address(launch, var));
+        let by_address = launch
+            .captures()
+            .map(|(capture, ..)| capture.var)
+            .filter(|&var| is_by_address(launch, var));
         let text = codegen::serial(launch.module, &launch.translated.region, by_address.collect());
         let library = self.compiler.build_kernels(&text.text)?;
         Ok(self.serials.entry(launch.number).or_insert(Rc::new(Serial { library, text })).clone())
@@ -131,14 +172,21 @@ impl Runtime<'_> {
 
     fn died_on_cpu(&self, error: anyhow::Error) -> anyhow::Error {
         self.lost(error, || {
-            let mut halt = self.halt(Kind::Crash, "the region crashed when it ran on the CPU with the device's data");
-            halt.0.notes.push("Look for an index far outside its section, or a division by zero.".into());
+            let mut halt = self.halt(
+                Kind::Crash,
+                "the region crashed when it ran on the CPU with the device's data",
+            );
+            halt.0
+                .notes
+                .push("Look for an index far outside its section, or a division by zero.".into());
             halt
         })
     }
 }
 
 fn is_by_address(launch: &Launch, var: crate::ir::VarId) -> bool {
-    let is_mapping = launch.captures().any(|(capture, binding, _)| capture.var == var && matches!(binding.need, Need::Mapping));
+    let is_mapping = launch
+        .captures()
+        .any(|(capture, binding, _)| capture.var == var && matches!(binding.need, Need::Mapping));
     is_mapping || !launch.module[var].ty.is_scalar()
 }

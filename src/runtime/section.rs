@@ -15,8 +15,14 @@ impl Runtime<'_> {
 
     fn item(&mut self, item: &DataItem, words: &[u64]) -> Result<Item> {
         let (base, slot) = (words[item.base.0], item.slot.map(|slot| words[slot.0]));
-        if let Some(length) = item.dimensions.iter().map(|dimension| words[dimension.length.0] as i64).find(|length| !(0..1 << 48).contains(length)) {
-            let mut halt = self.halt(Kind::Crash, format!("the section `{}` has a length of {length}", item.text));
+        if let Some(length) = item
+            .dimensions
+            .iter()
+            .map(|dimension| words[dimension.length.0] as i64)
+            .find(|length| !(0..1 << 48).contains(length))
+        {
+            let mut halt = self
+                .halt(Kind::Crash, format!("the section `{}` has a length of {length}", item.text));
             halt.0.variable = Some(item.name.clone());
             return Err(halt.into());
         }
@@ -31,14 +37,33 @@ impl Runtime<'_> {
         Ok(Item { clause: item.clause, text: item.text.clone(), name: item.name.clone(), pieces })
     }
 
-    fn cut(&mut self, base: u64, slot: Option<u64>, dimensions: &[Dimension], words: &[u64], exact: bool, pieces: &mut Vec<Piece>) -> Result<()> {
-        let direct = dimensions.iter().position(|dimension| dimension.of_pointers).map_or(dimensions.len(), |last| last + 1);
+    fn cut(
+        &mut self,
+        base: u64,
+        slot: Option<u64>,
+        dimensions: &[Dimension],
+        words: &[u64],
+        exact: bool,
+        pieces: &mut Vec<Piece>,
+    ) -> Result<()> {
+        let direct = dimensions
+            .iter()
+            .position(|dimension| dimension.of_pointers)
+            .map_or(dimensions.len(), |last| last + 1);
         let (own, rows) = dimensions.split_at(direct);
-        let bounds: Vec<[u64; 3]> = own.iter().map(|dimension| [dimension.start, dimension.length, dimension.stride].map(|operand| words[operand.0])).collect();
+        let bounds: Vec<[u64; 3]> = own
+            .iter()
+            .map(|dimension| {
+                [dimension.start, dimension.length, dimension.stride]
+                    .map(|operand| words[operand.0])
+            })
+            .collect();
         let runs = runs(base, &bounds, exact || !rows.is_empty());
         let piece = |host| Piece { host, base, slot };
         match (runs.first(), runs.last()) {
-            _ if exact => pieces.extend(runs.iter().filter(|_| rows.is_empty()).cloned().map(piece)),
+            _ if exact => {
+                pieces.extend(runs.iter().filter(|_| rows.is_empty()).cloned().map(piece))
+            }
             (Some(first), Some(last)) => pieces.push(piece(first.start..last.end)),
             _ => {}
         }

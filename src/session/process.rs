@@ -29,7 +29,10 @@ impl Process {
             libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1);
             command.pre_exec(move || {
                 libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-                match inherited.iter().all(|&descriptor| libc::fcntl(descriptor, libc::F_SETFD, 0) == 0) {
+                match inherited
+                    .iter()
+                    .all(|&descriptor| libc::fcntl(descriptor, libc::F_SETFD, 0) == 0)
+                {
                     true => Ok(()),
                     false => Err(Error::last_os_error()),
                 }
@@ -50,8 +53,14 @@ impl Drop for Process {
 pub fn kill_orphans(spared: Option<u32>) {
     loop {
         let tasks = std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
-        let lists: String = tasks.filter_map(|task| std::fs::read_to_string(task.path().join("children")).ok()).collect();
-        let children: Vec<u32> = lists.split_whitespace().filter_map(|id| id.parse().ok()).filter(|&id| Some(id) != spared).collect();
+        let lists: String = tasks
+            .filter_map(|task| std::fs::read_to_string(task.path().join("children")).ok())
+            .collect();
+        let children: Vec<u32> = lists
+            .split_whitespace()
+            .filter_map(|id| id.parse().ok())
+            .filter(|&id| Some(id) != spared)
+            .collect();
         if children.is_empty() {
             return;
         }

@@ -20,8 +20,8 @@ use super::process::{Process, kill_orphans, shared_memory};
 use super::translate::{Errors, Translator, one};
 use super::{Options, Output, selection};
 use crate::recording::{Event, Outcome};
-use crate::runner::protocol::{Checks, Ending, Job, Report, Setup, receive, send};
 use crate::runner::VERB;
+use crate::runner::protocol::{Checks, Ending, Job, Report, Setup, receive, send};
 use crate::runtime::CHANNEL_BYTES;
 use crate::source::Diagnostic;
 use crate::toolchain::Compiler;
@@ -40,7 +40,10 @@ pub fn run(options: &Options, events: &SyncSender<Event>, interrupted: &AtomicBo
         if supervisor.is_interrupted() {
             return Outcome::Interrupted { region: None };
         }
-        errors.iter().filter_map(|error| error.span.as_ref()).for_each(|span| supervisor.source(&span.file));
+        errors
+            .iter()
+            .filter_map(|error| error.span.as_ref())
+            .for_each(|span| supervisor.source(&span.file));
         Outcome::Failed(errors)
     })
 }
@@ -85,21 +88,34 @@ impl Supervisor<'_> {
 
     fn run(&mut self) -> Result<Outcome, Errors> {
         let compiler = Compiler::find().map_err(one)?;
-        let work = tempfile::Builder::new().prefix("accscope-").tempdir().context("cannot make a temporary folder").map_err(one)?;
-        let (mut runner, links) = self.start_runner(&compiler).context("cannot start the runner").map_err(one)?;
+        let work = tempfile::Builder::new()
+            .prefix("accscope-")
+            .tempdir()
+            .context("cannot make a temporary folder")
+            .map_err(one)?;
+        let (mut runner, links) =
+            self.start_runner(&compiler).context("cannot start the runner").map_err(one)?;
 
-        let translator = Translator { compiler: &compiler, target: &self.options.target, work: work.path() };
+        let translator =
+            Translator { compiler: &compiler, target: &self.options.target, work: work.path() };
         let mut translation = translator.translate()?;
         translation.files.iter().for_each(|file| self.source(file));
         self.emit(Event::Regions(translation.regions.clone()));
         let checks = self.options.checks.clone().map(|checks| {
-            let regions = selection::choose(&checks.regions, &translation.regions).map_err(|error| vec![error])?;
+            let regions = selection::choose(&checks.regions, &translation.regions)
+                .map_err(|error| vec![error])?;
             Ok::<_, Errors>(Checks { regions, launches: checks.launches, options: checks.options })
         });
         // If the runner has failed, its report says why.
-        let _ = send(&runner.socket, &Job { plan: std::mem::take(&mut translation.plan), checks: checks.transpose()? });
+        let _ = send(
+            &runner.socket,
+            &Job { plan: std::mem::take(&mut translation.plan), checks: checks.transpose()? },
+        );
         let executable = translator.link(&translation)?;
-        translation.findings.into_iter().for_each(|finding| self.emit(Event::Finding(Box::new(finding))));
+        translation
+            .findings
+            .into_iter()
+            .for_each(|finding| self.emit(Event::Finding(Box::new(finding))));
 
         while !runner.ready {
             self.listen(&mut runner);
@@ -109,7 +125,10 @@ impl Supervisor<'_> {
                 _ => {}
             }
         }
-        let program = self.start_program(&executable, links).context("cannot start the program").map_err(one)?;
+        let program = self
+            .start_program(&executable, links)
+            .context("cannot start the program")
+            .map_err(one)?;
         self.emit(Event::Started);
         self.watch(runner, program)
     }
@@ -117,28 +136,56 @@ impl Supervisor<'_> {
     fn start_runner(&self, compiler: &Compiler) -> anyhow::Result<(Runner, Links)> {
         let (socket, theirs) = UnixStream::pair()?;
         let (doorbell, far_doorbell) = UnixStream::pair()?;
-        let (channel_memory, image) = (shared_memory(c"accscope-channel", CHANNEL_BYTES)?, shared_memory(c"accscope-image", 0)?);
+        let (channel_memory, image) = (
+            shared_memory(c"accscope-channel", CHANNEL_BYTES)?,
+            shared_memory(c"accscope-image", 0)?,
+        );
         let inherited = [far_doorbell.as_raw_fd(), channel_memory.as_raw_fd(), image.as_raw_fd()];
         let mut command = Command::new(std::env::current_exe()?);
         // In a group of its own, Ctrl-C leaves it to be stopped in good order.
         command.arg(VERB).stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).process_group(0);
         let process = Process::spawn(command, inherited)?;
         let Options { device, seed, .. } = *self.options;
-        send(&socket, &Setup { device, seed, compiler: compiler.clone(), doorbell: inherited[0], channel: inherited[1], image: inherited[2] })?;
+        send(
+            &socket,
+            &Setup {
+                device,
+                seed,
+                compiler: compiler.clone(),
+                doorbell: inherited[0],
+                channel: inherited[1],
+                image: inherited[2],
+            },
+        )?;
 
         let (sender, reports) = channel();
         let reader = socket.try_clone()?;
-        std::thread::Builder::new().spawn(move || while receive(&reader).is_ok_and(|report| sender.send(report).is_ok()) {})?;
-        Ok((Runner { process, socket, reports, ready: false, ending: None }, Links { doorbell, channel: channel_memory, image }))
+        std::thread::Builder::new().spawn(move || {
+            while receive(&reader).is_ok_and(|report| sender.send(report).is_ok()) {}
+        })?;
+        Ok((
+            Runner { process, socket, reports, ready: false, ending: None },
+            Links { doorbell, channel: channel_memory, image },
+        ))
     }
 
     fn start_program(&mut self, executable: &Path, links: Links) -> anyhow::Result<Process> {
         let Options { target, output, checks, .. } = self.options;
-        let inherited = [links.doorbell.as_raw_fd(), links.channel.as_raw_fd(), links.image.as_raw_fd()];
+        let inherited =
+            [links.doorbell.as_raw_fd(), links.channel.as_raw_fd(), links.image.as_raw_fd()];
         // A checked program's output comes line by line, so that a crash loses none of it.
-        let setting = format!("{},{},{},{}", inherited[0], inherited[1], inherited[2], u8::from(checks.is_some()));
+        let setting = format!(
+            "{},{},{},{}",
+            inherited[0],
+            inherited[1],
+            inherited[2],
+            u8::from(checks.is_some())
+        );
         let mut command = Command::new(executable);
-        command.arg0(target.files[0].file_stem().unwrap_or_default()).args(&target.arguments).env("ACCSCOPE_CHANNEL", setting);
+        command
+            .arg0(target.files[0].file_stem().unwrap_or_default())
+            .args(&target.arguments)
+            .env("ACCSCOPE_CHANNEL", setting);
         match output {
             Output::Inherit => {}
             Output::Stderr => drop(command.stdout(std::io::stderr())),
@@ -164,9 +211,15 @@ impl Supervisor<'_> {
             Ok(Report::Ready) => runner.ready = true,
             Ok(Report::Ended(ending)) => runner.ending = Some(ending),
             Err(RecvTimeoutError::Timeout) => {}
-            Err(RecvTimeoutError::Disconnected) if runner.ending.is_some() => std::thread::sleep(POLL),
+            Err(RecvTimeoutError::Disconnected) if runner.ending.is_some() => {
+                std::thread::sleep(POLL)
+            }
             Err(RecvTimeoutError::Disconnected) => {
-                let status = runner.process.0.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
+                let status = runner
+                    .process
+                    .0
+                    .wait()
+                    .map_or_else(|error| error.to_string(), |status| status.to_string());
                 let died = Diagnostic::new(format!("accscope's runner died ({status})"));
                 runner.ending = Some(Ending::Failed(died.help("the machine may be out of memory, or a kernel on the emulator may have written far out of bounds")));
             }
@@ -186,13 +239,19 @@ impl Supervisor<'_> {
                 // Its children may hold the doorbell open.
                 status.iter().for_each(|_| kill_orphans(Some(runner.process.0.id())));
             }
-            let timed_out = self.options.time_limit.filter(|&limit| started.elapsed() > limit && status.is_none());
+            let timed_out = self
+                .options
+                .time_limit
+                .filter(|&limit| started.elapsed() > limit && status.is_none());
             if cut_short.is_none() && (self.is_interrupted() || timed_out.is_some()) {
                 cut_short = Some(timed_out);
                 let _ = runner.socket.shutdown(Shutdown::Write);
             }
             // A program that closes its descriptors has left the runner, but need not have ended.
-            let is_over = runner.ending.as_ref().is_some_and(|ending| !matches!(ending, Ending::ProgramGone(_)));
+            let is_over = runner
+                .ending
+                .as_ref()
+                .is_some_and(|ending| !matches!(ending, Ending::ProgramGone(_)));
             if status.is_some() || is_over || cut_short.is_some() {
                 let overdue = winding_down.get_or_insert_with(Instant::now).elapsed() > GRACE;
                 if overdue || (cut_short.is_some() && runner.ending.is_some()) {

@@ -4,7 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 /// Flags whose value may be the next argument.
-const WITH_VALUE: [&str; 9] = ["-I", "-D", "-U", "-L", "-l", "-include", "-isystem", "-iquote", "-idirafter"];
+const WITH_VALUE: [&str; 9] =
+    ["-I", "-D", "-U", "-L", "-l", "-include", "-isystem", "-iquote", "-idirafter"];
 /// How the other flags that go to the compiler begin.
 const PREFIXES: [&str; 9] = ["-O", "-std=", "-f", "-m", "-W", "-w", "-g", "-pthread", "-ansi"];
 /// Flags with which other compilers turn OpenACC on.
@@ -24,7 +25,9 @@ fn starts_with_any(argument: &OsStr, prefixes: &[&str]) -> bool {
 }
 
 /// Takes the compiler's flags out of a command line, up to any `--`. Each becomes one word.
-pub fn extract_flags(command_line: impl IntoIterator<Item = OsString>) -> (Vec<OsString>, Vec<OsString>) {
+pub fn extract_flags(
+    command_line: impl IntoIterator<Item = OsString>,
+) -> (Vec<OsString>, Vec<OsString>) {
     let (mut flags, mut rest) = (Vec::new(), Vec::new());
     let mut arguments = command_line.into_iter();
     while let Some(mut argument) = arguments.next() {
@@ -47,11 +50,16 @@ pub fn extract_flags(command_line: impl IntoIterator<Item = OsString>) -> (Vec<O
 impl Target {
     /// The flags for preprocessing.
     pub fn preprocessor_flags(&self) -> impl Iterator<Item = &OsStr> {
-        self.flags.iter().map(OsString::as_os_str).filter(|flag| !starts_with_any(flag, &["-L", "-l", "-W"]) || starts_with_any(flag, &["-Wp,"]))
+        self.flags.iter().map(OsString::as_os_str).filter(|flag| {
+            !starts_with_any(flag, &["-L", "-l", "-W"]) || starts_with_any(flag, &["-Wp,"])
+        })
     }
 
     /// The flags for compiling preprocessed text and linking it.
     pub fn compiler_flags(&self) -> impl Iterator<Item = &OsStr> {
-        self.flags.iter().map(OsString::as_os_str).filter(|flag| !starts_with_any(flag, &["-I", "-D", "-U", "-i"]))
+        self.flags
+            .iter()
+            .map(OsString::as_os_str)
+            .filter(|flag| !starts_with_any(flag, &["-I", "-D", "-U", "-i"]))
     }
 }

@@ -51,32 +51,60 @@ impl Translator<'_> {
         let mut translation = Translation::default();
         let headers = headers().map_err(one)?;
         for (position, file) in self.target.files.iter().enumerate() {
-            std::fs::metadata(file).with_context(|| format!("cannot read {}", file.display())).map_err(one)?;
+            std::fs::metadata(file)
+                .with_context(|| format!("cannot read {}", file.display()))
+                .map_err(one)?;
             match file.extension().and_then(OsStr::to_str) {
-                Some("c") => self.file(file, &headers, &self.work.join(format!("{position}.i")), &mut translation)?,
+                Some("c") => self.file(
+                    file,
+                    &headers,
+                    &self.work.join(format!("{position}.i")),
+                    &mut translation,
+                )?,
                 Some("o" | "a" | "so") => translation.inputs.push(as_operand(file)),
-                _ => return Err(vec![Diagnostic::new(format!("{} is not a C source file", file.display())).help("name the program's .c files")]),
+                _ => {
+                    return Err(vec![
+                        Diagnostic::new(format!("{} is not a C source file", file.display()))
+                            .help("name the program's .c files"),
+                    ]);
+                }
             }
         }
         Ok(translation)
     }
 
-    fn file(&self, file: &Path, headers: &Path, output: &Path, translation: &mut Translation) -> Result<(), Errors> {
+    fn file(
+        &self,
+        file: &Path,
+        headers: &Path,
+        output: &Path,
+        translation: &mut Translation,
+    ) -> Result<(), Errors> {
         // Each compiler has a flag that makes it expand macros in directives.
         let expanding = if self.compiler.is_clang() { "-fms-extensions" } else { "-fopenacc" };
         let operand = as_operand(file);
         let own = ["-E", expanding, "-U_OPENACC", "-D_OPENACC=202211", "-isystem"].map(OsStr::new);
-        let arguments = DEFAULT_FLAGS.map(OsStr::new).into_iter().chain(own).chain([headers.as_os_str()]);
-        let source = Parsed::new(self.compiler.run(arguments.chain(self.target.preprocessor_flags()).chain([operand.as_os_str()]))?);
-        let write = |text: &[u8]| std::fs::write(output, text).context("cannot write to the temporary folder").map_err(one);
+        let arguments =
+            DEFAULT_FLAGS.map(OsStr::new).into_iter().chain(own).chain([headers.as_os_str()]);
+        let source =
+            Parsed::new(self.compiler.run(
+                arguments.chain(self.target.preprocessor_flags()).chain([operand.as_os_str()]),
+            )?);
+        let write = |text: &[u8]| {
+            std::fs::write(output, text)
+                .context("cannot write to the temporary folder")
+                .map_err(one)
+        };
 
         let mut lowered = lower(&source).or_else(|errors| {
             // What looks like a fault in a directive may be one in the C around it.
             write(&source.text)?;
-            let check = ["-fsyntax-only", "-w"].map(OsStr::new).into_iter().chain([output.as_os_str()]);
+            let check =
+                ["-fsyntax-only", "-w"].map(OsStr::new).into_iter().chain([output.as_os_str()]);
             self.compiler.run(check.chain(self.target.compiler_flags())).and(Err(errors))
         })?;
-        let (first_region, first_directive) = (translation.regions.len(), translation.plan.directives.len());
+        let (first_region, first_directive) =
+            (translation.regions.len(), translation.plan.directives.len());
         translation.add(&mut lowered);
         let is_translated = |directive: &Directive| matches!(directive.action, Action::Compute { region, .. } if translation.plan.regions[first_region + region].is_some());
         write(&codegen::rewrite(&source, &lowered, first_directive, is_translated))?;
@@ -88,7 +116,10 @@ impl Translator<'_> {
             translation.files.insert(directive.span.file.clone());
             translation.plan.directives.push(directive);
         }
-        translation.plan.start.get_or_insert(Span { file: operand.to_string_lossy().into(), line: 1 });
+        translation
+            .plan
+            .start
+            .get_or_insert(Span { file: operand.to_string_lossy().into(), line: 1 });
         translation.files.insert(operand.to_string_lossy().into());
         translation.plan.modules.push(lowered.module);
         translation.inputs.push(output.to_owned());
@@ -98,11 +129,24 @@ impl Translator<'_> {
     pub fn link(&self, translation: &Translation) -> Result<PathBuf, Errors> {
         let headers = headers().map_err(one)?;
         let shim_flags = ["-c", "-O2", "-fPIC", "-std=gnu11", "-I"].map(OsStr::new);
-        let shim = self.compiler.build(SHIM, "o", &[&shim_flags[..], &[headers.as_os_str()]].concat()).map_err(one)?;
+        let shim = self
+            .compiler
+            .build(SHIM, "o", &[&shim_flags[..], &[headers.as_os_str()]].concat())
+            .map_err(one)?;
         let program = self.work.join("program");
         let inputs = translation.inputs.iter().chain([&shim]).map(|path| path.as_os_str());
-        let libraries = ["-lm", "-ldl", "-pthread", "-o"].map(OsStr::new).into_iter().chain([program.as_os_str()]);
-        self.compiler.run(DEFAULT_FLAGS.map(OsStr::new).into_iter().chain(inputs).chain(self.target.compiler_flags()).chain(libraries))?;
+        let libraries = ["-lm", "-ldl", "-pthread", "-o"]
+            .map(OsStr::new)
+            .into_iter()
+            .chain([program.as_os_str()]);
+        self.compiler.run(
+            DEFAULT_FLAGS
+                .map(OsStr::new)
+                .into_iter()
+                .chain(inputs)
+                .chain(self.target.compiler_flags())
+                .chain(libraries),
+        )?;
         Ok(program)
     }
 }
@@ -119,18 +163,35 @@ impl Translation {
                 function: region.function.clone(),
                 tally: Tally::default(),
             });
-            let scheduled = region.region.clone().and_then(|region| Ok((schedule(&mut lowered.module, &region)?, region)));
+            let scheduled = region
+                .region
+                .clone()
+                .and_then(|region| Ok((schedule(&mut lowered.module, &region)?, region)));
             self.plan.regions.push(match scheduled {
                 Ok(((schedule, obstacles), region)) => {
-                    self.findings.extend(obstacles.into_iter().map(|(span, obstacle)| sequential_loop(number, span, obstacle)));
+                    self.findings.extend(
+                        obstacles
+                            .into_iter()
+                            .map(|(span, obstacle)| sequential_loop(number, span, obstacle)),
+                    );
                     let (prints, rounds) = traits(&lowered.module, &region);
-                    Some(Translated { module: self.plan.modules.len(), region, schedule, prints, rounds })
+                    Some(Translated {
+                        module: self.plan.modules.len(),
+                        region,
+                        schedule,
+                        prints,
+                        rounds,
+                    })
                 }
                 Err(problem) => {
                     let mut finding = Finding { region: Some(number), ..unsupported(problem) };
                     let line = std::mem::replace(&mut finding.span, region.span.clone());
-                    finding.labels.extend((line != region.span).then(|| (line, "used here".to_owned())));
-                    finding.notes.push("The region runs on the host instead, and is not checked.".into());
+                    finding
+                        .labels
+                        .extend((line != region.span).then(|| (line, "used here".to_owned())));
+                    finding
+                        .notes
+                        .push("The region runs on the host instead, and is not checked.".into());
                     self.findings.push(finding);
                     None
                 }
@@ -146,17 +207,34 @@ impl Translation {
 fn traits(module: &Module, region: &Region) -> (bool, bool) {
     let routines = module.callees(&region.body).into_iter().map(|id| &module[id].body);
     let all: Vec<_> = routines.chain([&region.body]).flat_map(|block| statements(block)).collect();
-    let mut exprs = all.iter().flat_map(|stmt| stmt.parts().exprs).flat_map(|expr| expr.descendants());
-    (all.iter().any(|stmt| matches!(stmt.kind, StmtKind::Print { .. })), exprs.any(|expr| expr.ty.float().is_some()))
+    let mut exprs =
+        all.iter().flat_map(|stmt| stmt.parts().exprs).flat_map(|expr| expr.descendants());
+    (
+        all.iter().any(|stmt| matches!(stmt.kind, StmtKind::Print { .. })),
+        exprs.any(|expr| expr.ty.float().is_some()),
+    )
 }
 
 fn unsupported(problem: Diagnostic) -> Finding {
-    Finding::new(Kind::Unsupported, problem.span.expect("lowering knows where it is"), problem.message)
+    Finding::new(
+        Kind::Unsupported,
+        problem.span.expect("lowering knows where it is"),
+        problem.message,
+    )
 }
 
-fn sequential_loop(region: usize, span: Span, Obstacle { reason, variable, labels }: Obstacle) -> Finding {
+fn sequential_loop(
+    region: usize,
+    span: Span,
+    Obstacle { reason, variable, labels }: Obstacle,
+) -> Finding {
     let message = format!("this loop stays sequential, because {reason}");
-    Finding { region: Some(region), variable, labels, ..Finding::new(Kind::SequentialLoop, span, message) }
+    Finding {
+        region: Some(region),
+        variable,
+        labels,
+        ..Finding::new(Kind::SequentialLoop, span, message)
+    }
 }
 
 /// A folder with accscope's own headers.

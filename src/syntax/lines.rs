@@ -19,7 +19,8 @@ struct Line {
 
 impl LineMap {
     pub fn new(text: &[u8]) -> Self {
-        let mut next = Line { offset: 0, span: Span { file: Arc::from(""), line: 1 }, system: false };
+        let mut next =
+            Line { offset: 0, span: Span { file: Arc::from(""), line: 1 }, system: false };
         let mut lines = Vec::new();
         for line in text.split(|&byte| byte == b'\n') {
             lines.push(next.clone());

@@ -97,7 +97,9 @@ impl Parsed {
 
     /// Whether something in this range sets packing, alignment or a vector size.
     pub fn has_special_layout(&self, range: Range<usize>) -> bool {
-        self.special_layouts.iter().any(|special| special.start < range.end && range.start < special.end)
+        self.special_layouts
+            .iter()
+            .any(|special| special.start < range.end && range.start < special.end)
     }
 }
 
@@ -145,7 +147,8 @@ impl<'t> Children<'t> for Node<'t> {
     fn unwrapped(self) -> Self {
         match self.named_child(0) {
             Some(inner)
-                if self.kind() == "parenthesized_expression" && inner.kind() != "compound_statement" =>
+                if self.kind() == "parenthesized_expression"
+                    && inner.kind() != "compound_statement" =>
             {
                 inner.unwrapped()
             }

@@ -49,20 +49,27 @@ impl Prepared {
         let mut at = 0;
         while let Some(token) = tokens.get(at) {
             let rest = &tokens[at..];
-            let through = |end: &[u8]| rest.iter().position(|t| word(t) == end).map_or(1, |i| i + 1);
+            let through =
+                |end: &[u8]| rest.iter().position(|t| word(t) == end).map_or(1, |i| i + 1);
             let (keep, length) = match word(token) {
                 b"__extension__" => (0, 1),
                 b"__label__" | b"_Static_assert" => (0, through(b";")),
-                b"__attribute__" | b"__attribute" | b"_Alignas" => (0, group_length(original, rest)),
+                b"__attribute__" | b"__attribute" | b"_Alignas" => {
+                    (0, group_length(original, rest))
+                }
                 b"asm" | b"__asm" | b"__asm__" => (1, group_length(original, rest)),
-                b"[" if rest.get(1).is_some_and(|next| word(next) == b"[") => (0, through(b"]") + 1),
+                b"[" if rest.get(1).is_some_and(|next| word(next) == b"[") => {
+                    (0, through(b"]") + 1)
+                }
                 _ => (1, 1),
             };
             kept.extend_from_slice(&rest[..keep]);
             for dropped in rest.iter().take(length).skip(keep) {
                 self.text[dropped.range.clone()].fill(b' ');
                 let name = String::from_utf8_lossy(word(dropped));
-                if ["packed", "aligned", "Alignas", "vector_size", "mode"].contains(&name.trim_matches('_')) {
+                if ["packed", "aligned", "Alignas", "vector_size", "mode"]
+                    .contains(&name.trim_matches('_'))
+                {
                     self.special_layouts.push(dropped.range.clone());
                 }
             }

@@ -32,7 +32,9 @@ pub fn scan(text: &[u8]) -> Vec<Token> {
     let mut at = 0;
     while let Some(&byte) = text.get(at) {
         let rest = &text[at..];
-        let run = |part: &dyn Fn(usize) -> bool| (1..rest.len()).find(|&i| !part(i)).unwrap_or(rest.len());
+        let run = |part: &dyn Fn(usize) -> bool| {
+            (1..rest.len()).find(|&i| !part(i)).unwrap_or(rest.len())
+        };
         let (kind, length) = match byte {
             b'\n' if in_directive => (Kind::DirectiveEnd, 1),
             _ if byte.is_ascii_whitespace() => {

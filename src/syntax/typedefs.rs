@@ -77,7 +77,8 @@ impl<'a> Scan<'a> {
     }
 
     fn skip_word(&mut self) {
-        self.at += usize::from(self.tokens.get(self.at).is_some_and(|token| token.kind == Kind::Word));
+        self.at +=
+            usize::from(self.tokens.get(self.at).is_some_and(|token| token.kind == Kind::Word));
     }
 
     fn is_typedef(&self, name: &[u8]) -> bool {
@@ -138,7 +139,10 @@ impl<'a> Scan<'a> {
         let is_name = self.tokens.get(self.at).is_some_and(|token| token.kind == Kind::Word)
             && keyword(next).is_none()
             && !self.is_typedef(next);
-        if declaration.has_type && !declaration.has_name && (next == b"*" || next == b"(" || is_name) {
+        if declaration.has_type
+            && !declaration.has_name
+            && (next == b"*" || next == b"(" || is_name)
+        {
             self.group(Context::Block, declaration);
         } else {
             let scope = self.scoped(Scope::new(), Context::List);
@@ -168,7 +172,10 @@ impl<'a> Scan<'a> {
                 declaration.has_type = true;
             }
             // Only a predefined name can follow `_Complex` and still be a type.
-            None if declaration.has_type && !declaration.has_name && !self.is_complex_float(word) => {
+            None if declaration.has_type
+                && !declaration.has_name
+                && !self.is_complex_float(word) =>
+            {
                 declaration.has_name = true;
                 self.bind(word, declaration.typedef);
             }
@@ -185,7 +192,8 @@ impl<'a> Scan<'a> {
     }
 
     fn is_complex_float(&self, word: &[u8]) -> bool {
-        word.starts_with(b"_Float") && &self.text[self.tokens[self.at - 2].range.clone()] == b"_Complex"
+        word.starts_with(b"_Float")
+            && &self.text[self.tokens[self.at - 2].range.clone()] == b"_Complex"
     }
 
     /// An enumerator is declared much as a variable is, in the scope around its list.
@@ -197,7 +205,9 @@ impl<'a> Scan<'a> {
     fn directive(&mut self) {
         while self.tokens.get(self.at).is_some_and(|token| token.kind != Kind::DirectiveEnd) {
             if self.eat(b"(") {
-                let line = self.tokens[self.at..].iter().position(|token| token.kind == Kind::DirectiveEnd);
+                let line = self.tokens[self.at..]
+                    .iter()
+                    .position(|token| token.kind == Kind::DirectiveEnd);
                 let all = self.tokens;
                 self.tokens = &all[..line.map_or(all.len(), |length| self.at + length)];
                 self.scoped(Scope::new(), Context::List);
@@ -218,11 +228,10 @@ enum Keyword {
 
 fn keyword(word: &[u8]) -> Option<Keyword> {
     Some(match str::from_utf8(word).ok()? {
-        "typedef" | "extern" | "static" | "auto" | "register" | "inline" | "__inline" | "__inline__"
-        | "_Noreturn" | "_Thread_local" | "__thread" | "const" | "__const" | "__const__" | "volatile"
-        | "__volatile" | "__volatile__" | "restrict" | "__restrict" | "__restrict__" | "_Atomic" => {
-            Keyword::Modifier
-        }
+        "typedef" | "extern" | "static" | "auto" | "register" | "inline" | "__inline"
+        | "__inline__" | "_Noreturn" | "_Thread_local" | "__thread" | "const" | "__const"
+        | "__const__" | "volatile" | "__volatile" | "__volatile__" | "restrict" | "__restrict"
+        | "__restrict__" | "_Atomic" => Keyword::Modifier,
         "void" | "_Bool" | "char" | "short" | "int" | "long" | "float" | "double" | "signed"
         | "__signed" | "__signed__" | "unsigned" | "_Complex" | "__complex__" | "__int128"
         | "__auto_type" => Keyword::Type,

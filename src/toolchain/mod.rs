@@ -26,7 +26,8 @@ impl Compiler {
             Diagnostic::new(format!("cannot run the C compiler `{}`: {error}", program.display()))
                 .help("install gcc or clang, or name a compiler in ACCSCOPE_CC")
         })?;
-        let version = String::from_utf8_lossy(&output.stdout).lines().next().unwrap_or_default().to_owned();
+        let version =
+            String::from_utf8_lossy(&output.stdout).lines().next().unwrap_or_default().to_owned();
         Ok(Self { program, version })
     }
 
@@ -35,10 +36,17 @@ impl Compiler {
     }
 
     /// Returns what it prints, or its errors.
-    pub fn run<S: AsRef<OsStr>>(&self, arguments: impl IntoIterator<Item = S>) -> Result<Vec<u8>, Vec<Diagnostic>> {
+    pub fn run<S: AsRef<OsStr>>(
+        &self,
+        arguments: impl IntoIterator<Item = S>,
+    ) -> Result<Vec<u8>, Vec<Diagnostic>> {
         let mut command = Command::new(&self.program);
         // Its messages are parsed, so they must be in English.
-        command.args(arguments).arg("-fdiagnostics-color=never").env("LC_ALL", "C").stdin(Stdio::null());
+        command
+            .args(arguments)
+            .arg("-fdiagnostics-color=never")
+            .env("LC_ALL", "C")
+            .stdin(Stdio::null());
         match command.output() {
             Ok(output) if output.status.success() => Ok(output.stdout),
             Ok(output) => Err(errors(&String::from_utf8_lossy(&output.stderr))),
@@ -48,14 +56,19 @@ impl Compiler {
 
     /// Builds C that accscope wrote, unless the cache has the result.
     pub fn build(&self, text: &str, extension: &str, flags: &[&OsStr]) -> Result<PathBuf> {
-        let key = [&self.version, text].map(str::as_bytes).into_iter().chain(flags.iter().map(|flag| flag.as_encoded_bytes()));
+        let key = [&self.version, text]
+            .map(str::as_bytes)
+            .into_iter()
+            .chain(flags.iter().map(|flag| flag.as_encoded_bytes()));
         cached(key, extension, |output: &Path| {
             let source = tempfile::Builder::new().suffix(".c").tempfile()?;
             std::fs::write(&source, text).context("cannot write to the temporary folder")?;
             let files = [source.path().as_os_str(), "-o".as_ref(), output.as_os_str()];
             if let Err(errors) = self.run(files.iter().chain(flags)) {
                 let first = errors.first().map_or("", |error| &error.message);
-                bail!("the C compiler refused code that accscope wrote, which is a fault in accscope: {first}");
+                bail!(
+                    "the C compiler refused code that accscope wrote, which is a fault in accscope: {first}"
+                );
             }
             Ok(())
         })
@@ -72,18 +85,26 @@ impl Compiler {
 /// linker, the whole output is one error.
 fn errors(output: &str) -> Vec<Diagnostic> {
     let located = output.lines().filter_map(|line| {
-        let (place, message) = line.split_once(": error: ").or_else(|| line.split_once(": fatal error: "))?;
+        let (place, message) =
+            line.split_once(": error: ").or_else(|| line.split_once(": fatal error: "))?;
         let (file_and_line, column) = place.rsplit_once(':')?;
         let (file, line) = match file_and_line.rsplit_once(':') {
             Some((file, line)) if line.parse::<u32>().is_ok() => (file, line),
             _ => (file_and_line, column),
         };
-        let diagnostic = Diagnostic::at(Span { file: file.into(), line: line.parse().ok()? }, message);
+        let diagnostic =
+            Diagnostic::at(Span { file: file.into(), line: line.parse().ok()? }, message);
         Some(match message.split('\'').nth(1) {
-            Some(word) if word.starts_with(|c: char| c.is_alphabetic()) => diagnostic.underline(word),
+            Some(word) if word.starts_with(|c: char| c.is_alphabetic()) => {
+                diagnostic.underline(word)
+            }
             _ => diagnostic,
         })
     });
     let located: Vec<Diagnostic> = located.take(20).collect();
-    if located.is_empty() { vec![Diagnostic::new(format!("the C compiler failed:\n{}", output.trim_end()))] } else { located }
+    if located.is_empty() {
+        vec![Diagnostic::new(format!("the C compiler failed:\n{}", output.trim_end()))]
+    } else {
+        located
+    }
 }

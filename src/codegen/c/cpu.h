@@ -9,6 +9,7 @@
 #define ACC_KERNEL static
 #define ACC_ENTRY(kernel, ...) void kernel##_entry(void **arguments) { kernel(__VA_ARGS__); }
 #define ACC_ARGUMENT(T, position) (*(T *)arguments[position])
+#define ACC_COVERS 0
 #define ACC_ROLLED
 #define ACC_UNROLLED
 #define ACC_INFINITY __builtin_inf()

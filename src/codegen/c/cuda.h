@@ -3,6 +3,7 @@
 #define ACC_DEVICE static __device__ inline
 #define ACC_KERNEL extern "C" __global__
 #define ACC_ENTRY(kernel, ...)
+#define ACC_COVERS 1
 #define ACC_ROLLED _Pragma("unroll 1")
 #define ACC_UNROLLED _Pragma("unroll 4")
 #define ACC_STORE(place, value) place = value
@@ -30,14 +31,12 @@ ACC_DEVICE unsigned acc_warp_mask(unsigned first, unsigned count) {
     return (0xffffffffu >> (32 - count)) << (first % 32);
 }
 
-/* Waits for the `count` threads of the gang from number `first` on. */
+/* Waits for the `count` threads from number `first` on: the whole gang, or part of one warp. */
 ACC_DEVICE void acc_wait(unsigned first, unsigned count) {
     if (count <= 32)
         __syncwarp(acc_warp_mask(first, count));
-    else if (count == acc_lanes * acc_workers)
-        __syncthreads();
     else
-        asm volatile("bar.sync %0, %1;" : : "r"(1 + acc_worker), "r"(count) : "memory");
+        __syncthreads();
 }
 
 /* Those threads are in one warp. Each gets the word of the one that it names, counting from `first`. */

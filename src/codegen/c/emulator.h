@@ -33,7 +33,7 @@ struct acc_thread {
     unsigned lane, worker, gang[3];
     /* The first thread of its gang. */
     struct acc_thread *leader;
-    /* The barriers of the warp, the worker and the gang that it is first in. */
+    /* The barriers of the part of a warp, the whole warp and the gang that it is first in. */
     struct acc_barrier barriers[3];
     struct acc_barrier *waits_at;
     unsigned round, word, preemptions;
@@ -69,7 +69,7 @@ __attribute__((noinline)) static void acc_yield(void) {
 }
 
 ACC_DEVICE void acc_wait(unsigned first, unsigned count) {
-    unsigned kind = count == acc_lanes * acc_workers ? 2 : count > 32;
+    unsigned kind = count == acc_lanes * acc_workers ? 2 : count == 32;
     struct acc_barrier *barrier = &acc_self->leader[first].barriers[kind];
     if (++barrier->arrived == count) {
         barrier->arrived = 0;

@@ -55,7 +55,7 @@ fn problems_are_errors_and_abnormal_endings() {
 fn a_line_outside_the_file_is_only_named() {
     for line in [0, 2] {
         let error = Diagnostic::at(fixture::at(line), "no such line");
-        let shown = diagnostic(&error, Some("int x;\n"), false);
+        let shown = snippet::render(&(&error).into(), &|_| Some("int x;\n"), false);
         assert!(shown.contains(&format!("heat.c:{line}")) && !shown.contains("int x"), "{shown}");
     }
 }
