@@ -122,7 +122,7 @@ impl View {
     pub fn count(&self) -> u64 {
         fn numbers(layout: &Layout, size: u64) -> u64 {
             match layout {
-                Layout::Array { element, stride } if size % stride == 0 => {
+                Layout::Array { element, stride } if size.is_multiple_of(*stride) => {
                     size / stride * numbers(element, *stride)
                 }
                 Layout::Array { element, stride } => size * numbers(element, *stride) / stride,

@@ -154,8 +154,9 @@ impl Device for Cuda {
         // The driver takes a small copy from ordinary memory into its own before it returns, which
         // spares a wait for each reduction's starting value.
         if bytes.len() <= 64 {
+            let unpinned = bytes.to_vec();
             // SAFETY: see the module's comment.
-            return Ok(unsafe { driver::memcpy_htod_async(to, &bytes.to_vec(), self.stream) }?);
+            return Ok(unsafe { driver::memcpy_htod_async(to, &unpinned, self.stream) }?);
         }
         // SAFETY: see the module's comment. The copy ends before the bytes can change.
         unsafe { driver::memcpy_htod_async(to, bytes, self.stream) }?;

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Cure;
 use crate::source::Span;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -10,6 +11,28 @@ pub enum Kind {
     Mismatch,
     /// A difference that the rounding of floating-point operations accounts for.
     Rounding,
+    /// A difference that the order of atomic operations accounts for.
+    OrderDependent,
+    /// Two unordered accesses to one place, one of them a write.
+    Race,
+    /// A value set in a region and used after it never reaches the host.
+    LostWrite,
+    /// An access outside the mapped section.
+    OutOfBounds,
+    /// Use of a device value that nothing wrote, there or after a copy back.
+    Uninitialized,
+    /// A read on the device while the host holds a newer value.
+    StaleDevice,
+    /// A read on the host while the device holds a newer value.
+    StaleHost,
+    /// Use of data that another queue may still be working on.
+    MissingWait,
+    /// A copy that changes nothing.
+    RedundantTransfer,
+    /// A mapping that never ended.
+    Leak,
+    /// Checks that did not fit in the device's memory.
+    Skipped,
     /// Data that was never mapped, or only in part.
     NotPresent,
     /// A region that accscope could not translate, so did not check.
@@ -26,6 +49,17 @@ impl Kind {
         match self {
             Self::Mismatch => "mismatch",
             Self::Rounding => "rounding",
+            Self::OrderDependent => "order-dependent",
+            Self::Race => "race",
+            Self::LostWrite => "lost-write",
+            Self::OutOfBounds => "out-of-bounds",
+            Self::Uninitialized => "uninitialized",
+            Self::StaleDevice => "stale-device",
+            Self::StaleHost => "stale-host",
+            Self::MissingWait => "missing-wait",
+            Self::RedundantTransfer => "redundant-transfer",
+            Self::Leak => "leak",
+            Self::Skipped => "skipped",
             Self::NotPresent => "not-present",
             Self::Unsupported => "unsupported",
             Self::Crash => "crash",
@@ -33,17 +67,20 @@ impl Kind {
         }
     }
 
-    pub fn severity(self) -> Severity {
+    /// What a finding of this kind has, unless its check says otherwise.
+    pub fn usual_severity(self) -> Severity {
         match self {
-            Self::Mismatch | Self::NotPresent | Self::Unsupported | Self::Crash => Severity::Error,
-            Self::Rounding | Self::SequentialLoop => Severity::Note,
+            Self::Rounding | Self::OrderDependent | Self::SequentialLoop => Severity::Note,
+            Self::RedundantTransfer | Self::Leak | Self::Skipped => Severity::Warning,
+            _ => Severity::Error,
         }
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Severity {
     Note,
+    Warning,
     Error,
 }
 
@@ -51,6 +88,7 @@ impl Severity {
     pub fn name(self) -> &'static str {
         match self {
             Self::Note => "note",
+            Self::Warning => "warning",
             Self::Error => "error",
         }
     }
@@ -59,6 +97,7 @@ impl Severity {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     pub kind: Kind,
+    pub severity: Severity,
     /// For a difference, the region's directive; otherwise the line at fault.
     pub span: Span,
     /// An index into [`super::Recording::regions`].
@@ -73,12 +112,15 @@ pub struct Finding {
     /// How many launches had this finding. The rest of it describes the first.
     pub count: u64,
     pub difference: Option<Difference>,
+    /// The best first.
+    pub cures: Vec<Cure>,
 }
 
 impl Finding {
     pub fn new(kind: Kind, span: Span, message: impl Into<String>) -> Self {
         Self {
             kind,
+            severity: kind.usual_severity(),
             span,
             region: None,
             variable: None,
@@ -87,13 +129,14 @@ impl Finding {
             notes: Vec::new(),
             count: 1,
             difference: None,
+            cures: Vec::new(),
         }
     }
 
     /// Whether both speak of one fault, so that the later only adds to the count.
     pub fn same_site(&self, other: &Self) -> bool {
-        (self.kind, &self.span, self.region, &self.variable)
-            == (other.kind, &other.span, other.region, &other.variable)
+        (self.kind, self.severity, &self.span, self.region, &self.variable)
+            == (other.kind, other.severity, &other.span, other.region, &other.variable)
     }
 }
 

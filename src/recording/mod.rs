@@ -3,6 +3,7 @@
 //! A recording is the fold of a stream of [`Event`]s, so a view of a finished run and a view of a
 //! live one are the same code. Nothing here does I/O or knows how it is shown.
 
+mod cure;
 mod finding;
 
 use std::collections::BTreeMap;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::cure::{Change, Cure};
 pub use self::finding::{Difference, Element, Finding, Kind, Severity, Writer};
 use crate::source::{Diagnostic, Span};
 
@@ -155,7 +157,7 @@ impl Recording {
         let tally = self.regions[region].tally;
         if has(Kind::Unsupported) {
             Verdict::Unsupported
-        } else if findings().any(|finding| finding.kind.severity() == Severity::Error) {
+        } else if findings().any(|finding| finding.severity == Severity::Error) {
             Verdict::Wrong
         } else if has(Kind::Rounding) {
             Verdict::Rounding
@@ -169,7 +171,7 @@ impl Recording {
     }
 
     pub fn count(&self, severity: Severity) -> usize {
-        self.findings.iter().filter(|finding| finding.kind.severity() == severity).count()
+        self.findings.iter().filter(|finding| finding.severity == severity).count()
     }
 
     /// The exit status of every verb but `run`.

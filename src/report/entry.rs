@@ -50,7 +50,7 @@ impl From<&Finding> for Entry {
         }
         notes.extend(finding.notes.iter().cloned());
         Self {
-            severity: finding.kind.severity(),
+            severity: finding.severity,
             kind: Some(finding.kind.name()),
             message: finding.message.clone(),
             span: Some(finding.span.clone()),

@@ -137,7 +137,7 @@ fn finding<'a>(recording: &'a Recording, finding: &'a recording::Finding) -> Fin
     let labels = finding.labels.iter().map(|(span, message)| Label { place: place(span), message });
     Finding {
         kind: finding.kind.name(),
-        severity: finding.kind.severity().name(),
+        severity: finding.severity.name(),
         place: place(&finding.span),
         variable: finding.variable.as_deref(),
         message: &finding.message,

@@ -27,6 +27,8 @@ pub struct Compiled {
     messages: Vec<Message>,
 }
 
+type Shaped = (KernelId, Shape);
+
 /// Why a region's kernels are being run.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
@@ -134,11 +136,7 @@ impl Runtime<'_> {
     }
 
     /// The shape for each kernel, in `build` if that suits them all and otherwise in the general one.
-    fn shapes(
-        &mut self,
-        launch: &Launch,
-        build: Build,
-    ) -> Result<(Rc<Compiled>, Vec<(KernelId, Shape)>)> {
+    fn shapes(&mut self, launch: &Launch, build: Build) -> Result<(Rc<Compiled>, Vec<Shaped>)> {
         let compiled = self.compiled(build)?;
         let size = |expr: &Expr| launch.size_of(expr);
         let mut shapes = Vec::new();

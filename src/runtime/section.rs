@@ -101,7 +101,7 @@ mod tests {
 
     #[test]
     fn whole_rows_are_one_run() {
-        assert_eq!(runs(1000, &[[2, 3, 80], [0, 10, 8]], true), [1160..1400].to_vec());
+        assert_eq!(runs(1000, &[[2, 3, 80], [0, 10, 8]], true), Vec::from_iter(Some(1160..1400)));
     }
 
     #[test]

@@ -208,7 +208,7 @@ impl App {
         let findings = self.recording.findings.iter().enumerate();
         findings
             .filter(|(_, finding)| finding.region == Some(region))
-            .min_by_key(|(_, finding)| Reverse(finding.kind.severity()))
+            .min_by_key(|(_, finding)| Reverse(finding.severity))
             .map(|(index, _)| index)
     }
 }

@@ -32,6 +32,7 @@ pub fn verdict(verdict: Verdict) -> Span<'static> {
 pub fn severity(severity: Severity) -> Span<'static> {
     match severity {
         Severity::Error => Span::styled("●", BAD),
+        Severity::Warning => Span::styled("▲", NOTE),
         Severity::Note => Span::styled("○", NOTE),
     }
 }

@@ -62,6 +62,7 @@ pub fn render<'s>(entry: &Entry, source: &dyn Fn(&str) -> Option<&'s str>, color
 fn title(entry: &Entry) -> Group<'static> {
     let level = match entry.severity {
         Severity::Error => Level::ERROR,
+        Severity::Warning => Level::WARNING,
         Severity::Note => Level::NOTE,
     };
     let margin = "error[]: ".len() + entry.kind.map_or(0, str::len);

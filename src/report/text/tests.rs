@@ -39,7 +39,7 @@ fn a_run_that_checked_nothing_says_so() {
 fn problems_are_errors_and_abnormal_endings() {
     let mut recording = fixture::heat();
     assert!(problems(&recording, false).starts_with("error[mismatch]"));
-    recording.findings.retain(|finding| finding.kind.severity() == Severity::Note);
+    recording.findings.retain(|finding| finding.severity == Severity::Note);
     recording.outcome = Some(Outcome::Exited(3));
     assert_eq!(problems(&recording, false), "");
     recording.outcome = Some(Outcome::Killed(libc::SIGSEGV));

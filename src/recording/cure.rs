@@ -1,0 +1,36 @@
+//! What would mend a finding, in terms of directives. Turning that into bytes is `edit`'s job.
+
+use serde::{Deserialize, Serialize};
+
+use crate::source::Span;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cure {
+    /// What it does, as an order: "add `reduction(+:sum)`".
+    pub title: String,
+    /// All are made, or none.
+    pub changes: Vec<Change>,
+}
+
+/// A directive's span is its first line.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Change {
+    /// Appends a clause such as `private(t)`.
+    AddClause { directive: Span, clause: String },
+    /// Takes away the clauses of these names, wherever the directive has them.
+    RemoveClauses { directive: Span, names: Vec<String> },
+    /// Takes a variable's item, with any section, out of the clause named `from`, which also stands
+    /// for its `p` and `present_or_` spellings. Puts it in a clause named `to`, if there is one.
+    MoveItem { directive: Span, variable: String, from: String, to: Option<String> },
+    /// Gives a variable's item in a data clause another first dimension, such as `[0:n + 1]`.
+    Resize { directive: Span, variable: String, section: String },
+    /// Puts `#pragma acc TEXT` on a line of its own, before the statement or directive that starts
+    /// on this line. Where the new directive would become the body of an `if` or a loop, braces go
+    /// round both.
+    InsertBefore { statement: Span, text: String },
+    /// The same, after the end of that statement.
+    InsertAfter { statement: Span, text: String },
+    /// Ends the braced compute region at `directive` before the statement or directive at `at`, and
+    /// starts another there with the same directive.
+    SplitRegion { directive: Span, at: Span },
+}
