@@ -1,14 +1,18 @@
 //! What the runtime must provide for each of the host's variables that a region uses.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::access::{Access, Step, accesses};
 use super::forms::Forms;
+use super::poly::Poly;
 use super::{Facts, size_unknown};
 use crate::ir::{
-    Capture, Expr, Kernel, Module, Passing, Region, Sharing, StmtKind, VarId, statements,
+    Capture, Expr, Kernel, Module, Passing, Place, Region, Sharing, Stmt, StmtKind, VarId,
+    statements,
 };
-use crate::source::Diagnostic;
+use crate::source::{Diagnostic, Span};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Binding {
@@ -17,6 +21,10 @@ pub struct Binding {
     pub written: bool,
     /// They may follow pointers that are kept in that memory.
     pub deep: bool,
+    /// For each access whose last index is known at launch, the length that a section from 0 needs.
+    pub lengths: Vec<Expr>,
+    /// Where the region first assigns this scalar, other than in loops that it is private to.
+    pub assigned: Option<Span>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -44,6 +52,7 @@ pub fn bindings(
 ) -> Result<Vec<Binding>, Diagnostic> {
     let forms = Forms::new(module, &[&region.body]);
     let all = accesses(&forms, &region.body);
+    let assigned = assignments(&region.body);
     let bind = |&Capture { var, sharing, .. }: &Capture| {
         let own: Vec<&Access> = all.iter().filter(|access| access.root == var).collect();
         let ty = &module[var].ty;
@@ -80,14 +89,43 @@ pub fn bindings(
             Need::Mapping if ty.is_scalar() => true,
             _ => own.iter().any(|access| access.writes()),
         };
+        let length = |access: &&Access| {
+            let ([Step::Follow, Step::At(subscript), ..] | [Step::At(subscript), ..]) =
+                &access.path[..]
+            else {
+                return None;
+            };
+            let (_, last) = forms.range(subscript, &access.loops)?;
+            forms.in_terms_of(&forms.expr(&(&last + &Poly::constant(1))), &facts.constants)
+        };
         let own_depth = usize::from(ty.is_pointer());
         Ok(Binding {
             need,
             written,
+            lengths: own.iter().filter_map(length).collect(),
+            assigned: assigned.get(&var).cloned(),
             deep: own.iter().any(|access| access.depth() > own_depth || access.is_vague()),
         })
     };
     region.captures.iter().map(bind).collect()
+}
+
+/// The variables that plain assignments change, but for those that a clause makes private there.
+fn assignments(block: &[Stmt]) -> BTreeMap<VarId, Span> {
+    let mut found = BTreeMap::new();
+    for stmt in block.iter().rev() {
+        let parts = stmt.parts();
+        let mut own: BTreeMap<_, _> =
+            parts.blocks.into_iter().rev().flat_map(|inner| assignments(inner)).collect();
+        own.extend(parts.place.and_then(Place::as_variable).map(|var| (var, stmt.span.clone())));
+        if let StmtKind::For(counted) = &stmt.kind {
+            for private in counted.clauses.iter().flat_map(|clauses| &clauses.privates) {
+                own.remove(&private.section.var);
+            }
+        }
+        found.append(&mut own);
+    }
+    found
 }
 
 fn private_range(region: &Region, var: VarId) -> Option<&(Expr, Expr)> {

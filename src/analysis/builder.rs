@@ -12,7 +12,15 @@ use crate::ir::{
 };
 use crate::source::Diagnostic;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Goal {
+    Speed,
+    /// To run in parallel every loop that another compiler might, so that its races show.
+    Exposure,
+}
+
 pub struct Builder<'a> {
+    pub goal: Goal,
     pub module: &'a mut Module,
     pub region: &'a Region,
     facts: &'a Facts,
@@ -39,7 +47,7 @@ impl<'a> Builder<'a> {
         facts: &'a Facts,
         piece: Block,
         in_memory: &VarSet,
-        free: Free,
+        (free, goal): (Free, Goal),
     ) -> Result<Kernel, Diagnostic> {
         let pointers = region
             .captures
@@ -54,6 +62,7 @@ impl<'a> Builder<'a> {
         let mut gang_level =
             gang_level.chain(region.privates.iter().map(|private| private.section.clone()));
         let builder = Builder {
+            goal,
             shared_by_gangs: &(in_memory | &pointers.collect()) - &reduced,
             has_gang_storage: gang_level.any(|own| {
                 facts.written.contains(&own.var)
@@ -99,11 +108,12 @@ impl<'a> Builder<'a> {
             let own = self.across_gangs(reduction, span);
             rename(&mut body, reduction.section.var, own.var);
         }
-        if !free.gangs {
+        // The checks would take those loads and stores for the user's own.
+        if !free.gangs && self.goal == Goal::Speed {
             self.keep_in_registers(&mut body, in_memory);
         }
         let privates = self.gang_privates(&body, in_memory);
-        let prologue = self.privatize(&privates, &mut body, span);
+        let (prologue, _) = self.privatize(&privates, &mut body, span);
         let mut body = [
             std::mem::take(&mut self.prologue),
             prologue,

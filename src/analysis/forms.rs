@@ -130,7 +130,12 @@ impl<'a> Forms<'a> {
                 product.binary(BinaryOp::Mul, factor)
             })
         };
-        poly.terms().map(term).fold(Expr::long(0), |sum, term| sum.binary(BinaryOp::Add, term))
+        // The constant comes first among the terms, and reads best last.
+        let terms: Vec<_> = poly.terms().collect();
+        terms.into_iter().rev().fold(Expr::long(0), |sum, (atoms, coefficient)| match coefficient {
+            ..0 => sum.binary(BinaryOp::Sub, term((atoms, coefficient.wrapping_neg()))),
+            _ => sum.binary(BinaryOp::Add, term((atoms, coefficient))),
+        })
     }
 
     /// Whether its value depends on one of `variables`.

@@ -1,12 +1,43 @@
-//! Recognises a reduction that no clause declares.
+//! Recognises updates whose order does not matter, such as a reduction that no clause declares.
 
-use crate::ir::{BinaryOp, Expr, ExprKind, ReductionOp, Stmt, StmtKind, Type, VarId};
+use crate::ir::{
+    BinaryOp, Expr, ExprKind, Module, Place, PlaceKind, ReductionOp, Region, Stmt, StmtKind, Type,
+    VarId, statements,
+};
 
 /// The operator, if all that `block` does with `var` is to fold other values into it.
 pub fn reduction(block: &[Stmt], var: VarId) -> Option<ReductionOp> {
     let mut ops = Vec::new();
     collect(block, var, &mut ops)?;
     ops.first().copied().filter(|first| ops.iter().all(|op| op == first))
+}
+
+/// The operator, if storing `value` folds something into what `place` holds.
+pub fn update_operator(place: &Place, value: &Expr) -> Option<ReductionOp> {
+    let stand_in = VarId(usize::MAX);
+    let (old, mut value) = (place.clone().load(), value.clone());
+    let variable = Place { kind: PlaceKind::Var(stand_in), ty: place.ty.clone() };
+    value.substitute(&mut |part| (*part == old).then(|| variable.clone().load()));
+    folds(&value, stand_in, &place.ty)
+}
+
+/// Whether the region has an atomic whose value is captured, or whose updates do not commute.
+pub fn depends_on_order(module: &Module, region: &Region) -> bool {
+    let routines = module.callees(&region.body).into_iter().map(|id| &module[id].body);
+    let all: Vec<&Stmt> =
+        routines.chain([&region.body]).flat_map(|block| statements(block)).collect();
+    let reads = |var: VarId| {
+        all.iter()
+            .filter(|stmt| stmt.uses().iter().any(|(place, _)| place.as_variable() == Some(var)))
+            .count()
+    };
+    all.iter().any(|stmt| match &stmt.kind {
+        StmtKind::Atomic { place, old, value } => {
+            reads(*old) > 1
+                || value.as_ref().is_none_or(|value| folds(value, *old, &place.ty).is_none())
+        }
+        _ => false,
+    })
 }
 
 fn collect(block: &[Stmt], var: VarId, ops: &mut Vec<ReductionOp>) -> Option<()> {

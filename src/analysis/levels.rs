@@ -5,7 +5,7 @@
 //! which memory is contiguous.
 
 use super::access::{Step, accesses};
-use super::builder::Builder;
+use super::builder::{Builder, Goal};
 use super::forms::Forms;
 use crate::ir::{
     Axis, BinaryOp, Block, Construct, Counter, Expr, For, Levels, LoopClauses, LoopMode, Partition,
@@ -25,6 +25,7 @@ pub struct Free {
 /// Perfectly nested parallel loops that are scheduled as one.
 pub struct Nest {
     pub counters: Vec<Counter>,
+    pub directives: Vec<Option<Span>>,
     pub clauses: LoopClauses,
     pub body: Block,
 }
@@ -60,7 +61,7 @@ impl Builder<'_> {
                     .into_iter()
                     .filter(|private| private.section.var != counted.counter.var)
                     .collect();
-                result.extend(self.privatize(&privates, &mut counted.body, &stmt.span));
+                result.extend(self.privatize(&privates, &mut counted.body, &stmt.span).0);
             }
             result.push(stmt);
         }
@@ -100,13 +101,22 @@ impl Builder<'_> {
         }
         let body = self.distribute(nest.body, Free { gangs: false, grid: false, team });
         let unroll = spread.gangs.is_none() || !nest.clauses.reductions.is_empty();
-        let partition = Partition { axes, team, prologue: Block::new(), body, unroll };
+        let partition = Partition {
+            axes,
+            directives: nest.directives,
+            carried: Vec::new(),
+            team,
+            prologue: Block::new(),
+            body,
+            unroll,
+        };
         Some(self.with_clauses(partition, &nest.clauses, free.team, &stmt.span))
     }
 
     fn gather(&self, outer: &For, clauses: &LoopClauses) -> Nest {
         let mut nest = Nest {
             counters: vec![outer.counter.clone()],
+            directives: vec![clauses.directive.clone()],
             clauses: clauses.clone(),
             body: outer.body.clone(),
         };
@@ -140,6 +150,7 @@ impl Builder<'_> {
                 nest.clauses.privates.extend(own.privates.clone());
             }
             nest.counters.push(inner.counter.clone());
+            nest.directives.push(joining.unwrap_or(clauses).directive.clone());
             nest.body = inner.body.clone();
         }
     }
@@ -166,7 +177,8 @@ impl Builder<'_> {
             (true, true, true)
         } else {
             // Workers would share what the user has made private to a gang.
-            let alone = inner_asks(|levels| levels.worker) || (free.gangs && self.has_gang_storage);
+            let alone = inner_asks(|levels| levels.worker)
+                || (free.gangs && (self.has_gang_storage || self.goal == Goal::Exposure));
             (true, !alone, false)
         };
         let spread = Spread {
@@ -196,7 +208,8 @@ impl Builder<'_> {
         };
         let all_scalar =
             nest.clauses.privates.iter().all(|private| self.is_scalar(&private.section));
-        all_scalar
+        self.goal == Goal::Speed
+            && all_scalar
             && !self.has_gang_storage
             && nest.counters.iter().any(|counter| outside(counter) <= inside)
     }
@@ -282,6 +295,8 @@ impl Builder<'_> {
         }];
         StmtKind::Partition(Box::new(Partition {
             axes,
+            directives: Vec::new(),
+            carried: Vec::new(),
             team: Team::Lane,
             prologue,
             body,

@@ -27,9 +27,10 @@ use serde::{Deserialize, Serialize};
 
 use self::access::accesses;
 pub use self::binding::{Binding, Need};
-use self::builder::Builder;
+use self::builder::{Builder, Goal};
 pub use self::dependence::Obstacle;
 use self::forms::Forms;
+pub use self::idiom::{depends_on_order, update_operator};
 use self::levels::{Free, is_parallel};
 pub use self::shape::{Capacity, Shape};
 use crate::ir::{
@@ -43,6 +44,8 @@ use crate::source::{Diagnostic, Span};
 pub struct Schedule {
     /// Launched one after another.
     pub kernels: Vec<Kernel>,
+    /// The same, scheduled for the checked variant.
+    pub probes: Vec<Kernel>,
     /// One for each of the region's captures.
     pub bindings: Vec<Binding>,
     /// The region's own variables that pass from kernel to kernel, with their sizes.
@@ -82,7 +85,7 @@ pub fn schedule(
     );
     localize(module, &mut pieces, &mut in_memory, &facts.results);
 
-    let mut kernels = Vec::new();
+    let (mut kernels, mut probes) = (Vec::new(), Vec::new());
     for piece in pieces {
         let code: Vec<&Stmt> =
             piece.iter().filter(|stmt| !matches!(stmt.kind, StmtKind::Declare(_))).collect();
@@ -95,12 +98,13 @@ pub fn schedule(
         let loops = statements(&piece).filter_map(|stmt| {
             if let StmtKind::For(counted) = &stmt.kind { Some(counted.id) } else { None }
         });
-        let assumptions =
+        let assumptions: Vec<_> =
             loops.filter_map(|id| decisions.assumptions.get(&id)).flatten().cloned().collect();
-        kernels.push(Kernel {
-            assumptions,
-            ..Builder::build(module, region, &facts, piece, &in_memory, free)?
-        });
+        for (goal, list) in [(Goal::Speed, &mut kernels), (Goal::Exposure, &mut probes)] {
+            let kernel =
+                Builder::build(module, region, &facts, piece.clone(), &in_memory, (free, goal))?;
+            list.push(Kernel { assumptions: assumptions.clone(), ..kernel });
+        }
     }
 
     let forms = Forms::new(module, &[&region.body]);
@@ -112,7 +116,7 @@ pub fn schedule(
     };
     let locals = (&own & &in_memory).into_iter().map(sized).collect::<Result<_, Diagnostic>>()?;
     let bindings = binding::bindings(module, region, &facts, &kernels)?;
-    Ok((Schedule { kernels, bindings, locals }, decisions.obstacles))
+    Ok((Schedule { kernels, probes, bindings, locals }, decisions.obstacles))
 }
 
 impl Facts {

@@ -6,7 +6,7 @@
 use super::builder::Builder;
 use crate::ir::{
     BinaryOp, Block, Counter, Expr, ExprKind, Extent, For, Initial, LoopClauses, Partition, Place,
-    Private, Reduction, ReductionOp, Section, StmtKind, Team, Type, UnaryOp, rename,
+    Private, Reduction, ReductionOp, Section, StmtKind, Team, Type, UnaryOp, VarId, rename,
 };
 use crate::source::Span;
 
@@ -15,14 +15,15 @@ impl Builder<'_> {
         section.range.is_none() && self.module[section.var].ty.is_scalar()
     }
 
-    /// Makes `body` use copies of `privates`. Returns what must run before it first does.
+    /// Makes `body` use copies of `privates`. Returns what must run before it first does, and the
+    /// copies that are [carried](Initial::Carried).
     pub(super) fn privatize(
         &mut self,
         privates: &[Private],
         body: &mut Block,
         span: &Span,
-    ) -> Block {
-        let mut prologue = Block::new();
+    ) -> (Block, Vec<VarId>) {
+        let (mut prologue, mut carried) = (Block::new(), Vec::new());
         for Private { section, initial } in privates {
             let copy = self.copy_of(section, &mut prologue, span);
             rename(body, section.var, copy.var);
@@ -37,12 +38,15 @@ impl Builder<'_> {
                     ]
                 });
                 match initial {
-                    Initial::Carried => prologue.extend(fill),
+                    Initial::Carried => {
+                        prologue.extend(fill);
+                        carried.push(copy.var);
+                    }
                     _ => drop(body.splice(0..0, fill)),
                 }
             }
         }
-        prologue
+        (prologue, carried)
     }
 
     /// The partition with all that its clauses call for, as run by `team`.
@@ -60,7 +64,8 @@ impl Builder<'_> {
             rename(&mut partition.body, std::mem::replace(&mut counter.var, own), own);
             partition.prologue.push(StmtKind::Declare(own).at(span));
         }
-        let prologue = self.privatize(&privates, &mut partition.body, span);
+        let (prologue, carried) = self.privatize(&privates, &mut partition.body, span);
+        partition.carried = carried;
         partition.prologue.extend(prologue);
 
         let spans_gangs = partition.axes.iter().any(|axis| axis.spread.gangs.is_some());

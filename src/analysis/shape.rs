@@ -57,6 +57,31 @@ impl Shape {
         )
     }
 
+    /// The shape for the checked variant, which sees a race only between two threads. So it gives
+    /// each iteration a thread where it can, and even a short loop several gangs.
+    pub fn exposing(
+        kernel: &Kernel,
+        asked: Sizes<u64>,
+        capacity: Capacity,
+        value: &dyn Fn(&Expr) -> Option<u64>,
+    ) -> Self {
+        let gang_loops = kernel
+            .axes
+            .iter()
+            .filter(|(spread, _)| spread.gangs == Some(0) && (spread.lanes || spread.workers));
+        let shortest = gang_loops.filter_map(|(_, trips)| value(trips.as_ref()?)).min();
+        let threads =
+            shortest.map_or(u64::MAX, |trips| (trips / 3).max(2)).min(capacity.threads_per_gang);
+        // An odd count, so that the iterations of one thread are not a power of two apart.
+        let resident_threads = ((capacity.resident_threads / GANG).max(27) | 1) * GANG;
+        Self::choose(
+            kernel,
+            asked,
+            Capacity { threads_per_gang: threads, resident_threads, cheap_gangs: true },
+            value,
+        )
+    }
+
     /// `asked` is what the region's clauses say, and `value` evaluates the kernel's expressions.
     pub fn choose(
         kernel: &Kernel,

@@ -48,7 +48,7 @@ impl Snapshot {
         })
     }
 
-    fn restore(&self, runtime: &mut Runtime) -> Result<()> {
+    pub fn restore(&self, runtime: &mut Runtime) -> Result<()> {
         self.parts().try_for_each(|(range, copy)| {
             runtime.memory.device.copy(range.start, copy, range.end - range.start)
         })
@@ -92,14 +92,16 @@ struct Case<'s, 'a> {
     serial: Option<Vec<u8>>,
 }
 
-/// Leaves device memory as it was, and the image with the CPU's results.
+/// Leaves device memory as it was, and the image with the CPU's results. In a `racy` launch, it only
+/// finds what wrote each suspect.
 pub fn investigate(
     runtime: &mut Runtime,
     launch: &Launch,
     inputs: &Snapshot,
     suspects: &mut [Suspect],
+    racy: bool,
 ) -> Result<()> {
-    if runtime.memory.device.fuses() {
+    if runtime.memory.device.fuses() && !racy {
         without_fusing(runtime, launch, inputs, suspects)?;
     }
     let mut cases = Vec::new();
@@ -131,7 +133,7 @@ pub fn investigate(
     let noises = [Noise::Random, Noise::Upward, Noise::Downward]
         .into_iter()
         .chain([Noise::Random; RANDOM_RUNS]);
-    let mut hopeful = launch.translated.rounds;
+    let mut hopeful = launch.translated.rounds && !racy;
     for (seed, noise) in noises.enumerate() {
         if !hopeful || cases.iter().all(Case::is_explained) {
             break;

@@ -3,13 +3,15 @@
 //! Because the inputs are the device's own, a region is blamed only for what it does itself, however
 //! wrong the regions before it were.
 
+mod cause;
 mod compare;
 mod experiment;
 mod layout;
 mod tolerance;
+pub mod transfer;
 mod view;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -19,8 +21,8 @@ use self::compare::{Sample, compare};
 use self::experiment::{Cause, Snapshot, Suspect, investigate};
 pub use self::tolerance::Tolerances;
 use self::view::{View, views};
-use crate::recording::{Difference, Element, Finding, Kind};
-use crate::runtime::{Launch, Purpose, Runtime};
+use crate::recording::{Difference, Element, Finding, Kind, Severity};
+use crate::runtime::{Launch, Observations, Problem, Purpose, Runtime};
 
 /// A later difference may be this many times one that experiments have put down to rounding.
 const LEEWAY: f64 = 8.0;
@@ -32,11 +34,21 @@ pub struct Options {
     pub continue_from_cpu: bool,
 }
 
+#[derive(Default)]
+pub struct Checked {
+    /// Of the plain kernels and of the checked ones, on a GPU.
+    pub time: Option<Duration>,
+    pub probe_ns: u64,
+    pub findings: Vec<Finding>,
+}
+
 pub struct Checker {
     options: Options,
     /// What experiments have shown of each variable of each region, so that they need not be
     /// repeated at every launch.
     known: HashMap<(usize, String), Known>,
+    /// The regions and sites whose races have had their other party named.
+    witnessed: HashSet<(usize, usize)>,
 }
 
 #[derive(Clone, Copy)]
@@ -48,7 +60,7 @@ enum Known {
 
 impl Checker {
     pub fn new(options: Options) -> Self {
-        Self { options, known: HashMap::new() }
+        Self { options, known: HashMap::new(), witnessed: HashSet::new() }
     }
 
     /// Runs the launch on both sides. It is the region's `ordinal`th, from 1.
@@ -57,13 +69,74 @@ impl Checker {
         runtime: &mut Runtime,
         launch: &Launch,
         ordinal: u64,
-    ) -> Result<(Option<Duration>, Vec<Finding>)> {
+    ) -> Result<Checked> {
+        runtime.push_host_writes()?;
         runtime.refresh_image()?;
-        let inputs = Snapshot::take(runtime, launch)?;
-        let time = runtime.execute(launch, Purpose::Real)?;
-        runtime.run_reference(launch)?;
+        let Some(inputs) = Snapshot::take(runtime, launch)? else {
+            runtime.assume_coherent(launch)?;
+            let time = runtime.execute(launch, Purpose::Real)?;
+            let differences = self.compare(runtime, launch, ordinal, None, false)?;
+            return Ok(Checked {
+                time,
+                findings: [differences, vec![skipped(launch)]].concat(),
+                probe_ns: 0,
+            });
+        };
+        let seen = self.observe(runtime, launch, &inputs)?;
+        let mut findings = cause::findings(runtime, launch, &seen);
+        findings.extend(seen.incomplete.then(|| skipped(launch)));
 
-        let views = views(launch, &runtime.present, &self.options.tolerances);
+        // The checked variant has refused the accesses that would crash the plain one, or the CPU.
+        let mut time = None;
+        if findings
+            .iter()
+            .any(|finding| matches!(finding.kind, Kind::OutOfBounds | Kind::NotPresent))
+        {
+            launch.written.iter().for_each(|range| runtime.memory.invalidate(range.start));
+        } else {
+            inputs.restore(runtime)?;
+            time = runtime.execute(launch, Purpose::Real)?;
+            let is_racy = findings
+                .iter()
+                .any(|finding| finding.kind == Kind::Race && finding.severity == Severity::Error);
+            let differences = self.compare(runtime, launch, ordinal, Some(&inputs), is_racy)?;
+            combine(&mut findings, differences, launch, &seen);
+        }
+        inputs.free(runtime);
+        Ok(Checked { time, findings, probe_ns: seen.time_ns })
+    }
+
+    /// Runs the checked variant, and runs it again to learn the other party of a race that is new.
+    fn observe(
+        &mut self,
+        runtime: &mut Runtime,
+        launch: &Launch,
+        inputs: &Snapshot,
+    ) -> Result<Observations> {
+        let mut seen = runtime.probe(launch, None)?;
+        let races = seen
+            .reports
+            .iter()
+            .filter(|report| matches!(report.problem, Problem::Race | Problem::SameValue));
+        if races.filter(|race| self.witnessed.insert((launch.number, race.site))).count() > 0 {
+            inputs.restore(runtime)?;
+            runtime.probe(launch, Some(&mut seen))?;
+        }
+        runtime.pull_device_writes(launch, &seen)?;
+        Ok(seen)
+    }
+
+    /// Runs the region on the CPU, and compares. A known race needs no experiments to explain it.
+    fn compare(
+        &mut self,
+        runtime: &mut Runtime,
+        launch: &Launch,
+        ordinal: u64,
+        inputs: Option<&Snapshot>,
+        racy: bool,
+    ) -> Result<Vec<Finding>> {
+        runtime.run_reference(launch)?;
+        let views = views(launch, &runtime.present, &self.options.tolerances, true);
         let (mut new, mut familiar) = (Vec::new(), Vec::new());
         for view in &views {
             let differences = compare(runtime, view)?;
@@ -79,8 +152,8 @@ impl Checker {
                 }
             }
         }
-        if let Some(inputs) = inputs.as_ref().filter(|_| !new.is_empty()) {
-            investigate(runtime, launch, inputs, &mut new)?;
+        if let Some(inputs) = inputs.filter(|_| !new.is_empty()) {
+            investigate(runtime, launch, inputs, &mut new, racy)?;
         }
         new.iter().for_each(|suspect| self.learn(runtime, launch, suspect));
 
@@ -106,8 +179,7 @@ impl Checker {
             .into_values()
             .map(|suspects| finding(launch, ordinal, &views, &suspects, inputs.is_some()))
             .collect();
-        inputs.into_iter().for_each(|inputs| inputs.free(runtime));
-        Ok((time, findings))
+        Ok(findings)
     }
 
     fn learn(&mut self, runtime: &mut Runtime, launch: &Launch, suspect: &Suspect) {
@@ -123,6 +195,53 @@ impl Checker {
                     .map_or(*most, |noise| noise.max(*most))
             }
             Known::Wrong => {}
+        }
+    }
+}
+
+fn skipped(launch: &Launch) -> Finding {
+    let message =
+        "the device has no room for the checks of races and validity, so they were skipped here";
+    let mut finding = Finding::new(Kind::Skipped, launch.translated.region.span.clone(), message);
+    finding
+        .notes
+        .push("They need up to eight times the region's data. Try a smaller problem.".into());
+    Finding { region: Some(launch.number), ..finding }
+}
+
+/// Adds the differences to the findings, as part of their cause where one is known.
+fn combine(
+    findings: &mut Vec<Finding>,
+    differences: Vec<Finding>,
+    launch: &Launch,
+    seen: &Observations,
+) {
+    let is_cause = |finding: &Finding| {
+        matches!(finding.kind, Kind::Race | Kind::Uninitialized | Kind::LostWrite)
+            && finding.severity == Severity::Error
+    };
+    for mut symptom in differences {
+        let causes = findings
+            .iter_mut()
+            .filter(|finding| is_cause(finding) && symptom.kind == Kind::Mismatch);
+        match causes.min_by_key(|cause| cause.variable != symptom.variable) {
+            Some(cause) if cause.variable == symptom.variable || cause.difference.is_none() => {
+                cause.difference = symptom.difference
+            }
+            Some(_) => {}
+            None if symptom.kind == Kind::Mismatch
+                && launch.translated.depends_on_order
+                && !seen.incomplete =>
+            {
+                (symptom.kind, symptom.severity) = (Kind::OrderDependent, Severity::Note);
+                symptom.message = format!(
+                    "`{}` depends on the order of atomic operations",
+                    symptom.variable.as_deref().unwrap_or_default()
+                );
+                symptom.notes = vec!["The region has no race, but what its atomics capture or leave behind differs with their order.".into()];
+                findings.push(symptom);
+            }
+            None => findings.push(symptom),
         }
     }
 }

@@ -28,7 +28,13 @@ pub struct Cell {
     pub scalar: Scalar,
 }
 
-pub fn views(launch: &Launch, present: &Present, tolerances: &Tolerances) -> Vec<View> {
+/// The launch's `results`, or else all the memory that it reaches.
+pub fn views(
+    launch: &Launch,
+    present: &Present,
+    tolerances: &Tolerances,
+    results: bool,
+) -> Vec<View> {
     let size = |ty: &Type| launch.size(ty);
     let mut views: Vec<View> = Vec::new();
     for (capture, binding, bound) in launch.captures() {
@@ -39,8 +45,10 @@ pub fn views(launch: &Launch, present: &Present, tolerances: &Tolerances) -> Vec
             && !capture.in_routine;
         let is_private =
             matches!(binding.need, Need::Copy(_)) && capture.sharing == Sharing::Private;
-        let Some(range) =
-            bound.memory.clone().filter(|_| binding.written && !is_private && !is_dead)
+        let Some(range) = bound
+            .memory
+            .clone()
+            .filter(|_| !results || (binding.written && !is_private && !is_dead))
         else {
             continue;
         };
@@ -81,7 +89,7 @@ pub fn views(launch: &Launch, present: &Present, tolerances: &Tolerances) -> Vec
     }
     // Where several pointers share a mapping, each has the part from its own origin on.
     views.sort_by_key(|view| (view.range.start, view.origin));
-    for position in 1..views.len() {
+    for position in (1..views.len()).filter(|_| results) {
         if let [before, view] = &mut views[position - 1..=position]
             && view.range.start < before.range.end
         {
@@ -107,6 +115,10 @@ impl View {
             .filter(|_| is_one_struct)
             .map_or(path.clone(), |member| format!("->{member}"));
         Some((leaf, format!("{}{path}", self.name)))
+    }
+
+    pub fn name_at(&self, address: u64) -> Option<String> {
+        self.locate(address, u8::MAX).map(|(_, name)| name)
     }
 
     pub fn path(&self, cell: Cell) -> String {

@@ -49,7 +49,12 @@ impl Writer<'_> {
                 });
                 self.cast(&expr.ty, &format!("\"{}\"", escaped.collect::<String>()))
             }
-            ExprKind::Load(place) => self.place(place),
+            ExprKind::Load(place) => {
+                match (self.carried(place, false), self.accessed(place, false, false, "0")) {
+                    (Some(check), value) => format!("({check}, {value})"),
+                    (None, value) => value,
+                }
+            }
             ExprKind::Address(place) => self.address(place),
             ExprKind::Unary(op, operand) => {
                 let text = self.expr(operand);

@@ -15,15 +15,21 @@ use crate::syntax::Parsed;
 pub const SHIM_INTERFACE: &str = include_str!("c/shim.h");
 
 /// The file's directives are numbered from `first` on. The regions for which `is_translated` is
-/// false work on the host's own variables.
+/// false work on the host's own variables. With `nests`, the others go into GCC's nested functions,
+/// which can be spared the cost of watching their accesses.
 pub fn rewrite(
     source: &Parsed,
     lowered: &Lowered,
     first: usize,
+    nests: bool,
     is_translated: impl Fn(&Directive) -> bool,
 ) -> Vec<u8> {
-    let mut rewriter =
-        Rewriter { edits: BTreeMap::new(), head: SHIM_INTERFACE.to_owned(), tail: String::new() };
+    let mut rewriter = Rewriter {
+        edits: BTreeMap::new(),
+        head: SHIM_INTERFACE.to_owned(),
+        tail: String::new(),
+        nests,
+    };
     for range in source.directives.iter().chain(&lowered.registers) {
         rewriter.replace(range.start, range.end, String::new());
     }
@@ -52,6 +58,7 @@ struct Rewriter {
     edits: BTreeMap<(usize, Reverse<usize>), (usize, String)>,
     head: String,
     tail: String,
+    nests: bool,
 }
 
 impl Rewriter {
@@ -90,8 +97,19 @@ impl Rewriter {
             Form::Compute { end, redirects } => {
                 let (before, after) =
                     self.redirect(&words, if translated { redirects } else { &[] });
-                let closing = format!("}} {after} accscope_resume({number}); }} }}");
-                (format!("{{ {setup} if ({request}) {{ {before} {{"), Some((*end, closing)))
+                // A region with a condition may run as host code, and must then be watched.
+                let (head, call) = match self.nests && translated && directive.condition.is_none() {
+                    true => (
+                        "__attribute__((no_sanitize_thread, noinline)) void accscope_body(void)",
+                        "accscope_body();",
+                    ),
+                    false => ("", ""),
+                };
+                let closing = format!("}} {after} }} {call} accscope_resume({number}); }} }}");
+                (
+                    format!("{{ {setup} if ({request}) {{ {head} {{ {before} {{"),
+                    Some((*end, closing)),
+                )
             }
         };
         self.replace(site.line.start, site.line.end, opening);

@@ -1,6 +1,7 @@
 //! Kernels, and the statements in them that involve several threads.
 
 use super::message::{Message, OUTPUT_WORDS, TEXT_WORDS};
+use super::probe::{Probes, Site};
 use super::writer::{Variant, Writer};
 use crate::ir::{
     Axis, Kernel, Module, Parameter, Partition, Passing, StmtKind, Team, Type, statements,
@@ -10,29 +11,43 @@ pub struct KernelText {
     pub text: String,
     /// What the kernels print, by the numbers that they give it.
     pub messages: Vec<Message>,
+    /// The accesses that checked kernels report on, by their numbers.
+    pub sites: Vec<Site>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Flavor {
+    /// It assumes that no mappings alias, and that a GPU gives a [coverable](Kernel::is_coverable)
+    /// kernel a thread for each iteration.
+    Fast,
+    General,
+    /// General, and with every access checked. Each kernel takes its log as a last parameter.
+    Checked,
 }
 
 pub fn kernel_name(region: usize, position: usize) -> String {
     format!("region{region}_kernel{position}")
 }
 
-/// The text of the named kernels. Unless it is `general`, it is faster for assuming that no mappings
-/// alias, and that a GPU gives a [coverable](Kernel::is_coverable) kernel a thread for each iteration.
-pub fn kernels(module: &Module, kernels: &[(String, &Kernel)], general: bool) -> KernelText {
-    let mut writer = Writer::new(module, Variant::Plain);
+pub fn kernels(module: &Module, kernels: &[(String, &Kernel)], flavor: Flavor) -> KernelText {
+    let checked = flavor == Flavor::Checked;
+    let mut writer = Writer::new(
+        module,
+        if checked { Variant::Checked(Probes::default()) } else { Variant::Plain },
+    );
     writer.routines(kernels.iter().map(|(_, kernel)| kernel.body.as_slice()));
     for (name, kernel) in kernels {
-        writer.kernel(name, kernel, general);
+        writer.kernel(name, kernel, flavor != Flavor::Fast);
     }
     let sizes =
         format!("#define ACC_OUTPUT_WORDS {OUTPUT_WORDS}\n#define ACC_TEXT_WORDS {TEXT_WORDS}\n");
-    KernelText {
-        text: writer.finish(&(sizes + include_str!("c/teams.h"))),
-        messages: writer.messages,
-    }
+    let hooks = if checked { include_str!("c/probe.h") } else { "" };
+    let text = writer.finish(&[&sizes, include_str!("c/teams.h"), hooks].concat());
+    let sites = writer.probes().map(|probes| std::mem::take(&mut probes.sites)).unwrap_or_default();
+    KernelText { text, messages: writer.messages, sites }
 }
 
-fn team_name(team: Team) -> &'static str {
+pub(super) fn team_name(team: Team) -> &'static str {
     match team {
         Team::Lane => "ACC_LANE",
         Team::Worker => "ACC_WORKER",
@@ -59,7 +74,10 @@ impl Writer<'_> {
                 self.name(parameter.var),
             ));
         }
+        parameters
+            .extend(self.probes().map(|_| ("acc_log *".to_owned(), "", "acc_checks".to_owned())));
         self.entry(name, &parameters, |this| {
+            this.probe_kernel(kernel);
             this.locals(
                 &kernel.body,
                 &kernel.parameters.iter().map(|parameter| parameter.var).collect(),
@@ -73,7 +91,7 @@ impl Writer<'_> {
                     this.line(format!("{name} = ({ty})((char *){name} + {offset});"));
                 }
             }
-            this.block(&kernel.body);
+            kernel.body.iter().for_each(|stmt| this.outermost(stmt));
         });
     }
 
@@ -87,7 +105,10 @@ impl Writer<'_> {
                     self.line(format!("acc_broadcast({team}, &{0}, sizeof {0});", self.name(var)));
                 }
             }
-            StmtKind::Barrier(team) => self.line(format!("acc_barrier({});", team_name(*team))),
+            StmtKind::Barrier(team) => {
+                self.line(format!("acc_barrier({});", team_name(*team)));
+                self.probe_barrier(*team);
+            }
             StmtKind::Reduce { team, parts, op, value, result, other } => {
                 let (own, identity) = (self.expr(value), self.expr(&op.identity(&value.ty)));
                 let combined =
@@ -102,6 +123,7 @@ impl Writer<'_> {
                     "ACC_REDUCE({}, {ty}, {result}, {other}, {combined});",
                     team_name(*team)
                 ));
+                self.probe_barrier(*team);
             }
             StmtKind::LastGang(last) => {
                 self.line(format!("{} = acc_is_last_gang(acc);", self.name(*last)))
@@ -128,7 +150,7 @@ impl Writer<'_> {
     /// `limits` name the start, step and trip count of each of the axes' counters.
     fn axes(&mut self, partition: &Partition, axes: &[Axis], limits: &[[String; 3]]) {
         let Some((Axis { counters, spread }, inner)) = axes.split_first() else {
-            return self.block(&partition.body);
+            return self.iteration(partition);
         };
         let (own, limits) = limits.split_at(counters.len());
         // Fewer than 2^31 threads share a loop, so 32 bits can count the trips of an `int`.

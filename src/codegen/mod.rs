@@ -8,20 +8,37 @@ mod expr;
 mod host;
 mod kernel;
 mod message;
+mod probe;
 mod serial;
 mod stmt;
 mod types;
 mod writer;
 
 pub use self::host::rewrite;
-pub use self::kernel::{KernelText, kernel_name, kernels};
+pub use self::kernel::{Flavor, KernelText, kernel_name, kernels};
 pub use self::message::{Conversion, Message, OUTPUT_WORDS, Part, TEXT_WORDS};
+pub use self::probe::{DEPTH, ParallelLoop, Site};
 pub use self::serial::{SerialText, serial};
 
 pub const CUDA_PRELUDE: &str = include_str!("c/cuda.h");
 pub const EMULATOR_PRELUDE: &str = concat!(include_str!("c/cpu.h"), include_str!("c/emulator.h"));
 
 /// The shim's source, and the headers that it and the user's program include.
-pub const SHIM: &str = include_str!("c/shim.c");
+pub const SHIM: &str = concat!(include_str!("c/shim.c"), include_str!("c/watch.c"));
 pub const HEADERS: [(&str, &str); 2] =
     [("openacc.h", include_str!("c/openacc.h")), ("shim.h", host::SHIM_INTERFACE)];
+
+/// The library functions that the shim stands in front of, in a program whose accesses are watched.
+pub const WRAPPED: [&str; 11] = [
+    "memcpy",
+    "memmove",
+    "memset",
+    "fread",
+    "fwrite",
+    "malloc",
+    "calloc",
+    "aligned_alloc",
+    "posix_memalign",
+    "realloc",
+    "free",
+];

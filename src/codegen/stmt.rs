@@ -12,25 +12,22 @@ impl Writer<'_> {
     }
 
     fn statement(&mut self, stmt: &Stmt) {
+        self.probe_statement(stmt);
         match &stmt.kind {
             StmtKind::Declare(var) => self.allocate(*var),
-            StmtKind::Assign(place, value) => {
-                let (target, value) = (self.place(place), self.expr(value));
-                self.line(if self.is_local(place) {
-                    format!("{target} = {value};")
-                } else {
-                    format!("ACC_STORE({target}, {value});")
-                });
-            }
+            StmtKind::Assign(place, value) => self.assign(place, value),
             StmtKind::Zero(place) => {
-                let line =
-                    format!("memset({}, 0, {});", self.address(place), self.size_of(&place.ty));
+                let target = self.accessed(place, true, false, "0");
+                let address = if place.ty.is_array() { target } else { format!("&{target}") };
+                let line = format!("memset({address}, 0, {});", self.size_of(&place.ty));
                 self.line(line);
             }
             StmtKind::Call { result, callee, arguments } => self.call(*result, callee, arguments),
-            StmtKind::Atomic { place, old, value } => self.atomic(place, *old, value.as_ref()),
+            StmtKind::Atomic { place, old, value } => {
+                self.braces("", |this| this.atomic(place, *old, value.as_ref()))
+            }
             StmtKind::Print { format, arguments, fatal } => {
-                if let Variant::Plain = self.variant {
+                if !matches!(self.variant, Variant::Serial(_)) {
                     self.print(format, arguments, *fatal, &stmt.span);
                 }
             }
@@ -61,8 +58,26 @@ impl Writer<'_> {
         }
     }
 
+    fn assign(&mut self, place: &Place, value: &Expr) {
+        let value = self.expr(value);
+        if self.is_local(place) {
+            let check =
+                self.carried(place, true).map_or(String::new(), |check| format!(" {check};"));
+            let line = format!("{} = {value};{check}", self.place(place));
+            self.line(line);
+        } else if self.probes().is_some() {
+            let target =
+                self.accessed(place, true, false, "acc_hash(&acc_value, sizeof acc_value)");
+            let declaration = self.declaration(&place.ty, "acc_value");
+            self.line(format!("{{ {declaration} = {value}; ACC_STORE({target}, acc_value); }}"));
+        } else {
+            let line = format!("ACC_STORE({}, {value});", self.place(place));
+            self.line(line);
+        }
+    }
+
     /// Whether only this thread can reach the place.
-    fn is_local(&self, place: &Place) -> bool {
+    pub fn is_local(&self, place: &Place) -> bool {
         place.owner().is_some_and(|var| !self.indirect.contains(&var))
     }
 
@@ -97,11 +112,17 @@ impl Writer<'_> {
     }
 
     fn call(&mut self, result: Option<VarId>, callee: &Callee, arguments: &[Expr]) {
+        let guard = if let Callee::Library(name) = callee {
+            self.library_guard(name, arguments)
+        } else {
+            String::new()
+        };
         let mut arguments = self.list(arguments);
         let name = match callee {
             Callee::Library(name) => name.to_string(),
             Callee::Routine(id) => {
-                arguments.insert(0, "acc".into());
+                arguments
+                    .insert(0, if self.probes().is_some() { "acc, acc_p" } else { "acc" }.into());
                 for (var, by_address) in self.hidden[id].clone() {
                     let place = self.module.place(var);
                     arguments.push(if by_address {
@@ -121,11 +142,17 @@ impl Writer<'_> {
             }
             call = format!("{} = {call}", self.variable(var));
         }
-        self.line(call + ";");
+        self.line(format!("{guard}{call};"));
     }
 
     fn atomic(&mut self, place: &Place, old: VarId, value: Option<&Expr>) {
-        let (address, seen) = (self.address(place), self.variable(old));
+        // For an atomic access, the hash says whether the old value is used.
+        let reads = value.is_none_or(|value| value.variables().any(|var| var == old));
+        let target = self.accessed(place, value.is_some(), true, if reads { "1" } else { "0" });
+        let line =
+            format!("{} = &{target};", self.declaration(&place.ty.clone().pointer(), "acc_place"));
+        self.line(line);
+        let (address, seen) = ("acc_place", self.variable(old));
         if self.is_local(place) || matches!(self.variant, Variant::Serial(_)) {
             self.line(format!("{seen} = *{address};"));
             if let Some(value) = value {

@@ -3,12 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::message::Message;
+use super::probe::Probes;
 use super::serial::Hooks;
 use crate::ir::{FunctionId, Module, RecordId, Stmt, VarId, VarSet, changed, declared, mentioned};
 
 pub enum Variant {
     /// For a device, as fast as it can be.
     Plain,
+    /// For a device, with every access to memory checked.
+    Checked(Probes),
     /// For the CPU, in source order, with rounding errors on demand and stores watched.
     Serial(Hooks),
 }
@@ -108,6 +111,7 @@ impl<'a> Writer<'a> {
                 module.globals_of(id).into_iter().map(|var| (var, by_address(var))).collect();
             let own = module[id].parameters.iter().map(|&var| (var, false));
             let mut parameters = vec!["acc_state *acc".to_owned()];
+            parameters.extend(self.probes().map(|_| "acc_probe *acc_p".to_owned()));
             for (var, by_address) in own.chain(hidden.clone()) {
                 parameters.push(format!(
                     "{} {}",

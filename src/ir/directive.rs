@@ -18,6 +18,10 @@ pub struct Directive {
     pub items: Vec<DataItem>,
     /// When this is zero the directive does nothing, or its region runs on the host.
     pub condition: Option<Operand>,
+    /// The queue of an `async` clause.
+    pub queue: Option<Operand>,
+    /// The queues that it waits for. An empty list stands for all.
+    pub waits: Option<Vec<Operand>>,
     pub finalize: bool,
     pub if_present: bool,
 }
@@ -38,7 +42,7 @@ pub enum Action {
     HostData,
     /// Sets the default queue.
     SetQueue(Operand),
-    /// `wait`, `init` and the like, which ask for nothing on one device that works synchronously.
+    /// `wait`, `init` and the like, which ask for nothing but what their clauses say.
     Nothing,
 }
 
@@ -92,4 +96,23 @@ pub enum DataClause {
     UpdateHost,
     UpdateDevice,
     UseDevice,
+}
+
+impl DataClause {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Copy => "copy",
+            Self::CopyIn => "copyin",
+            Self::CopyOut { .. } => "copyout",
+            Self::Create { .. } => "create",
+            Self::Present => "present",
+            Self::NoCreate => "no_create",
+            Self::Delete => "delete",
+            Self::Attach => "attach",
+            Self::Detach => "detach",
+            Self::UpdateHost => "self",
+            Self::UpdateDevice => "device",
+            Self::UseDevice => "use_device",
+        }
+    }
 }

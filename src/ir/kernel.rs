@@ -76,6 +76,10 @@ pub enum Team {
 pub struct Partition {
     /// Outermost first. Their bounds do not depend on each other.
     pub axes: Vec<Axis>,
+    /// The directive that made each of the axes' counters parallel.
+    pub directives: Vec<Option<Span>>,
+    /// Private scalars that keep what the thread's last iteration left in them.
+    pub carried: Vec<VarId>,
     /// The team that runs one iteration.
     pub team: Team,
     /// What each such team runs before its first iteration.

@@ -58,6 +58,8 @@ pub enum Sharing {
 /// The clauses of a `loop` directive.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct LoopClauses {
+    /// None for a loop under `kernels` that has no directive.
+    pub directive: Option<Span>,
     pub mode: LoopMode,
     /// None, when the choice is left to the compiler.
     pub levels: Levels,

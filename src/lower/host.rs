@@ -214,7 +214,19 @@ impl<'t> Lowerer<'t> {
                 .map_or("0".into(), |condition| format!("!({})", self.text(condition.node)))
         });
         let conditions: Vec<String> = wanted.into_iter().chain(not_here).collect();
+        let queue = head.last("async").map(|_| {
+            operands.add(head.argument("async").map_or("-1".into(), |queue| self.text(queue)))
+        });
+        let awaited = if head.name == "wait" {
+            Some(&head.arguments)
+        } else {
+            head.last("wait").map(|clause| &clause.arguments)
+        };
+        let waits = awaited
+            .map(|queues| queues.iter().map(|queue| operands.add(self.text(queue.node))).collect());
         let directive = Directive {
+            queue,
+            waits,
             span: self.source.span(node),
             action,
             items: data.items,

@@ -202,7 +202,16 @@ impl<'t> Lowerer<'t> {
             privates.extend(self.privates(head, "firstprivate", Initial::Original)?);
         }
         let reductions = self.reductions(head)?;
-        Ok(LoopClauses { mode, levels, collapsed: nested - 1, sizes, privates, reductions })
+        let directive = Some(self.source.span(head.node));
+        Ok(LoopClauses {
+            directive,
+            mode,
+            levels,
+            collapsed: nested - 1,
+            sizes,
+            privates,
+            reductions,
+        })
     }
 
     fn level_size(&mut self, clause: Option<&Clause<'t>>) -> Result<Option<Expr>> {

@@ -92,6 +92,8 @@ pub struct Tally {
     pub on_host: u64,
     /// The kernels' time on a GPU. The emulator has none.
     pub time_ns: Option<u64>,
+    /// The same for their checked variants.
+    pub checked_time_ns: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -93,6 +93,7 @@ struct Region<'a> {
     checked: u64,
     on_host: u64,
     time_ns: Option<u64>,
+    checked_time_ns: Option<u64>,
 }
 
 fn region(recording: &Recording, index: usize) -> Region<'_> {
@@ -107,6 +108,7 @@ fn region(recording: &Recording, index: usize) -> Region<'_> {
         checked: region.tally.checked,
         on_host: region.tally.on_host,
         time_ns: region.tally.time_ns.filter(|_| words::is_timed(recording)),
+        checked_time_ns: region.tally.checked_time_ns,
     }
 }
 

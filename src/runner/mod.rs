@@ -13,12 +13,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use self::protocol::{Ending, Job, Report, Setup, receive};
+use self::protocol::{Checks, Ending, Job, Report, Setup, receive};
 use self::reporter::Reporter;
-use crate::check::Checker;
+use crate::check::{Checked, Checker, transfer};
 use crate::device;
 use crate::recording::{DeviceKind, Event, Tally};
-use crate::runtime::{Channel, Gone, Halt, Memory, Purpose, Runtime, Step};
+use crate::runtime::{
+    Channel, Gone, Halt, HostStates, Launch, Lines, Memory, Purpose, Runtime, Step, Tracker,
+};
 
 /// The first argument with which accscope starts itself as a runner.
 pub const VERB: &str = "__runner";
@@ -31,12 +33,16 @@ pub fn main() -> Result<()> {
     let gone = error.is::<Gone>();
     let mut news = reporter.news();
     let ending = match error.downcast::<Halt>() {
-        Ok(Halt(finding)) if gone => Ending::ProgramGone(Some(finding)),
+        Ok(Halt(finding)) if gone => {
+            Ending::ProgramGone { on_crash: Some(finding), on_exit: Vec::new() }
+        }
         Ok(Halt(finding)) => {
             news.find(*finding);
             Ending::Halted
         }
-        Err(_) if gone => Ending::ProgramGone(None),
+        Err(_) if gone => {
+            Ending::ProgramGone { on_crash: None, on_exit: std::mem::take(&mut news.at_exit) }
+        }
         Err(error) => Ending::Failed(error.into()),
     };
     news.end(ending)
@@ -60,55 +66,103 @@ fn serve(front: UnixStream, reporter: &Reporter) -> Result<std::convert::Infalli
     reporter.watch(front)?;
     // With a GPU at work, the CPU has nothing better to do than to wait for it closely.
     let spin = Duration::from_micros(if is_emulator { 100 } else { 5000 });
-    let memory = Memory::new(device, &image, is_emulator || checks.is_some())?;
+    let memory = Memory::new(device, &image, checks.is_some())?;
+    let tracker = match checks.as_ref().and_then(|checks| checks.watched.clone()) {
+        Some(executable) => {
+            let files = plan.files.clone();
+            Some(Tracker::new(HostStates::new(&channel)?, move || Lines::new(&executable, files)))
+        }
+        None => None,
+    };
     let mut runtime = Runtime::new(
         &plan,
         memory,
         Channel::new(&channel, doorbell, spin)?,
         setup.compiler,
-        checks.is_some(),
+        tracker,
     )?;
     runtime.prepare()?;
     reporter.news().send(&Report::Ready);
 
-    let mut checker =
-        Checker::new(checks.as_ref().map(|checks| checks.options.clone()).unwrap_or_default());
-    let mut tallies = vec![Tally::default(); plan.regions.len()];
+    let mut server = Server {
+        checker: Checker::new(
+            checks.as_ref().map(|checks| checks.options.clone()).unwrap_or_default(),
+        ),
+        tallies: vec![Tally::default(); plan.regions.len()],
+        runtime,
+        checks,
+        reporter,
+    };
     loop {
-        let launch = match runtime.serve()? {
-            Step::Launch(launch) => launch,
-            Step::OnHost(region) => {
-                tallies[region].on_host += 1;
-                reporter.news().tallies.insert(region, tallies[region]);
-                continue;
-            }
-            Step::Done => continue,
-        };
-        let (region, tally) = (launch.number, &mut tallies[launch.number]);
-        tally.launches += 1;
+        let served = server.step();
         let mut news = reporter.news();
-        news.running = Some(region);
-        news.tallies.insert(region, *tally);
-        drop(news);
+        server.runtime.findings.drain(..).for_each(|finding| news.find(finding));
+        server
+            .runtime
+            .overlaps
+            .drain(..)
+            .for_each(|overlap| news.find(transfer::overlap(&overlap)));
+        if served.as_ref().is_err_and(|error| error.is::<Gone>()) && server.checks.is_some() {
+            news.at_exit = transfer::at_exit(&server.runtime);
+        }
+        served?;
+    }
+}
 
-        let is_checked = checks.as_ref().is_some_and(|checks| {
+struct Server<'a> {
+    runtime: Runtime<'a>,
+    checker: Checker,
+    checks: Option<Checks>,
+    tallies: Vec<Tally>,
+    reporter: &'a Reporter,
+}
+
+impl Server<'_> {
+    /// Serves one request.
+    fn step(&mut self) -> Result<()> {
+        match self.runtime.serve()? {
+            Step::Launch(launch) => self.launch(*launch)?,
+            Step::OnHost(region) => self.count(region, None, |tally| tally.on_host += 1),
+            Step::Access(access) => {
+                let finding = transfer::host_access(&self.runtime, &access);
+                self.runtime.findings.extend(finding);
+            }
+            Step::Done => {}
+        }
+        Ok(())
+    }
+
+    fn launch(&mut self, launch: Launch) -> Result<()> {
+        let region = launch.number;
+        self.count(region, Some(region), |tally| tally.launches += 1);
+        let ordinal = self.tallies[region].launches;
+        let is_checked = self.checks.as_ref().is_some_and(|checks| {
             checks.regions[region]
                 && (checks.launches.is_empty()
-                    || checks.launches.iter().any(|range| range.contains(&tally.launches)))
+                    || checks.launches.iter().any(|range| range.contains(&ordinal)))
         });
-        let (time, findings) = if is_checked {
-            checker.check(&mut runtime, &launch, tally.launches)?
+        let Checked { time, probe_ns, findings } = if is_checked {
+            self.checker.check(&mut self.runtime, &launch, ordinal)?
         } else {
-            launch.written.iter().for_each(|range| runtime.memory.invalidate(range.start));
-            (runtime.execute(&launch, Purpose::Real)?, Vec::new())
+            self.runtime.assume_coherent(&launch)?;
+            Checked { time: self.runtime.execute(&launch, Purpose::Real)?, ..Checked::default() }
         };
-        tally.checked += u64::from(is_checked);
-        tally.time_ns = time.map(|time| tally.time_ns.unwrap_or(0) + time.as_nanos() as u64);
-        let mut news = reporter.news();
-        news.running = None;
-        news.tallies.insert(region, *tally);
-        runtime.findings.drain(..).chain(findings).for_each(|finding| news.find(finding));
-        drop(news);
-        runtime.end(*launch)?;
+        self.runtime.findings.extend(findings);
+        self.count(region, None, |tally| {
+            tally.checked_time_ns =
+                Some(tally.checked_time_ns.unwrap_or(0) + probe_ns).filter(|&time| time > 0);
+            tally.checked += u64::from(is_checked);
+            tally.time_ns = time
+                .map(|time| tally.time_ns.unwrap_or(0) + time.as_nanos() as u64)
+                .or(tally.time_ns);
+        });
+        self.runtime.end(launch)
+    }
+
+    fn count(&mut self, region: usize, running: Option<usize>, change: impl FnOnce(&mut Tally)) {
+        change(&mut self.tallies[region]);
+        let mut news = self.reporter.news();
+        news.running = running;
+        news.tallies.insert(region, self.tallies[region]);
     }
 }

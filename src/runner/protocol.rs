@@ -36,6 +36,8 @@ pub struct Job {
 
 #[derive(Serialize, Deserialize)]
 pub struct Checks {
+    /// The program's executable, if its own accesses are watched.
+    pub watched: Option<std::path::PathBuf>,
     /// For each region, whether it is checked.
     pub regions: Vec<bool>,
     /// Which of a region's launches are, counting from 1. None means all.
@@ -54,8 +56,11 @@ pub enum Report {
 
 #[derive(Serialize, Deserialize)]
 pub enum Ending {
-    /// The program is gone. If it crashed, the finding says what it was doing for the runner.
-    ProgramGone(Option<Box<Finding>>),
+    /// The program is gone, and only the front can tell how it ended.
+    ProgramGone {
+        on_crash: Option<Box<Finding>>,
+        on_exit: Vec<Finding>,
+    },
     /// The program cannot go on from the last finding.
     Halted,
     /// The front asked for it, while this region was running if any was.

@@ -19,6 +19,8 @@ pub struct News {
     front: UnixStream,
     pub tallies: BTreeMap<usize, Tally>,
     pub running: Option<usize>,
+    /// What to report if the program turns out to have ended by itself.
+    pub at_exit: Vec<Finding>,
     findings: Vec<Finding>,
 }
 
@@ -28,6 +30,7 @@ impl Reporter {
             front,
             tallies: BTreeMap::new(),
             running: None,
+            at_exit: Vec::new(),
             findings: Vec::new(),
         })))
     }

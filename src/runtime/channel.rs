@@ -13,8 +13,8 @@ use std::sync::atomic::{
 };
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
-use memmap2::MmapRaw;
+use anyhow::{Result, bail};
+use memmap2::{MmapOptions, MmapRaw};
 
 const WORDS: usize = 8000;
 const STAGING_OFFSET: usize = 1 << 16;
@@ -44,7 +44,14 @@ pub enum Request {
     Resume(usize),
     /// A `data` block has ended.
     Leave(u64),
-    Library(String, [u64; 3]),
+    /// A routine's name; its arguments, its queue and its caller.
+    Library(String, [u64; 5]),
+    /// The host is about to make an access that the bytes' state forbids.
+    Access {
+        address: u64,
+        size: u64,
+        caller: u64,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -56,6 +63,7 @@ pub enum Command {
     RunRegion,
     Call,
     Print,
+    BlockSize,
 }
 
 /// The program has ended.
@@ -79,8 +87,12 @@ pub struct Channel {
 impl Channel {
     /// Each side waits for `spin` before it sleeps.
     pub fn new(memory: &File, doorbell: UnixStream, spin: Duration) -> Result<Self> {
-        let channel = Self { memory: MmapRaw::map_raw(memory)?, doorbell, spin };
-        ensure!(channel.memory.len() as u64 == CHANNEL_BYTES, "the channel has the wrong size");
+        let channel = Self {
+            memory: MmapOptions::new().len(CHANNEL_BYTES as usize).map_raw(memory)?,
+            doorbell,
+            spin,
+        };
+
         channel.shared().spin_microseconds.store(spin.as_micros() as u32, Relaxed);
         Ok(channel)
     }
@@ -116,10 +128,11 @@ impl Channel {
             (0, _) => Request::Directive(argument as usize, words),
             (1, _) => Request::Resume(argument as usize),
             (2, _) => Request::Leave(argument),
-            (3, &[a, b, c, _, ref name @ ..]) => {
+            (5, &[address, size, caller]) => Request::Access { address, size, caller },
+            (3, &[a, b, c, queue, caller, ref name @ ..]) => {
                 let name =
                     name.iter().flat_map(|word| word.to_ne_bytes()).take_while(|&byte| byte != 0);
-                Request::Library(name.map(char::from).collect(), [a, b, c])
+                Request::Library(name.map(char::from).collect(), [a, b, c, queue, caller])
             }
             _ => bail!("the program has overwritten its channel to accscope"),
         })

@@ -1,10 +1,11 @@
 //! The data actions of OpenACC: mapping, unmapping, copying and attaching.
 
 use std::ops::Range;
+use std::time::Instant;
 
 use anyhow::Result;
 
-use super::channel::pieces;
+use super::channel::{Command, pieces};
 use super::present::{Attachment, Mapping, Piece};
 use super::{Halt, Runtime};
 use crate::ir::DataClause;
@@ -79,10 +80,10 @@ impl Runtime<'_> {
             };
             match item.clause {
                 DataClause::Copy | DataClause::CopyIn => {
-                    self.copy_in(item, piece.host.clone(), device)?
+                    self.copy(item, piece.host.clone(), device, true)?
                 }
                 DataClause::Create { zero: true } | DataClause::CopyOut { zero: true } => {
-                    self.memory.device.fill(device, 0, piece.length())?
+                    self.memory.clear(device..device + piece.length())?
                 }
                 _ => {}
             }
@@ -121,11 +122,12 @@ impl Runtime<'_> {
                 continue;
             };
             if matches!(item.clause, DataClause::Copy | DataClause::CopyOut { .. }) {
-                self.copy_out(item, piece.host, device)?;
+                self.copy(item, piece.host, device, false)?;
             }
-            ended.push(start);
+            ended.push((start, item.clause));
         }
-        for start in ended {
+        for (start, clause) in ended {
+            self.before_unmap(start, clause)?;
             self.present
                 .remove(start)
                 .into_iter()
@@ -139,9 +141,9 @@ impl Runtime<'_> {
             let piece = self.sized(piece.clone());
             match self.find(item, &piece)?.map(|mapping| mapping.translate(piece.host.start)) {
                 Some(device) if item.clause == DataClause::UpdateHost => {
-                    self.copy_out(item, piece.host, device)?
+                    self.copy(item, piece.host, device, false)?
                 }
-                Some(device) => self.copy_in(item, piece.host, device)?,
+                Some(device) => self.copy(item, piece.host, device, true)?,
                 None if if_present || piece.length() == 0 => {}
                 None => {
                     return Err(
@@ -188,20 +190,44 @@ impl Runtime<'_> {
     }
 
     fn map(&mut self, item: &Item, piece: &Piece) -> Result<()> {
+        let host_bytes = match self.tracker {
+            Some(_) => Some(self.channel.command(Command::BlockSize, piece.base, &[])?)
+                .filter(|&size| size > 0),
+            None => None,
+        };
+        // Copying such a section would read or overwrite whatever follows the block.
+        if let Some(size) =
+            host_bytes.filter(|&size| piece.host.end.wrapping_sub(piece.base) as i64 > size as i64)
+        {
+            let message = format!(
+                "the section `{}` ends {} bytes past a heap block of {size}",
+                item.text,
+                piece.host.end - piece.base - size
+            );
+            let Halt(mut finding) = self.halt(Kind::OutOfBounds, message);
+            finding.variable = Some(item.name.clone());
+            finding.notes.push(
+                "A section is a start and a length, in elements. Shorten it, or allocate more."
+                    .into(),
+            );
+            return Err(Halt(finding).into());
+        }
         // Element 0 is aligned, wherever the section starts, as it is when all of an array is mapped.
         let lead = piece.host.start.wrapping_sub(piece.base) % 256;
-        let device = self.memory.allocate_data(piece.length().saturating_add(lead))? + lead;
-        let (text, span) =
-            (item.text.clone(), self.directive.map(|directive| directive.span.clone()));
-        self.present.insert(Mapping {
+        let mapping = Mapping {
             piece: piece.clone(),
-            device,
+            device: self.memory.allocate_data(piece.length().saturating_add(lead))? + lead,
+            host_bytes,
             structured: 0,
             dynamic: 0,
             borrowed: false,
-            text,
-            span,
-        });
+            text: item.text.clone(),
+            name: item.name.clone(),
+            clause: item.clause,
+            span: self.span.clone(),
+        };
+        self.tracker.iter_mut().for_each(|tracker| tracker.mapped(&mapping));
+        self.present.insert(mapping);
         Ok(())
     }
 
@@ -244,12 +270,41 @@ impl Runtime<'_> {
         Ok(())
     }
 
-    fn copy_in(&mut self, item: &Item, host: Range<u64>, device: u64) -> Result<()> {
-        self.upload(host, device).map_err(|error| self.copy_failed(error, item, "from"))
-    }
-
-    fn copy_out(&mut self, item: &Item, host: Range<u64>, device: u64) -> Result<()> {
-        self.download(host, device).map_err(|error| self.copy_failed(error, item, "to"))
+    fn copy(&mut self, item: &Item, host: Range<u64>, device: u64, to_device: bool) -> Result<()> {
+        let mut copy = || {
+            let idle = if to_device {
+                self.before_upload(host.clone(), device)
+            } else {
+                self.before_download(host.clone(), device, item.clause)
+            }?;
+            self.order_copy(&item.name, host.clone(), device, to_device)?;
+            let started = Instant::now();
+            if to_device {
+                self.upload(host.clone(), device)
+            } else {
+                self.download(host.clone(), device)
+            }?;
+            Ok((idle, started.elapsed()))
+        };
+        let (idle, time) = copy().map_err(|error| {
+            self.copy_failed(error, item, if to_device { "from" } else { "to" })
+        })?;
+        // A mapping's first copy is never idle, and would hide that its last one is.
+        let is_first = to_device && item.clause != DataClause::UpdateDevice;
+        if let (Some(tracker), Some(directive), false) =
+            (&mut self.tracker, self.directive, is_first)
+            && directive.items.iter().any(|written| written.name == item.name)
+        {
+            let traffic = tracker
+                .traffic
+                .entry((directive.span.clone(), item.name.clone(), item.clause.name()))
+                .or_default();
+            traffic.copies += 1;
+            traffic.idle += u64::from(idle);
+            traffic.bytes += host.end - host.start;
+            traffic.time += time;
+        }
+        Ok(())
     }
 
     fn copy_failed(&self, error: anyhow::Error, item: &Item, direction: &str) -> anyhow::Error {
@@ -298,7 +353,7 @@ fn each_piece(items: &[Item]) -> impl Iterator<Item = (&Item, &Piece)> {
     items.iter().flat_map(|item| item.pieces.iter().map(move |piece| (item, piece)))
 }
 
-fn patch(
+pub fn patch(
     attachments: &std::collections::BTreeMap<u64, Attachment>,
     start: u64,
     bytes: &mut [u8],

@@ -1,6 +1,7 @@
 //! Compiling a region's kernels, and running them.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -8,16 +9,16 @@ use anyhow::Result;
 
 use super::{Halt, Launch, Runtime};
 use crate::analysis::{Capacity, Shape};
-use crate::codegen::{self, KernelText, Message};
+use crate::codegen::{self, Flavor, KernelText, Message, Site};
 use crate::device::{Argument, KernelFault, KernelId};
-use crate::ir::{Claim, Expr, Kernel, Passing, VarId};
+use crate::ir::{Claim, Expr, Kernel, Parameter, Passing, VarId};
 use crate::recording::{Finding, Kind};
 
 /// One way to compile the kernels of one source file.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Build {
     module: usize,
-    general: bool,
+    flavor: Flavor,
     fused: bool,
 }
 
@@ -25,6 +26,21 @@ pub struct Compiled {
     /// By the number of their region.
     kernels: HashMap<usize, Vec<(KernelId, Capacity)>>,
     messages: Vec<Message>,
+    pub sites: Vec<Site>,
+}
+
+/// A region's kernels, ready to launch.
+pub struct Calls {
+    pub compiled: Rc<Compiled>,
+    pub list: Vec<Call>,
+    /// The memory of the variables that last only for the launch.
+    pub temporaries: Vec<(VarId, Range<u64>)>,
+}
+
+pub struct Call {
+    pub kernel: KernelId,
+    pub shape: Shape,
+    pub arguments: Vec<Argument>,
 }
 
 type Shaped = (KernelId, Shape);
@@ -44,7 +60,11 @@ impl Runtime<'_> {
     /// Compiles what most launches will need, which can be done while the host code is being built.
     pub fn prepare(&mut self) -> Result<()> {
         for module in self.plan.regions.iter().flatten().map(|translated| translated.module) {
-            self.compiled(Build { module, general: false, fused: true })?;
+            for flavor in
+                [Flavor::Fast].into_iter().chain(self.memory.tracks.then_some(Flavor::Checked))
+            {
+                self.compiled(Build { module, flavor, fused: true })?;
+            }
         }
         Ok(())
     }
@@ -58,81 +78,89 @@ impl Runtime<'_> {
             for (position, kernel) in translated
                 .iter()
                 .filter(|own| own.module == build.module)
-                .flat_map(|own| &own.schedule.kernels)
+                .flat_map(|own| own.kernels(build.flavor))
                 .enumerate()
             {
                 regions.push(number);
                 named.push((codegen::kernel_name(number, position), kernel));
             }
         }
-        let KernelText { text, messages } =
-            codegen::kernels(&self.plan.modules[build.module], &named, build.general);
+        let KernelText { text, messages, sites } =
+            codegen::kernels(&self.plan.modules[build.module], &named, build.flavor);
         let module = self.memory.device.load(&text, build.fused)?;
         let mut kernels: HashMap<usize, Vec<_>> = HashMap::new();
         for (number, (name, _)) in regions.into_iter().zip(named) {
             kernels.entry(number).or_default().push(self.memory.device.kernel(module, &name)?);
         }
-        Ok(self.compiled.entry(build).or_insert(Rc::new(Compiled { kernels, messages })).clone())
+        Ok(self
+            .compiled
+            .entry(build)
+            .or_insert(Rc::new(Compiled { kernels, messages, sites }))
+            .clone())
     }
 
     /// Returns the kernels' time, if this is a real launch on a GPU.
     pub fn execute(&mut self, launch: &Launch, purpose: Purpose) -> Result<Option<Duration>> {
-        let schedule = &launch.translated.schedule;
-        let size = |expr: &Expr| launch.size_of(expr);
-        let build = Build {
-            module: launch.translated.module,
-            general: launch.aliased,
-            fused: purpose != Purpose::Unfused,
-        };
-        let (compiled, shapes) = self.shapes(launch, build)?;
-        let mut temporaries = Vec::new();
-        let mut values: Vec<(VarId, Argument)> =
-            launch.captures().map(|(capture, _, bound)| (capture.var, bound.argument)).collect();
-        for (var, bytes) in &schedule.locals {
-            let address = self.memory.allocate(size(bytes).unwrap_or(0))?;
-            temporaries.push(address);
-            values.push((*var, address.into()));
-        }
-        let mut calls = Vec::new();
-        for (kernel, (id, shape)) in schedule.kernels.iter().zip(shapes) {
-            let mut arguments = vec![Argument::from(self.state)];
-            for parameter in &kernel.parameters {
-                let (instances, bytes) = match &parameter.passing {
-                    Passing::Scratch { per, bytes } => (shape.count(*per), bytes),
-                    Passing::PerGang { bytes } => (shape.gang_count(), bytes),
-                    Passing::Value | Passing::Address => {
-                        arguments.push(
-                            values
-                                .iter()
-                                .find(|(var, _)| *var == parameter.var)
-                                .map(|(_, value)| *value)
-                                .unwrap_or_default(),
-                        );
-                        continue;
-                    }
-                };
-                let address =
-                    self.memory.allocate(size(bytes).unwrap_or(0).saturating_mul(instances))?;
-                temporaries.push(address);
-                arguments.push(address.into());
-            }
-            calls.push((id, shape, arguments));
-        }
-
+        let flavor = if launch.aliased { Flavor::General } else { Flavor::Fast };
+        let mut calls = self.calls(launch, flavor, purpose != Purpose::Unfused)?;
         let device = &mut self.memory.device;
-        if purpose == Purpose::Real && self.timed {
+        if purpose == Purpose::Real && self.memory.tracks {
             device.start_clock()?;
         }
         let launched = calls
+            .list
             .iter_mut()
-            .try_for_each(|(id, shape, arguments)| device.launch(*id, *shape, arguments));
+            .try_for_each(|call| device.launch(call.kernel, call.shape, &mut call.arguments));
         let time =
             launched.and_then(|()| device.finish()).map_err(|error| self.faulted(launch, error))?;
-        temporaries.into_iter().for_each(|address| self.memory.free(address));
-        if launch.translated.prints {
-            self.collect_output(&compiled.messages, purpose == Purpose::Real)?;
-        }
+        self.finish_calls(launch, calls, purpose == Purpose::Real)?;
         Ok(time)
+    }
+
+    /// Works out each kernel's shape and arguments, and takes the memory that they need.
+    pub(super) fn calls(&mut self, launch: &Launch, flavor: Flavor, fused: bool) -> Result<Calls> {
+        let (compiled, shapes) =
+            self.shapes(launch, Build { module: launch.translated.module, flavor, fused })?;
+        let mut calls = Calls { compiled, list: Vec::new(), temporaries: Vec::new() };
+        let mut allocate = |var: VarId, bytes: &Expr, instances: u64| -> Result<Argument> {
+            let size = launch.size_of(bytes).unwrap_or(0).saturating_mul(instances);
+            let address = self.memory.allocate(size)?;
+            calls.temporaries.push((var, address..address + size));
+            Ok(address.into())
+        };
+        let mut values: HashMap<VarId, Argument> =
+            launch.captures().map(|(capture, _, bound)| (capture.var, bound.argument)).collect();
+        for (var, bytes) in &launch.translated.schedule.locals {
+            values.insert(*var, allocate(*var, bytes, 1)?);
+        }
+        for (kernel, (id, shape)) in launch.translated.kernels(flavor).iter().zip(shapes) {
+            let mut arguments = vec![Argument::from(self.state)];
+            for Parameter { var, passing, .. } in &kernel.parameters {
+                arguments.push(match passing {
+                    Passing::Scratch { per, bytes } => allocate(*var, bytes, shape.count(*per))?,
+                    Passing::PerGang { bytes } => allocate(*var, bytes, shape.gang_count())?,
+                    Passing::Value | Passing::Address => {
+                        values.get(var).copied().unwrap_or_default()
+                    }
+                });
+            }
+            calls.list.push(Call { kernel: id, shape, arguments });
+        }
+        Ok(calls)
+    }
+
+    pub(super) fn finish_calls(
+        &mut self,
+        launch: &Launch,
+        calls: Calls,
+        shown: bool,
+    ) -> Result<()> {
+        calls.temporaries.into_iter().for_each(|(_, memory)| self.memory.free(memory.start));
+        if launch.translated.prints {
+            self.collect_output(&calls.compiled.messages, shown)
+        } else {
+            Ok(())
+        }
     }
 
     /// The shape for each kernel, in `build` if that suits them all and otherwise in the general one.
@@ -142,21 +170,23 @@ impl Runtime<'_> {
         let mut shapes = Vec::new();
         for (kernel, &(id, capacity)) in launch
             .translated
-            .schedule
-            .kernels
+            .kernels(build.flavor)
             .iter()
             .zip(compiled.kernels.get(&launch.number).into_iter().flatten())
         {
             let shape = match self.assumptions_hold(launch, kernel) {
+                true if build.flavor == Flavor::Checked => {
+                    Shape::exposing(kernel, launch.sizes, capacity, &size)
+                }
                 true => Shape::choose(kernel, launch.sizes, capacity, &size),
                 false => Shape::SERIAL,
             };
-            if !build.general
+            if build.flavor == Flavor::Fast
                 && capacity.cheap_gangs
                 && kernel.is_coverable()
                 && !shape.covers(kernel, &size)
             {
-                return self.shapes(launch, Build { general: true, ..build });
+                return self.shapes(launch, Build { flavor: Flavor::General, ..build });
             }
             shapes.push((id, shape));
         }
@@ -185,7 +215,7 @@ impl Runtime<'_> {
         false
     }
 
-    fn faulted(&self, launch: &Launch, error: anyhow::Error) -> anyhow::Error {
+    pub(super) fn faulted(&self, launch: &Launch, error: anyhow::Error) -> anyhow::Error {
         let Some(KernelFault(fault)) = error.downcast_ref() else { return error };
         let Some(&var) = launch.dangling.first() else {
             let Halt(mut finding) =

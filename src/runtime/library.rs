@@ -4,13 +4,30 @@ use anyhow::{Result, bail};
 
 use super::Runtime;
 use super::data::{Count, Item};
+use super::host::State;
+use super::memory::Validity;
 use super::present::{Mapping, Piece};
 use crate::ir::DataClause;
 use crate::recording::{DeviceKind, Kind};
 
 impl Runtime<'_> {
     /// `name` is the routine's, without `acc_`.
-    pub(super) fn library(&mut self, name: &str, [a, b, c]: [u64; 3]) -> Result<u64> {
+    pub(super) fn library(
+        &mut self,
+        name: &str,
+        [a, b, c, queue, caller]: [u64; 5],
+    ) -> Result<u64> {
+        self.directive = None;
+        self.span = self
+            .tracker
+            .as_ref()
+            .and_then(|tracker| tracker.lines.of_call(caller))
+            .or(self.span.take());
+        let awaited = [a as i32];
+        self.enqueue(
+            queue as i32,
+            name.strip_prefix("wait").map(|all| if all.is_empty() { &awaited[..] } else { &[] }),
+        );
         let text = format!("the data passed to acc_{name}");
         let item = |clause: DataClause| {
             vec![Item {
@@ -43,11 +60,10 @@ impl Runtime<'_> {
             "update_self" => self.update(&item(DataClause::UpdateHost), false)?,
             "deviceptr" => return Ok(device_address(self)),
             "hostptr" => {
-                let mapping =
-                    self.present.iter().find(|mapping| mapping.device_range().contains(&a));
-                return Ok(
-                    mapping.map_or(0, |mapping| mapping.piece.host.start + (a - mapping.device))
-                );
+                return Ok(self
+                    .present
+                    .host_range(&(a..a.saturating_add(1)))
+                    .map_or(0, |host| host.start));
             }
             "is_present" => {
                 return Ok(self
@@ -84,8 +100,11 @@ impl Runtime<'_> {
                     device: b,
                     structured: 0,
                     dynamic: 1,
+                    host_bytes: None,
                     borrowed: true,
                     text,
+                    name: String::new(),
+                    clause: DataClause::Present,
                     span: None,
                 });
             }
@@ -93,15 +112,24 @@ impl Runtime<'_> {
             "memcpy_to_device" => {
                 self.device_bytes(name, a, c)?;
                 self.upload(Piece::whole(b, c).host, a)?;
+                self.memory.mark(a..a + c, Validity::New)?;
             }
             "memcpy_from_device" => {
                 self.device_bytes(name, b, c)?;
                 self.download(Piece::whole(a, c).host, b)?;
+                if let Some(tracker) = &mut self.tracker {
+                    tracker.states.replace(
+                        Piece::whole(a, c).host,
+                        &[State::Behind, State::Garbage, State::Clobbered],
+                        State::Shared,
+                    );
+                }
             }
             "memcpy_device" => {
                 self.device_bytes(name, a, c)?;
                 self.device_bytes(name, b, c)?;
                 self.memory.invalidate(a);
+                self.memory.mark(a..a + c, Validity::New)?;
                 self.memory.device.copy(a, b, c)?;
             }
             "attach" => {
@@ -109,8 +137,10 @@ impl Runtime<'_> {
                 self.attach(&Piece::pointee(u64::from_ne_bytes(pointer), Some(a)))?;
             }
             "detach" => self.detach(a, count == Count::Finalize)?,
-            "get_default_async" => return Ok(self.default_queue),
-            "set_default_async" => self.default_queue = a,
+            "get_default_async" => return Ok(self.queues.default as u64),
+            // The request itself says what to wait for.
+            "wait" | "wait_all" => {}
+            "set_default_async" => self.queues.default = (a as i32).max(0),
             "get_property" => return Ok(self.property(a)),
             "get_property_string" => return self.text_property(a, b, c),
             _ => bail!("the program has overwritten its channel to accscope"),

@@ -12,6 +12,7 @@ use memmap2::{MmapMut, MmapOptions};
 
 use super::channel::pieces;
 use crate::device::Device;
+use crate::recording::DeviceKind;
 
 const ALIGNMENT: u64 = 256;
 /// Left unused before the first allocation and after the last, so that an index slightly out of
@@ -20,8 +21,27 @@ const MARGIN: u64 = 1 << 20;
 /// Fills memory that nothing has written. As a floating-point number of any size, it is a NaN.
 const POISON: u8 = 0xff;
 
+/// What a byte of device memory holds, where that is being followed.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(u8)]
+pub enum Validity {
+    /// The same as the host's, as far as is known.
+    Shared,
+    Unset,
+    /// The host has written a different value since.
+    Old,
+    /// The device has written it since it was last copied.
+    New,
+}
+
 pub struct Memory {
     pub device: Box<dyn Device>,
+    /// Whether the run is checked, so that data has a [`Validity`] for each byte.
+    pub tracks: bool,
+    /// Where each allocation's are kept, if there was room.
+    validity: BTreeMap<u64, u64>,
+    /// Where each allocation's [tags](super::queues) are kept, once it needs them.
+    tags: BTreeMap<u64, u64>,
     poisons: bool,
     /// The start and end of each allocation, and of each gap below `top`.
     allocated: BTreeMap<u64, u64>,
@@ -33,7 +53,8 @@ pub struct Memory {
 }
 
 impl Memory {
-    pub fn new(device: Box<dyn Device>, image: &File, poisons: bool) -> Result<Self> {
+    pub fn new(device: Box<dyn Device>, image: &File, tracks: bool) -> Result<Self> {
+        let poisons = tracks || device.info().kind == DeviceKind::Emulator;
         let addresses = device.addresses();
         image.set_len(addresses.end - addresses.start)?;
         // SAFETY: the program changes the image only while the runner waits for it.
@@ -41,6 +62,9 @@ impl Memory {
         let top = addresses.start + MARGIN;
         Ok(Self {
             device,
+            tracks,
+            validity: BTreeMap::new(),
+            tags: BTreeMap::new(),
             poisons,
             allocated: BTreeMap::new(),
             gaps: BTreeMap::new(),
@@ -98,7 +122,53 @@ impl Memory {
             self.device.fill(start, POISON, self.allocated[&start] - start)?;
         }
         self.stale.insert(start);
+        self.track(start, size)?;
         Ok(start)
+    }
+
+    /// Starts to follow the validity of a new allocation, if the run is checked and there is room.
+    pub fn track(&mut self, start: u64, size: u64) -> Result<()> {
+        if self.tracks
+            && let Some(validity) = self.try_allocate(size)?
+        {
+            self.validity.insert(start, validity);
+            self.mark(start..start + size, Validity::Unset)?;
+        }
+        Ok(())
+    }
+
+    /// Where the validity of the byte at `address` is kept.
+    pub fn validity(&self, address: u64) -> Option<u64> {
+        let start = self.allocation(address)?.start;
+        Some(self.validity.get(&start)? + (address - start))
+    }
+
+    /// Where the tags of the word at `address` are kept, if there is room for them.
+    pub fn tags(&mut self, address: u64) -> Result<Option<u64>> {
+        let Some(Range { start, end }) = self.allocation(address) else { return Ok(None) };
+        if !self.tags.contains_key(&start)
+            && let Some(tags) = self.try_allocate(end - start)?
+        {
+            self.device.fill(tags, 0, end - start)?;
+            self.tags.insert(start, tags);
+        }
+        Ok(self.tags.get(&start).map(|tags| tags + (address - start)))
+    }
+
+    pub fn forget_tags(&mut self) {
+        std::mem::take(&mut self.tags).into_values().for_each(|tags| self.free(tags));
+    }
+
+    pub fn mark(&mut self, range: Range<u64>, validity: Validity) -> Result<()> {
+        match self.validity(range.start).filter(|_| !range.is_empty()) {
+            Some(marks) => self.device.fill(marks, validity as u8, range.end - range.start),
+            None => Ok(()),
+        }
+    }
+
+    /// The allocations that hold data.
+    pub fn tracked(&self) -> impl Iterator<Item = Range<u64>> {
+        self.validity.keys().map(|start| *start..self.allocated[start] - ALIGNMENT)
     }
 
     /// Frees the allocation that holds `address`.
@@ -106,6 +176,10 @@ impl Memory {
         let Some(Range { mut start, mut end }) = self.allocation(address) else { return };
         self.allocated.remove(&start);
         self.stale.remove(&start);
+        [self.validity.remove(&start), self.tags.remove(&start)]
+            .into_iter()
+            .flatten()
+            .for_each(|notes| self.free(notes));
         end = self.gaps.remove(&end).unwrap_or(end);
         if let Some((&before, _)) =
             self.gaps.range(..start).next_back().filter(|&(_, &gap_end)| gap_end == start)
@@ -134,7 +208,13 @@ impl Memory {
         if self.allocation(to).is_some_and(|allocation| !self.stale.contains(&allocation.start)) {
             self.image(to..to + bytes.len() as u64).copy_from_slice(bytes);
         }
+        self.mark(to..to + bytes.len() as u64, Validity::Shared)?;
         self.device.upload(to, bytes)
+    }
+
+    pub fn clear(&mut self, range: Range<u64>) -> Result<()> {
+        self.device.fill(range.start, 0, range.end - range.start)?;
+        self.mark(range, Validity::New)
     }
 
     /// Notes that the device and the image may differ in the allocation that holds `address`.

@@ -4,13 +4,17 @@
 //! each [`Launch`] to its caller, which runs it on the device and, if it likes, on the CPU.
 
 mod channel;
+mod coherence;
 mod data;
+mod host;
 mod kernels;
 mod launch;
 mod library;
 mod memory;
 mod output;
 mod present;
+mod probe;
+mod queues;
 mod reference;
 mod section;
 
@@ -22,14 +26,20 @@ use serde::{Deserialize, Serialize};
 
 use self::channel::Request;
 pub use self::channel::{CHANNEL_BYTES, Channel, Gone, pieces};
+pub use self::coherence::{History, Tracker};
 use self::data::{Count, Item};
+pub use self::host::{HostStates, Lines, State, WATCH_BYTES};
 pub use self::kernels::Purpose;
 pub use self::launch::Launch;
 pub use self::memory::Memory;
 pub use self::present::{Mapping, Present};
+pub use self::probe::{Observations, Problem, Report};
+pub use self::queues::{Operation, Overlap};
+use self::queues::{Queues, SYNCHRONOUS};
 pub use self::reference::Noise;
 use crate::analysis::Schedule;
-use crate::ir::{Action, Directive, Module, Region};
+use crate::codegen::Flavor;
+use crate::ir::{Action, Directive, Kernel, Module, Region};
 use crate::recording::{Finding, Kind};
 use crate::source::Span;
 use crate::toolchain::Compiler;
@@ -41,6 +51,8 @@ pub struct Plan {
     /// None for a region that is unsupported.
     pub regions: Vec<Option<Translated>>,
     pub directives: Vec<Directive>,
+    /// The names that spans give the program's files.
+    pub files: Vec<std::sync::Arc<str>>,
     /// Where to point when no directive has run yet.
     pub start: Option<Span>,
 }
@@ -53,6 +65,14 @@ pub struct Translated {
     pub prints: bool,
     /// Whether it computes with floating-point numbers.
     pub rounds: bool,
+    /// Whether it has atomics whose results may differ with their order.
+    pub depends_on_order: bool,
+}
+
+impl Translated {
+    fn kernels(&self, flavor: Flavor) -> &[Kernel] {
+        if flavor == Flavor::Checked { &self.schedule.probes } else { &self.schedule.kernels }
+    }
 }
 
 /// A fault in the program that it cannot go on from.
@@ -73,7 +93,18 @@ pub enum Step<'p> {
     Launch(Box<Launch<'p>>),
     /// This region is running on the host.
     OnHost(usize),
+    /// The host has made an access that it should not have.
+    Access(Box<HostAccess>),
     Done,
+}
+
+pub struct HostAccess {
+    pub span: Span,
+    pub address: u64,
+    /// Zero for a whole range, such as `memcpy` reads.
+    pub size: u64,
+    pub state: State,
+    pub history: History,
 }
 
 pub struct Runtime<'p> {
@@ -82,22 +113,26 @@ pub struct Runtime<'p> {
     pub present: Present,
     /// Notes that the caller has yet to take.
     pub findings: Vec<Finding>,
+    /// Copies that did not wait for another queue, likewise.
+    pub overlaps: Vec<Overlap>,
+    /// None when the host's accesses are not watched.
+    pub tracker: Option<Tracker>,
+    pub queues: Queues,
     plan: &'p Plan,
     compiler: Compiler,
-    timed: bool,
     /// The address of the kernels' `acc_state`.
     state: u64,
     compiled: HashMap<kernels::Build, Rc<kernels::Compiled>>,
     serials: HashMap<usize, Rc<reference::Serial>>,
     image_is_mapped: bool,
-    /// The directive in hand, or else the last one.
+    /// The line of the request in hand, or else of the last one.
+    span: Option<Span>,
     directive: Option<&'p Directive>,
     /// The `data` blocks that have not ended, by the number that the program holds for each.
-    blocks: HashMap<u64, (&'p Directive, Vec<Item>)>,
+    blocks: HashMap<u64, (&'p Directive, i32, Vec<Item>)>,
     last_block: u64,
     /// The unsupported regions that are running on the host, innermost last.
     stand_ins: Vec<StandIn>,
-    default_queue: u64,
 }
 
 /// The host stands in for the device: its memory holds the device's values for a while.
@@ -114,7 +149,7 @@ impl<'p> Runtime<'p> {
         mut memory: Memory,
         mut channel: Channel,
         compiler: Compiler,
-        timed: bool,
+        tracker: Option<Tracker>,
     ) -> Result<Self> {
         memory.device.pin(channel.staging());
         let state = memory.allocate(output::STATE_BYTES)?;
@@ -126,7 +161,6 @@ impl<'p> Runtime<'p> {
             findings: Vec::new(),
             plan,
             compiler,
-            timed,
             state,
             compiled: HashMap::new(),
             serials: HashMap::new(),
@@ -135,7 +169,10 @@ impl<'p> Runtime<'p> {
             blocks: HashMap::new(),
             last_block: 0,
             stand_ins: Vec::new(),
-            default_queue: 0,
+            tracker,
+            queues: Queues::default(),
+            overlaps: Vec::new(),
+            span: plan.start.clone(),
         })
     }
 
@@ -144,10 +181,28 @@ impl<'p> Runtime<'p> {
         let answer = match self.channel.receive()? {
             Request::Directive(number, words) => return self.directive(number, words),
             Request::Library(name, arguments) => self.library(&name, arguments)?,
+            Request::Access { address, size, caller } => {
+                let found = self.confirm(address)?;
+                self.channel.answer(found.is_some().into(), &[]);
+                let span = self
+                    .tracker
+                    .as_ref()
+                    .and_then(|tracker| tracker.lines.of_call(caller))
+                    .or(self.span.clone());
+                let access = found.zip(span).map(|((state, history), span)| HostAccess {
+                    span,
+                    address,
+                    size,
+                    state,
+                    history,
+                });
+                return Ok(access.map_or(Step::Done, |access| Step::Access(Box::new(access))));
+            }
             Request::Resume(number) => self.resume(number).map(|()| 0)?,
             Request::Leave(block) => {
-                if let Some((directive, items)) = self.blocks.remove(&block) {
-                    self.directive = Some(directive);
+                if let Some((directive, queue, items)) = self.blocks.remove(&block) {
+                    (self.directive, self.span) = (Some(directive), Some(directive.span.clone()));
+                    self.enqueue(queue, None);
                     self.exit(&items, Count::Structured)?;
                 }
                 0
@@ -163,9 +218,17 @@ impl<'p> Runtime<'p> {
             .directives
             .get(number)
             .context("the program has overwritten its channel to accscope")?;
-        self.directive = Some(directive);
+        (self.directive, self.span) = (Some(directive), Some(directive.span.clone()));
         let wanted = directive.condition.is_none_or(|condition| words[condition.0] != 0);
         let items = if wanted { self.items(&directive.items, &words)? } else { Vec::new() };
+        let queue =
+            directive.queue.filter(|_| wanted).map_or(SYNCHRONOUS, |queue| words[queue.0] as i32);
+        let waits: Option<Vec<i32>> = directive
+            .waits
+            .as_ref()
+            .filter(|_| wanted)
+            .map(|queues| queues.iter().map(|queue| words[queue.0] as i32).collect());
+        self.enqueue(queue, waits.as_deref());
         let mut answer = 0;
         match directive.action {
             Action::Compute { region, sizes } => {
@@ -185,7 +248,7 @@ impl<'p> Runtime<'p> {
                 let items = self.enter(items, Count::Structured)?;
                 // The program keeps it in an `int`.
                 self.last_block = (self.last_block + 1) % (1 << 31);
-                self.blocks.insert(self.last_block, (directive, items));
+                self.blocks.insert(self.last_block, (directive, queue, items));
                 answer = self.last_block;
             }
             Action::EnterData => drop(self.enter(items, Count::Dynamic)?),
@@ -202,7 +265,9 @@ impl<'p> Runtime<'p> {
                     }
                 }
             }
-            Action::SetQueue(queue) if wanted => self.default_queue = words[queue.0],
+            Action::SetQueue(queue) if wanted => {
+                self.queues.default = (words[queue.0] as i32).max(0)
+            }
             Action::SetQueue(_) | Action::Nothing => {}
         }
         self.channel.answer(answer, &words);
@@ -240,6 +305,10 @@ impl<'p> Runtime<'p> {
             return Ok(());
         };
         for (host, device, own) in displaced {
+            self.tracker.iter_mut().for_each(|tracker| {
+                tracker.states.set(host.clone(), State::Shared);
+                tracker.has_gaps = true;
+            });
             self.upload(host.clone(), device)?;
             if self.channel.read_all(host.start, own.len() as u64)? != own {
                 self.channel.write_all(host.start, &own)?;
@@ -250,8 +319,7 @@ impl<'p> Runtime<'p> {
 
     /// A finding at the directive in hand.
     fn halt(&self, kind: Kind, message: impl Into<String>) -> Halt {
-        let span =
-            self.directive.map(|directive| directive.span.clone()).or(self.plan.start.clone());
+        let span = self.span.clone();
         let mut finding =
             Finding::new(kind, span.unwrap_or(Span { file: "".into(), line: 1 }), message);
         if let Some(Directive { action: Action::Compute { region, .. }, .. }) = self.directive {

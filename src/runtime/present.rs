@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
+use crate::ir::DataClause;
 use crate::source::Span;
 
 /// A contiguous part of what a clause names.
@@ -16,9 +17,12 @@ pub struct Piece {
     pub slot: Option<u64>,
 }
 
+#[derive(Clone)]
 pub struct Mapping {
     pub piece: Piece,
     pub device: u64,
+    /// The size of the heap block that the piece's base points to, if that is known.
+    pub host_bytes: Option<u64>,
     /// The reference counts of the OpenACC specification.
     pub structured: u64,
     pub dynamic: u64,
@@ -26,6 +30,8 @@ pub struct Mapping {
     pub borrowed: bool,
     /// What was mapped, as the user wrote it, and where.
     pub text: String,
+    pub name: String,
+    pub clause: DataClause,
     pub span: Option<Span>,
 }
 
@@ -46,6 +52,8 @@ pub struct Present {
     by_base: HashMap<u64, u64>,
     /// The same for each place where such a pointer is kept.
     by_slot: BTreeMap<u64, u64>,
+    /// The same for each mapping's device address.
+    by_device: BTreeMap<u64, u64>,
     /// By the host address of the pointer.
     pub attachments: BTreeMap<u64, Attachment>,
 }
@@ -88,6 +96,7 @@ impl Present {
     pub fn insert(&mut self, mapping: Mapping) {
         let Piece { host, base, slot } = &mapping.piece;
         self.by_base.insert(*base, host.start);
+        self.by_device.insert(mapping.device, host.start);
         self.by_slot.extend(slot.map(|slot| (slot, host.start)));
         self.mappings.insert(host.start, mapping);
     }
@@ -98,6 +107,7 @@ impl Present {
         if self.by_base.get(base) == Some(&start) {
             self.by_base.remove(base);
         }
+        self.by_device.remove(&mapping.device);
         slot.and_then(|slot| self.by_slot.remove(&slot));
         self.attachments.extract_if(host.clone(), |_, _| true).for_each(drop);
         Some(mapping)
@@ -115,6 +125,23 @@ impl Present {
     pub fn overlapping(&self, host: &Range<u64>) -> Option<&Mapping> {
         let (_, mapping) = self.mappings.range(..host.end).next_back()?;
         (mapping.piece.host.end > host.start).then_some(mapping)
+    }
+
+    /// All the mappings that share a byte with `host`.
+    pub fn within(&self, host: &Range<u64>) -> impl Iterator<Item = &Mapping> {
+        self.mappings
+            .range(..host.end)
+            .rev()
+            .map(|(_, mapping)| mapping)
+            .take_while(|mapping| mapping.piece.host.end > host.start)
+    }
+
+    /// The host's counterpart of device memory that lies in one mapping.
+    pub fn host_range(&self, device: &Range<u64>) -> Option<Range<u64>> {
+        let (_, start) = self.by_device.range(..=device.start).next_back()?;
+        let mapping =
+            self.mappings.get(start).filter(|mapping| device.end <= mapping.device_range().end)?;
+        Some(start + (device.start - mapping.device)..start + (device.end - mapping.device))
     }
 
     pub fn containing_mut(&mut self, address: u64) -> Option<&mut Mapping> {

@@ -22,7 +22,7 @@ use super::{Options, Output, selection};
 use crate::recording::{Event, Outcome};
 use crate::runner::VERB;
 use crate::runner::protocol::{Checks, Ending, Job, Report, Setup, receive, send};
-use crate::runtime::CHANNEL_BYTES;
+use crate::runtime::{CHANNEL_BYTES, WATCH_BYTES};
 use crate::source::Diagnostic;
 use crate::toolchain::Compiler;
 
@@ -80,6 +80,13 @@ impl Supervisor<'_> {
         self.interrupted.load(Ordering::Relaxed)
     }
 
+    /// The hooks are the thread sanitizer's, which cannot stand beside another sanitizer.
+    fn is_watched(&self) -> bool {
+        let mut flags = self.options.target.flags.iter();
+        self.options.checks.is_some()
+            && !flags.any(|flag| flag.as_encoded_bytes().starts_with(b"-fsanitize"))
+    }
+
     fn source(&self, file: &Arc<str>) {
         if let Ok(bytes) = std::fs::read(&**file) {
             self.emit(Event::Source(file.clone(), String::from_utf8_lossy(&bytes).into_owned()));
@@ -96,15 +103,24 @@ impl Supervisor<'_> {
         let (mut runner, links) =
             self.start_runner(&compiler).context("cannot start the runner").map_err(one)?;
 
-        let translator =
-            Translator { compiler: &compiler, target: &self.options.target, work: work.path() };
+        let translator = Translator {
+            compiler: &compiler,
+            target: &self.options.target,
+            work: work.path(),
+            watched: self.is_watched(),
+        };
         let mut translation = translator.translate()?;
         translation.files.iter().for_each(|file| self.source(file));
         self.emit(Event::Regions(translation.regions.clone()));
         let checks = self.options.checks.clone().map(|checks| {
             let regions = selection::choose(&checks.regions, &translation.regions)
                 .map_err(|error| vec![error])?;
-            Ok::<_, Errors>(Checks { regions, launches: checks.launches, options: checks.options })
+            Ok::<_, Errors>(Checks {
+                watched: self.is_watched().then(|| translator.executable()),
+                regions,
+                launches: checks.launches,
+                options: checks.options,
+            })
         });
         // If the runner has failed, its report says why.
         let _ = send(
@@ -137,7 +153,10 @@ impl Supervisor<'_> {
         let (socket, theirs) = UnixStream::pair()?;
         let (doorbell, far_doorbell) = UnixStream::pair()?;
         let (channel_memory, image) = (
-            shared_memory(c"accscope-channel", CHANNEL_BYTES)?,
+            shared_memory(
+                c"accscope-channel",
+                CHANNEL_BYTES + u64::from(self.is_watched()) * WATCH_BYTES,
+            )?,
             shared_memory(c"accscope-image", 0)?,
         );
         let inherited = [far_doorbell.as_raw_fd(), channel_memory.as_raw_fd(), image.as_raw_fd()];
@@ -251,7 +270,7 @@ impl Supervisor<'_> {
             let is_over = runner
                 .ending
                 .as_ref()
-                .is_some_and(|ending| !matches!(ending, Ending::ProgramGone(_)));
+                .is_some_and(|ending| !matches!(ending, Ending::ProgramGone { .. }));
             if status.is_some() || is_over || cut_short.is_some() {
                 let overdue = winding_down.get_or_insert_with(Instant::now).elapsed() > GRACE;
                 if overdue || (cut_short.is_some() && runner.ending.is_some()) {
@@ -269,12 +288,19 @@ impl Supervisor<'_> {
             (_, Some(Ending::Failed(error)), _) => return Err(vec![error]),
             (_, Some(Ending::Halted), _) => Outcome::Aborted,
             (_, ending, Some(signal)) => {
-                if let Some(Ending::ProgramGone(Some(finding))) = ending {
+                if let Some(Ending::ProgramGone { on_crash: Some(finding), .. }) = ending {
                     self.emit(Event::Finding(finding));
                 }
                 Outcome::Killed(signal)
             }
-            (.., None) => Outcome::Exited(status.and_then(|status| status.code()).unwrap_or(1)),
+            (_, ending, None) => {
+                if let Some(Ending::ProgramGone { on_exit, .. }) = ending {
+                    on_exit
+                        .into_iter()
+                        .for_each(|finding| self.emit(Event::Finding(Box::new(finding))));
+                }
+                Outcome::Exited(status.and_then(|status| status.code()).unwrap_or(1))
+            }
         })
     }
 }

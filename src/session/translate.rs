@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 
 use super::Target;
-use crate::analysis::{Obstacle, schedule};
-use crate::codegen::{self, HEADERS, SHIM};
+use crate::analysis::{Obstacle, depends_on_order, schedule};
+use crate::codegen::{self, HEADERS, SHIM, WRAPPED};
 use crate::ir::{Action, Directive, Module, Region, StmtKind, statements};
 use crate::lower::{Lowered, lower};
 use crate::recording::{self, Finding, Kind, Tally};
@@ -40,11 +40,22 @@ pub struct Translator<'a> {
     pub target: &'a Target,
     /// A folder for this run's files.
     pub work: &'a Path,
+    /// Whether the host's own accesses are to be watched.
+    pub watched: bool,
 }
 
 /// The reference must not fuse what the source keeps apart, and a program with no `-O` should still
 /// be checked quickly. The user's own flags come after these.
-const DEFAULT_FLAGS: [&str; 3] = ["-O2", "-ffp-contract=off", "-w"];
+const DEFAULT_FLAGS: [&str; 4] = ["-O2", "-ffp-contract=off", "-w", "-U_FORTIFY_SOURCE"];
+/// These come last. They have every access reported, with a line, and every copy made by a call.
+const WATCH_FLAGS: [&str; 6] = [
+    "-c",
+    "-g",
+    "-fsanitize=thread",
+    "-fno-builtin-memcpy",
+    "-fno-builtin-memmove",
+    "-fno-builtin-memset",
+];
 
 impl Translator<'_> {
     pub fn translate(&self) -> Result<Translation, Errors> {
@@ -70,6 +81,7 @@ impl Translator<'_> {
                 }
             }
         }
+        translation.plan.files = translation.files.iter().cloned().collect();
         Ok(translation)
     }
 
@@ -107,7 +119,13 @@ impl Translator<'_> {
             (translation.regions.len(), translation.plan.directives.len());
         translation.add(&mut lowered);
         let is_translated = |directive: &Directive| matches!(directive.action, Action::Compute { region, .. } if translation.plan.regions[first_region + region].is_some());
-        write(&codegen::rewrite(&source, &lowered, first_directive, is_translated))?;
+        write(&codegen::rewrite(
+            &source,
+            &lowered,
+            first_directive,
+            self.watched && !self.compiler.is_clang(),
+            is_translated,
+        ))?;
 
         for (mut directive, _) in lowered.directives {
             if let Action::Compute { region, .. } = &mut directive.action {
@@ -126,6 +144,10 @@ impl Translator<'_> {
         Ok(())
     }
 
+    pub fn executable(&self) -> PathBuf {
+        self.work.join("program")
+    }
+
     pub fn link(&self, translation: &Translation) -> Result<PathBuf, Errors> {
         let headers = headers().map_err(one)?;
         let shim_flags = ["-c", "-O2", "-fPIC", "-std=gnu11", "-I"].map(OsStr::new);
@@ -133,8 +155,31 @@ impl Translator<'_> {
             .compiler
             .build(SHIM, "o", &[&shim_flags[..], &[headers.as_os_str()]].concat())
             .map_err(one)?;
-        let program = self.work.join("program");
-        let inputs = translation.inputs.iter().chain([&shim]).map(|path| path.as_os_str());
+        let mut inputs = translation.inputs.clone();
+        for input in inputs.iter_mut().filter(|input| self.watched && input.starts_with(self.work))
+        {
+            let source = std::mem::replace(input, input.with_extension("o"));
+            let files = [source.as_os_str(), "-o".as_ref(), input.as_os_str()];
+            self.compiler.run(
+                DEFAULT_FLAGS
+                    .map(OsStr::new)
+                    .into_iter()
+                    .chain(files)
+                    .chain(self.target.compiler_flags())
+                    .chain(WATCH_FLAGS.map(OsStr::new)),
+            )?;
+        }
+        let program = self.executable();
+        let wrappers: Vec<String> = WRAPPED
+            .iter()
+            .filter(|_| self.watched)
+            .map(|name| format!("-Wl,--wrap={name}"))
+            .collect();
+        let inputs = inputs
+            .iter()
+            .chain([&shim])
+            .map(|path| path.as_os_str())
+            .chain(wrappers.iter().map(OsStr::new));
         let libraries = ["-lm", "-ldl", "-pthread", "-o"]
             .map(OsStr::new)
             .into_iter()
@@ -175,12 +220,14 @@ impl Translation {
                             .map(|(span, obstacle)| sequential_loop(number, span, obstacle)),
                     );
                     let (prints, rounds) = traits(&lowered.module, &region);
+                    let depends_on_order = depends_on_order(&lowered.module, &region);
                     Some(Translated {
                         module: self.plan.modules.len(),
                         region,
                         schedule,
                         prints,
                         rounds,
+                        depends_on_order,
                     })
                 }
                 Err(problem) => {

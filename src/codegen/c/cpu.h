@@ -6,6 +6,8 @@
 #include <string.h>
 
 #define ACC_DEVICE __attribute__((unused)) static inline
+#define ACC_HOOK __attribute__((unused, noinline)) static
+#define ACC_COLD ACC_HOOK
 #define ACC_KERNEL static
 #define ACC_ENTRY(kernel, ...) void kernel##_entry(void **arguments) { kernel(__VA_ARGS__); }
 #define ACC_ARGUMENT(T, position) (*(T *)arguments[position])
@@ -37,6 +39,12 @@ ACC_FETCH_INTEGER(i64, long long)
 ACC_FETCH_INTEGER(u64, unsigned long long)
 ACC_FETCH(add_f32, float, +)
 ACC_FETCH(add_f64, double, +)
+
+ACC_DEVICE unsigned long long acc_exchange(unsigned long long *place, unsigned long long value) {
+    unsigned long long old = *place;
+    *place = value;
+    return old;
+}
 
 ACC_DEVICE void acc_peek(const void *place, void *value, unsigned size) { memcpy(value, place, size); }
 

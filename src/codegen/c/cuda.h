@@ -1,6 +1,8 @@
 /* What kernel text needs from a GPU. NVRTC compiles it, as C++ and with no system headers. */
 
 #define ACC_DEVICE static __device__ inline
+#define ACC_HOOK static __device__ __forceinline__
+#define ACC_COLD static __device__ __noinline__
 #define ACC_KERNEL extern "C" __global__
 #define ACC_ENTRY(kernel, ...)
 #define ACC_COVERS 1
@@ -19,6 +21,8 @@ typedef bool acc_bool;
 #define acc_gang_in(d) ((d) == 0 ? blockIdx.x : (d) == 1 ? blockIdx.y : blockIdx.z)
 #define acc_gangs_in(d) ((d) == 0 ? gridDim.x : (d) == 1 ? gridDim.y : gridDim.z)
 #define acc_popcount __popcll
+#define acc_exchange atomicExch
+#define acc_is_private(place) (!__isGlobal(place))
 #define acc_fence __threadfence
 
 /* Room for one value of each warp, shared by the gang. */

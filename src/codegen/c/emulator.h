@@ -43,6 +43,7 @@ struct acc_thread {
 
 static struct acc_thread acc_threads[ACC_WAVE], *acc_self;
 static struct acc_launch *acc_current;
+static char *acc_stacks;
 static jmp_buf acc_scheduler;
 static sigjmp_buf acc_on_fault;
 
@@ -52,6 +53,7 @@ static sigjmp_buf acc_on_fault;
 #define acc_workers (acc_current->workers)
 #define acc_gang_in(d) (acc_self->gang[d])
 #define acc_gangs_in(d) (acc_current->gangs[d])
+#define acc_is_private(place) ((size_t)((char *)(place) - acc_stacks) < (size_t)ACC_WAVE * ACC_STACK)
 #define acc_slots() (acc_self->leader->slots)
 
 #define ACC_STORE(place, value)                  \
@@ -117,7 +119,7 @@ static unsigned acc_random_below(unsigned bound) {
 }
 
 /* Runs `count` gangs, from number `first` on. */
-static int acc_wave(unsigned long long first, unsigned count, char *stacks) {
+static int acc_wave(unsigned long long first, unsigned count) {
     unsigned size = acc_lanes * acc_workers, live = count * size, order[ACC_WAVE];
     for (unsigned t = 0; t < live; t++) {
         struct acc_thread *thread = &acc_threads[t];
@@ -140,7 +142,7 @@ static int acc_wave(unsigned long long first, unsigned count, char *stacks) {
             struct acc_thread *thread = &acc_threads[order[turn]];
             if (!thread->waits_at || thread->waits_at->round != thread->round) {
                 thread->waits_at = 0;
-                acc_resume(thread, stacks + (size_t)order[turn] * ACC_STACK);
+                acc_resume(thread, acc_stacks + (size_t)order[turn] * ACC_STACK);
                 ran++;
             }
             if (!thread->finished) order[kept++] = order[turn];
@@ -151,7 +153,7 @@ static int acc_wave(unsigned long long first, unsigned count, char *stacks) {
     return 0;
 }
 
-__attribute__((noinline)) static int acc_waves(char *stacks) {
+__attribute__((noinline)) static int acc_waves(void) {
     unsigned long long gangs = 1ull * acc_gangs_in(0) * acc_gangs_in(1) * acc_gangs_in(2);
     unsigned at_once = ACC_WAVE / (acc_lanes * acc_workers);
     int fault = 0;
@@ -159,7 +161,7 @@ __attribute__((noinline)) static int acc_waves(char *stacks) {
     while (gangs && !fault) {
         unsigned count = gangs < at_once ? gangs : at_once;
         gangs -= count;
-        fault = acc_wave(gangs, count, stacks);
+        fault = acc_wave(gangs, count);
     }
     return fault;
 }
@@ -174,19 +176,18 @@ static void acc_fault(int number, siginfo_t *info, void *context) {
 int acc_launch(struct acc_launch *launch) {
     static const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
     static struct sigaction before[4];
-    static char *stacks;
-    if (!stacks) {
+    if (!acc_stacks) {
         /* The extra stack at the bottom stays closed, and stops endless recursion. */
         size_t size = (size_t)ACC_WAVE * ACC_STACK;
         char *area = mmap(0, ACC_STACK + size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
         if (area == MAP_FAILED || mprotect(area + ACC_STACK, size, PROT_READ | PROT_WRITE)) return ACC_NO_MEMORY;
-        stacks = area + ACC_STACK;
+        acc_stacks = area + ACC_STACK;
     }
     acc_current = launch;
     struct sigaction action = {.sa_sigaction = acc_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     for (int s = 0; s < 4; s++) sigaction(signals[s], &action, &before[s]);
     int fault = sigsetjmp(acc_on_fault, 1);
-    if (!fault) fault = acc_waves(stacks);
+    if (!fault) fault = acc_waves();
     for (int s = 0; s < 4; s++) sigaction(signals[s], &before[s], 0);
     return fault;
 }

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <link.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
@@ -19,9 +20,9 @@
 #include "openacc.h"
 #include "shim.h"
 
-enum { PROGRAM, RUNNER, WORDS = 8000, STAGING_OFFSET = 1 << 16 };
-enum request { DIRECTIVE, RESUME, LEAVE, LIBRARY, OBEYED };
-enum command { ANSWER, READ, WRITE, MAP_IMAGE, RUN_REGION, CALL, PRINT };
+enum { PROGRAM, RUNNER, WORDS = 8000, STAGING_OFFSET = 1 << 16, STAGING = 32 << 20 };
+enum request { DIRECTIVE, RESUME, LEAVE, LIBRARY, OBEYED, ACCESS };
+enum command { ANSWER, READ, WRITE, MAP_IMAGE, RUN_REGION, CALL, PRINT, BLOCK_SIZE };
 
 static struct channel {
     unsigned turn, asleep[2], spin_microseconds;
@@ -33,6 +34,12 @@ static int doorbell, image, muted_output = -1;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 /* This thread is running a region for the runner to compare with, and holds the lock. */
 static __thread int in_reference;
+/* What this thread does to memory is on the runner's behalf, and is not watched. */
+static __thread int in_shim;
+/* For watch.c: the states of the host's memory if it is watched, and where the executable lies. */
+static unsigned *directory;
+static accscope_word load_bias;
+static accscope_word block_size(const void *start);
 
 static void give_up(const char *why) {
     if (why) fprintf(stderr, "accscope: %s\n", why);
@@ -46,6 +53,12 @@ static void disconnect(void) {
     close(doorbell);
 }
 
+static int find_executable(struct dl_phdr_info *first, size_t size, void *bias) {
+    (void)size;
+    *(accscope_word *)bias = first->dlpi_addr;
+    return 1;
+}
+
 __attribute__((constructor(101))) static void connect_to_runner(void) {
     const char *setting = getenv("ACCSCOPE_CHANNEL");
     int memory, by_line;
@@ -53,10 +66,12 @@ __attribute__((constructor(101))) static void connect_to_runner(void) {
     if (!setting || sscanf(setting, "%d,%d,%d,%d", &doorbell, &memory, &image, &by_line) != 4) return;
     unsetenv("ACCSCOPE_CHANNEL");
     if (fstat(memory, &status)) give_up("the channel to the runner is closed");
-    channel = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
+    channel = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, memory, 0);
     if (channel == MAP_FAILED) give_up("cannot map the channel to the runner");
     staging = (char *)channel + STAGING_OFFSET;
     channel->staging = (accscope_word)staging;
+    if (status.st_size > STAGING_OFFSET + STAGING) directory = (unsigned *)(staging + STAGING);
+    dl_iterate_phdr(find_executable, &load_bias);
     close(memory);
     fcntl(doorbell, F_SETFD, FD_CLOEXEC);
     fcntl(image, F_SETFD, FD_CLOEXEC);
@@ -134,12 +149,15 @@ static accscope_word converse(accscope_word *operands) {
         case CALL:
             channel->argument = call(staging + channel->argument, (void **)words);
             break;
+        case BLOCK_SIZE:
+            channel->argument = block_size((void *)channel->argument);
+            break;
         case PRINT:
             fwrite(staging, 1, channel->argument, stdout);
             break;
         default:
             if (operands) memcpy(operands, words, channel->count * sizeof *words);
-            in_reference = channel->kind == RUN_REGION;
+            in_shim = in_reference = channel->kind == RUN_REGION;
             if (in_reference && channel->argument) mute();
             accscope_word answer = in_reference ? 1 : channel->argument;
             if (!in_reference) pthread_mutex_unlock(&lock);
@@ -153,6 +171,7 @@ static accscope_word ask(enum request kind, accscope_word argument, accscope_wor
     if (!channel) give_up("only the process that accscope started can use the device");
     if (count > WORDS) give_up("a directive has too many operands");
     pthread_mutex_lock(&lock);
+    in_shim = 1;
     channel->kind = kind;
     channel->argument = argument;
     channel->count = count;
@@ -176,31 +195,35 @@ void accscope_resume(unsigned directive) {
 
 void accscope_leave(int *block) { ask(LEAVE, *block, NULL, 0); }
 
-/* The runtime library. A call goes to runtime/library.rs as its name and up to four words. */
-
-static accscope_word library(const char *name, accscope_word a, accscope_word b, accscope_word c) {
-    accscope_word words[8] = {a, b, c};
-    strncpy((char *)&words[4], name, 4 * sizeof *words - 1);
-    return ask(LIBRARY, 0, words, 8);
-}
+/* The runtime library. A call goes to runtime/library.rs with its queue, its caller and its name. */
 
 #define W(value) ((accscope_word)(value))
 #define WEAK __attribute__((weak))
 #define UNUSED __attribute__((unused))
+#define CALLER __builtin_return_address(0)
+#define queued(name, a, b, c, queue) call_library(name, W(a), W(b), W(c), queue, CALLER)
+#define library(name, a, b, c) queued(name, a, b, c, acc_async_sync)
+
+static accscope_word call_library(const char *name, accscope_word a, accscope_word b, accscope_word c, int queue,
+                                  void *caller) {
+    accscope_word words[9] = {a, b, c, queue, W(caller) - load_bias};
+    strncpy((char *)&words[5], name, 4 * sizeof *words - 1);
+    return ask(LIBRARY, 0, words, 9);
+}
 
 #define MAPS(name, as) \
-    WEAK void *acc_##name(void *data, size_t size) { return (void *)library(#as, W(data), size, 0); }
+    WEAK void *acc_##name(void *data, size_t size) { return (void *)library(#as, data, size, 0); }
 #define MAPS_ASYNC(name) \
-    WEAK void acc_##name##_async(void *data, size_t size, UNUSED int queue) { library(#name, W(data), size, 0); }
-#define MOVES(name)                                                                         \
-    WEAK void acc_##name(void *data, size_t size) { library(#name, W(data), size, 0); }     \
+    WEAK void acc_##name##_async(void *data, size_t size, int queue) { queued(#name, data, size, 0, queue); }
+#define MOVES(name)                                                                  \
+    WEAK void acc_##name(void *data, size_t size) { library(#name, data, size, 0); } \
     MAPS_ASYNC(name)
-#define COPIES(name)                                                                                \
-    WEAK void acc_##name(void *to, void *from, size_t size) { library(#name, W(to), W(from), size); } \
-    WEAK void acc_##name##_async(void *to, void *from, size_t size, UNUSED int queue) { acc_##name(to, from, size); }
-#define LINKS(name)                                                    \
-    WEAK void acc_##name(void **slot) { library(#name, W(slot), 0, 0); } \
-    WEAK void acc_##name##_async(void **slot, UNUSED int queue) { acc_##name(slot); }
+#define COPIES(name)                                                                             \
+    WEAK void acc_##name(void *to, void *from, size_t size) { library(#name, to, from, size); } \
+    WEAK void acc_##name##_async(void *to, void *from, size_t size, int queue) { queued(#name, to, from, size, queue); }
+#define LINKS(name)                                                   \
+    WEAK void acc_##name(void **slot) { library(#name, slot, 0, 0); } \
+    WEAK void acc_##name##_async(void **slot, int queue) { queued(#name, slot, 0, 0, queue); }
 
 MAPS(copyin, copyin) MAPS(pcopyin, copyin) MAPS(present_or_copyin, copyin) MAPS_ASYNC(copyin)
 MAPS(create, create) MAPS(pcreate, create) MAPS(present_or_create, create) MAPS_ASYNC(create)
@@ -229,7 +252,7 @@ WEAK const char *acc_get_property_string(UNUSED int number, UNUSED acc_device_t 
     return library("get_property_string", property, W(text), sizeof *texts - 1) ? text : NULL;
 }
 
-/* There is one device, which is always ready, and its work is done by the time a call returns. */
+/* There is one device, which is always ready. */
 
 WEAK int acc_get_num_devices(acc_device_t kind) { return kind != acc_device_none && kind != acc_device_radeon; }
 WEAK acc_device_t acc_get_device_type(void) { return acc_device_nvidia; }
@@ -240,16 +263,19 @@ WEAK void acc_init(UNUSED acc_device_t kind) {}
 WEAK void acc_init_device(UNUSED int number, UNUSED acc_device_t kind) {}
 WEAK void acc_shutdown(UNUSED acc_device_t kind) {}
 WEAK void acc_shutdown_device(UNUSED int number, UNUSED acc_device_t kind) {}
-WEAK int acc_async_test(UNUSED int queue) { return 1; }
-WEAK int acc_async_test_all(void) { return 1; }
-WEAK void acc_wait(UNUSED int queue) {}
-WEAK void acc_wait_async(UNUSED int queue, UNUSED int on) {}
-WEAK void acc_wait_all(void) {}
-WEAK void acc_wait_all_async(UNUSED int on) {}
+
+/* Queued work is done by the time a call returns, so a test always succeeds, and counts as a wait. */
+
+WEAK void acc_wait(int queue) { library("wait", queue, 0, 0); }
+WEAK void acc_wait_async(int queue, int on) { queued("wait", queue, 0, 0, on); }
+WEAK void acc_wait_all(void) { library("wait_all", 0, 0, 0); }
+WEAK void acc_wait_all_async(int on) { queued("wait_all", 0, 0, 0, on); }
+WEAK int acc_async_test(int queue) { return !library("wait", queue, 0, 0); }
+WEAK int acc_async_test_all(void) { return !library("wait_all", 0, 0, 0); }
 
 WEAK int acc_wait_any(int count, int queues[]) {
     for (int position = 0; position < count; position++)
-        if (queues[position] != acc_async_sync) return position;
+        if (queues[position] != acc_async_sync && acc_async_test(queues[position])) return position;
     return -1;
 }
 

@@ -1,0 +1,152 @@
+//! From what the checked variant has seen to findings that name the cause and its cure.
+//!
+//! Each kind has a file with one function of type [`Rule`], and a line in [`RULES`].
+
+mod bounds;
+mod carried;
+mod queue;
+mod race;
+mod validity;
+
+use super::Tolerances;
+use super::view::{View, views};
+use crate::codegen::{DEPTH, Site};
+use crate::recording::{Change, Cure, Finding, Kind};
+use crate::runtime::{Launch, Mapping, Observations, Report, Runtime};
+
+/// Returns a finding if the report is of its kind.
+type Rule = fn(&Scene, &Report) -> Option<Finding>;
+
+/// A cause comes before what it may lead to.
+const RULES: [Rule; 7] = [
+    bounds::not_present,
+    bounds::out_of_bounds,
+    queue::missing_wait,
+    validity::uninitialized,
+    validity::stale_device,
+    race::race,
+    carried::carried,
+];
+
+/// All that is known of one launch.
+pub struct Scene<'a> {
+    runtime: &'a Runtime<'a>,
+    launch: &'a Launch<'a>,
+    seen: &'a Observations,
+    /// Of all that it reaches, written or not.
+    views: Vec<View>,
+}
+
+/// One finding for each kind, line and variable.
+pub fn findings(runtime: &Runtime, launch: &Launch, seen: &Observations) -> Vec<Finding> {
+    let mut findings: Vec<Finding> = Vec::new();
+    if seen.reports.is_empty() {
+        return findings;
+    }
+    let scene = Scene {
+        runtime,
+        launch,
+        seen,
+        views: views(launch, &runtime.present, &Tolerances::default(), false),
+    };
+    let mut reports: Vec<&Report> = seen.reports.iter().collect();
+    // The order in which threads got there says nothing.
+    reports.sort_by_key(|report| (report.problem, report.site.min(report.other_site), report.site));
+    for rule in RULES {
+        for finding in reports.iter().filter_map(|report| rule(&scene, report)) {
+            let finding = Finding { region: Some(launch.number), ..finding };
+            // Whatever a variable's first fault of a kind is, the others in this region go with it.
+            match findings
+                .iter_mut()
+                .find(|known| (known.kind, &known.variable) == (finding.kind, &finding.variable))
+            {
+                Some(known)
+                    if (known.severity, &finding.span) < (finding.severity, &known.span) =>
+                {
+                    *known = finding
+                }
+                Some(_) => {}
+                None => findings.push(finding),
+            }
+        }
+    }
+    findings
+}
+
+impl Scene<'_> {
+    fn site(&self, number: usize) -> &Site {
+        &self.seen.sites()[number]
+    }
+
+    fn view(&self, report: &Report) -> Option<&View> {
+        let name = self.site(report.site).root.map(|var| &self.launch.module[var].name);
+        let covering = self.views.iter().filter(|view| {
+            view.range.start < report.area.range.end && report.area.range.start < view.range.end
+        });
+        covering.max_by_key(|view| Some(&view.variable) == name)
+    }
+
+    /// The region's own name for the memory, also when a routine or a local pointer reaches it.
+    fn variable(&self, report: &Report) -> String {
+        let own =
+            report.area.temporary.filter(|_| report.address != 0).or(self.site(report.site).root);
+        let viewed =
+            self.view(report).filter(|_| report.address != 0).map(|view| view.variable.clone());
+        viewed.or(own.map(|var| self.launch.module[var].name.clone())).unwrap_or_default()
+    }
+
+    /// The element by its indices, or else as the access is written.
+    fn element(&self, report: &Report) -> String {
+        self.view(report)
+            .and_then(|view| view.name_at(report.address))
+            .unwrap_or(self.site(report.site).text.clone())
+    }
+
+    fn mapping(&self, report: &Report) -> Option<&Mapping> {
+        self.runtime
+            .present
+            .iter()
+            .find(|mapping| mapping.device_range().contains(&report.area.range.start))
+    }
+
+    fn finding(&self, kind: Kind, report: &Report, message: String) -> Finding {
+        Finding {
+            variable: Some(self.variable(report)),
+            ..Finding::new(kind, self.site(report.site).span.clone(), message)
+        }
+    }
+}
+
+/// "iteration j = 1, i = 2", for a sentence.
+fn iteration(site: &Site, values: Option<[i64; DEPTH]>) -> String {
+    let pairs = site
+        .loops
+        .iter()
+        .zip(values.into_iter().flatten())
+        .map(|(own, value)| format!("{} = {value}", own.counter));
+    match (&site.loops[..], values) {
+        ([], _) => "code outside any parallel loop".to_owned(),
+        (_, None) => "another iteration".to_owned(),
+        _ => format!("iteration {}", pairs.collect::<Vec<_>>().join(", ")),
+    }
+}
+
+fn verb(site: &Site) -> &'static str {
+    if site.writes { "writes" } else { "reads" }
+}
+
+pub fn cure(title: impl Into<String>, changes: impl IntoIterator<Item = Change>) -> Cure {
+    Cure { title: title.into(), changes: changes.into_iter().collect() }
+}
+
+/// Moves a mapping's item from the clause that made it to another.
+pub fn change_clause(mapping: &Mapping, to: &str) -> Option<Cure> {
+    let (from, name) = (mapping.clause.name(), &mapping.name);
+    let change = Change::MoveItem {
+        directive: mapping.span.clone()?,
+        variable: name.clone(),
+        from: from.into(),
+        to: Some(to.into()),
+    };
+    Some(cure(format!("change `{from}` to `{to}` for `{name}`"), [change]))
+}

@@ -1,0 +1,22 @@
+//! A kernel that uses what another queue has not finished with.
+
+use super::{Scene, verb};
+use crate::check::transfer;
+use crate::recording::Finding;
+use crate::runtime::{Problem, Report};
+
+pub fn missing_wait(scene: &Scene, report: &Report) -> Option<Finding> {
+    (report.problem == Problem::Unwaited).then_some(())?;
+    let pending =
+        scene.runtime.queues.unordered().find(|operation| operation.tag() == report.tag)?;
+    let site = scene.site(report.site);
+    let deed = format!("the region {} `{}`", verb(site), scene.element(report));
+    let mut finding = transfer::missing_wait(
+        &scene.launch.translated.region.span,
+        &scene.variable(report),
+        &deed,
+        pending,
+    );
+    finding.labels.push((site.span.clone(), "here".into()));
+    Some(finding)
+}

@@ -1,0 +1,241 @@
+//! Two accesses that nothing orders, and which of five mistakes lies behind them.
+
+use super::{Scene, cure, iteration, verb};
+use crate::codegen::{DEPTH, ParallelLoop, Site};
+use crate::recording::{Change, Cure, Finding, Kind, Severity};
+use crate::runtime::{Problem, Report};
+
+type Party<'a> = (&'a Site, Option<[i64; DEPTH]>);
+
+pub fn race(scene: &Scene, report: &Report) -> Option<Finding> {
+    matches!(report.problem, Problem::Race | Problem::SameValue).then_some(())?;
+    let mut parties = [
+        (scene.site(report.site), Some(report.iteration)),
+        (scene.site(report.other_site), report.other_iteration),
+    ];
+    parties.sort_by_key(|(site, _)| (!site.writes, site.span.clone()));
+    let (write, other) = (parties[0].0, parties[1].0);
+    let (name, element) = (scene.variable(report), scene.element(report));
+
+    let mut finding = Finding {
+        variable: Some(name.clone()),
+        ..Finding::new(Kind::Race, write.span.clone(), "")
+    };
+    finding.labels = parties
+        .map(|(site, values)| {
+            (site.span.clone(), format!("{} {} {element}", iteration(site, values), verb(site)))
+        })
+        .into();
+    if report.problem == Problem::SameValue {
+        finding.severity = Severity::Note;
+        finding.message = format!("several threads write the same value to `{element}`");
+        return Some(finding);
+    }
+    let (cause, advice, cures) = match carrier(parties, report.across_gangs) {
+        Some(depth) => in_loop(scene, report, &name, write, other, depth),
+        None => between_loops(scene, write, other),
+    };
+    finding.message = format!("race on `{name}`: {cause}");
+    finding.notes.push(advice);
+    finding.cures = cures;
+    Some(finding)
+}
+
+/// The depth of the loop whose iterations meet, if the two accesses are in one run of one loop.
+fn carrier([(a, a_values), (b, b_values)]: [Party; 2], across_gangs: bool) -> Option<usize> {
+    let shared = a.loops.iter().zip(&b.loops).take_while(|(a, b)| a == b).count();
+    let Some((x, y)) = a_values.zip(b_values) else {
+        return a.loops[..shared].iter().position(|own| own.across_gangs == across_gangs);
+    };
+    let differing = (0..shared.min(DEPTH)).find(|&depth| x[depth] != y[depth]);
+    // Where no loop deals the work out to the gangs, each of them does all of it.
+    differing.filter(|_| !across_gangs || a.loops[..shared].iter().any(|own| own.across_gangs))
+}
+
+fn in_loop(
+    scene: &Scene,
+    report: &Report,
+    name: &str,
+    write: &Site,
+    other: &Site,
+    depth: usize,
+) -> (&'static str, String, Vec<Cure>) {
+    let carrier = &write.loops[depth];
+    let inside: Vec<&Site> = scene
+        .seen
+        .sites()
+        .iter()
+        .filter(|site| site.root == write.root && site.loops.get(depth) == Some(carrier))
+        .collect();
+    let ty = write.root.map(|var| &scene.launch.module[var].ty);
+    let is_scalar = ty.is_some_and(|ty| ty.is_arithmetic());
+    let moves = |site: &Site| site.subscripts.contains(&carrier.counter);
+    let is_update = |site: &&Site| {
+        site.update.is_some()
+            && inside.iter().any(|own| own.writes && own.span == site.span && own.text == site.text)
+    };
+    let in_order = sequential(scene, write, depth);
+
+    if write.atomic || other.atomic {
+        let plain = if write.atomic { other } else { write };
+        let advice = format!(
+            "`{}` at line {} is not atomic, so it can come between the atomic updates.",
+            plain.text, plain.span.line
+        );
+        return (
+            "an access is not atomic",
+            advice,
+            [atomic(plain).into_iter().collect(), in_order].concat(),
+        );
+    }
+    if let Some(op) = write.update.filter(|_| inside.iter().all(is_update)) {
+        // A scalar of the host's is shared by all the loops, and a local one by those inside its own.
+        let loops = &write.loops[if report.area.temporary.is_some() { depth } else { 0 }..];
+        let reduce = add_to_loops(loops, format!("reduction({}:{name})", op.symbol()));
+        let is_fixed = !write.indirect
+            && write.subscripts.iter().all(|own| {
+                write.loops[..depth].iter().any(|outer| outer.counter == *own)
+                    || !is_local(scene, own)
+            });
+        return match (is_scalar, is_fixed) {
+            (true, _) => (
+                "a `reduction` is missing",
+                format!(
+                    "Each iteration folds a value into `{name}`, and updates that overlap are lost."
+                ),
+                reduce.into_iter().chain(atomic(write)).collect(),
+            ),
+            (false, true) if !moves(write) => {
+                let advice = format!(
+                    "The iterations over {} all add to `{}`. Sum into a scalar with a `reduction`, and store that.",
+                    carrier.counter, write.text
+                );
+                let (first, second) = if write.loops.len() > 1 {
+                    (in_order, atomic(write).into_iter().collect())
+                } else {
+                    (atomic(write).into_iter().collect(), in_order)
+                };
+                ("a `reduction` is missing", advice, [first, second].concat())
+            }
+            _ => (
+                "an `atomic` is missing",
+                "Iterations update the same element, and updates that overlap are lost.".into(),
+                atomic(write).into_iter().chain(in_order).collect(),
+            ),
+        };
+    }
+    let is_scratch = inside.iter().any(|site| !site.writes)
+        && inside.iter().all(|site| !moves(site) && !site.indirect)
+        && inside.first().is_some_and(|site| site.writes);
+    if is_scratch
+        && write
+            .subscripts
+            .iter()
+            .all(|own| write.loops[..depth].iter().all(|outer| outer.counter != *own))
+    {
+        let item = match ty {
+            Some(ty) if ty.is_pointer() => scene
+                .mapping(report)
+                .filter(|mapping| mapping.name == name)
+                .map(|mapping| mapping.text.clone()),
+            _ => Some(name.to_owned()),
+        };
+        let private = item.and_then(|item| {
+            add_to_loops(std::slice::from_ref(carrier), format!("private({item})"))
+        });
+        return (
+            "a `private` is missing",
+            format!("Each iteration uses `{name}` as scratch space, and all share one."),
+            private.into_iter().chain(in_order).collect(),
+        );
+    }
+    let advice = format!(
+        "The iterations over {} must run in order. To keep them parallel, write to a second array.",
+        carrier.counter
+    );
+    ("the loop carries a dependence", advice, in_order)
+}
+
+/// Whether the region itself gives a variable of this name its values.
+fn is_local(scene: &Scene, name: &str) -> bool {
+    scene.launch.captures().all(|(capture, binding, _)| {
+        scene.launch.module[capture.var].name != name || binding.assigned.is_some()
+    })
+}
+
+fn between_loops(scene: &Scene, write: &Site, other: &Site) -> (&'static str, String, Vec<Cure>) {
+    let region = &scene.launch.translated.region.span;
+    let one_gang = cure("run the region in one gang", one_gang(scene));
+    let is_redundant = |site: &Site| site.loops.iter().all(|own| !own.across_gangs);
+    if is_redundant(write) && (is_redundant(other) || write.statement == other.statement) {
+        let advice = "Code outside a gang loop is run by every gang. Put it in a `serial` region of its own.";
+        return ("every gang runs this statement", advice.into(), vec![one_gang]);
+    }
+    let at = write.statement.clone().max(other.statement.clone());
+    let split = (write.statement != other.statement).then(|| {
+        cure(
+            format!("split the region before line {}", at.line),
+            [Change::SplitRegion { directive: region.clone(), at }],
+        )
+    });
+    let advice = "Gangs do not wait for each other at the end of a loop, only at the end of a region. Give each gang loop a region of its own, inside any loop that repeats them.";
+    (
+        "there is no barrier between two gang loops",
+        advice.into(),
+        split.into_iter().chain([one_gang]).collect(),
+    )
+}
+
+fn one_gang(scene: &Scene) -> [Change; 2] {
+    let directive = &scene.launch.translated.region.span;
+    [
+        Change::RemoveClauses { directive: directive.clone(), names: vec!["num_gangs".into()] },
+        Change::AddClause { directive: directive.clone(), clause: "num_gangs(1)".into() },
+    ]
+}
+
+fn atomic(site: &Site) -> Option<Cure> {
+    let text = if site.update.is_some() {
+        "atomic update"
+    } else {
+        site.writes.then_some("atomic write")?
+    };
+    Some(cure(
+        format!("add `{text}`"),
+        [Change::InsertBefore { statement: site.span.clone(), text: text.into() }],
+    ))
+}
+
+pub fn add_to_loops(loops: &[ParallelLoop], clause: String) -> Option<Cure> {
+    let mut directives: Vec<_> = loops.iter().filter_map(|own| own.directive.clone()).collect();
+    directives.dedup();
+    let changes: Vec<Change> = directives
+        .into_iter()
+        .map(|directive| Change::AddClause { directive, clause: clause.clone() })
+        .collect();
+    (!changes.is_empty()).then(|| cure(format!("add `{clause}`"), changes))
+}
+
+/// The ways to run the loop at `depth` in order, those that keep most in parallel first.
+pub fn sequential(scene: &Scene, site: &Site, depth: usize) -> Vec<Cure> {
+    let Some(ParallelLoop { counter, directive: Some(directive), .. }) = site.loops.get(depth)
+    else {
+        return Vec::new();
+    };
+    let names = ["gang", "worker", "vector", "independent", "auto", "collapse", "tile"]
+        .map(String::from)
+        .into();
+    let seq = [
+        Change::RemoveClauses { directive: directive.clone(), names },
+        Change::AddClause { directive: directive.clone(), clause: "seq".into() },
+    ];
+    let mut cures = vec![cure(format!("make the loop over {counter} `seq`"), seq.clone())];
+    // Its inner loops would become gang loops, with no barrier between their runs.
+    if depth == 0 {
+        cures.push(cure(
+            format!("make the loop over {counter} `seq`, in one gang"),
+            seq.into_iter().chain(one_gang(scene)),
+        ));
+    }
+    cures
+}

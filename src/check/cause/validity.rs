@@ -1,0 +1,70 @@
+//! Reads of device memory that does not hold the value the program means.
+
+use super::{Scene, change_clause, cure, iteration};
+use crate::ir::DataClause;
+use crate::recording::{Change, Finding, Kind};
+use crate::runtime::{Problem, Report};
+
+pub fn uninitialized(scene: &Scene, report: &Report) -> Option<Finding> {
+    (report.problem == Problem::Unset).then_some(())?;
+    let reader = iteration(scene.site(report.site), Some(report.iteration));
+    let message = format!(
+        "{reader} reads `{}`, which nothing has written on the device",
+        scene.element(report)
+    );
+    let mut finding = scene.finding(Kind::Uninitialized, report, message);
+    let Some(mapping) = scene.mapping(report) else {
+        let (name, directive) =
+            (scene.variable(report), scene.launch.translated.region.span.clone());
+        finding
+            .notes
+            .push("A private copy starts with no value, unless it is `firstprivate`.".into());
+        let change = Change::MoveItem {
+            directive,
+            variable: name.clone(),
+            from: "private".into(),
+            to: Some("firstprivate".into()),
+        };
+        finding.cures.push(cure(format!("make `{name}` firstprivate"), [change]));
+        return Some(finding);
+    };
+    let label = format!(
+        "`{}({})` takes the memory and copies nothing in",
+        mapping.clause.name(),
+        mapping.text
+    );
+    finding.labels.extend(mapping.span.clone().map(|span| (span, label)));
+    finding.notes.push("Copy the host's values in, or write them on the device first.".into());
+    finding.cures.extend(change_clause(
+        mapping,
+        if matches!(mapping.clause, DataClause::CopyOut { .. }) { "copy" } else { "copyin" },
+    ));
+    Some(finding)
+}
+
+pub fn stale_device(scene: &Scene, report: &Report) -> Option<Finding> {
+    (report.problem == Problem::Old).then_some(())?;
+    let (mapping, reader) =
+        (scene.mapping(report)?, iteration(scene.site(report.site), Some(report.iteration)));
+    let message = format!(
+        "{reader} reads `{}`, which the host has changed since it was copied",
+        scene.element(report)
+    );
+    let mut finding = scene.finding(Kind::StaleDevice, report, message);
+    let written =
+        scene.runtime.host_writer(mapping.piece.host.start + (report.address - mapping.device));
+    finding
+        .labels
+        .extend(written.map(|span| (span, "the host writes the newer value here".to_owned())));
+    let region = &scene.launch.translated.region.span;
+    finding.notes.push(format!(
+        "An `update device` belongs between that write and the region at line {}.",
+        region.line
+    ));
+    let text = format!("update device({})", mapping.text);
+    finding.cures.push(cure(
+        format!("insert `{text}`"),
+        [Change::InsertBefore { statement: region.clone(), text }],
+    ));
+    Some(finding)
+}

@@ -1,0 +1,238 @@
+//! Faults in how data moves: seen at the host's own accesses, at copies, and at the program's end.
+
+use super::cause::{change_clause, cure};
+use crate::ir::DataClause;
+use crate::recording::{Change, Cure, DeviceKind, Finding, Kind};
+use crate::runtime::{History, HostAccess, Operation, Overlap, Runtime, State};
+use crate::source::Span;
+
+/// Idle copies of less than this in all are not worth the user's attention.
+const NOTICEABLE: u64 = 4096;
+
+pub fn host_access(runtime: &Runtime, access: &HostAccess) -> Option<Finding> {
+    let HostAccess { span, state, history, address, size } = access;
+    let element = match &history.mapping {
+        Some(mapping) if *size > 0 && mapping.piece.length() > *size => {
+            format!(
+                "element {} of `{}`",
+                address.wrapping_sub(mapping.piece.base) as i64 / *size as i64,
+                history.name
+            )
+        }
+        _ => format!("`{}`", history.name),
+    };
+    let finding = |kind: Kind, problem: &str| Finding {
+        variable: Some(history.name.clone()),
+        ..Finding::new(kind, span.clone(), format!("the host reads {element}, {problem}"))
+    };
+    let copy_back = |label: &str| {
+        history.copied_back.iter().map(|(span, _)| (span.clone(), label.to_owned())).collect()
+    };
+    Some(match state {
+        State::Behind => stale_host(
+            finding(Kind::StaleHost, "but the device has written a newer value"),
+            history,
+        ),
+        State::Garbage => Finding {
+            labels: copy_back("this copies back all of the section, written or not"),
+            notes: vec![
+                "Copy the host's values in first, or copy back only what the device writes.".into(),
+            ],
+            cures: history
+                .mapping
+                .iter()
+                .flat_map(|mapping| {
+                    change_clause(
+                        mapping,
+                        if mapping.clause.name() == "copyout" { "copy" } else { "copyin" },
+                    )
+                })
+                .collect(),
+            ..finding(
+                Kind::Uninitialized,
+                "which was overwritten with device memory that nothing wrote",
+            )
+        },
+        State::Clobbered => {
+            let mut finding =
+                finding(Kind::StaleDevice, "which was overwritten with the device's older value");
+            finding.labels = copy_back("this copies the older value back");
+            finding.labels.extend(
+                runtime
+                    .host_writer(*address)
+                    .map(|span| (span, "the host's newer value is written here".to_owned())),
+            );
+            finding.notes.push(
+                "Follow the host's write with an `update device`, or do not copy the data back."
+                    .into(),
+            );
+            finding.cures.extend(
+                history
+                    .mapping
+                    .iter()
+                    .filter(|mapping| {
+                        mapping.clause == DataClause::Copy && history.device_write.is_none()
+                    })
+                    .flat_map(|mapping| change_clause(mapping, "copyin")),
+            );
+            finding
+        }
+        State::Lost => {
+            let (region, directive, line) = history.device_write.clone()?;
+            let name = &history.name;
+            Finding {
+                region: Some(region),
+                variable: Some(name.clone()),
+                labels: vec![(span.clone(), format!("the host reads its own, unchanged {name} here"))],
+                notes: vec!["A scalar that no clause names is firstprivate in a `parallel` or `serial` region.".into()],
+                cures: vec![cure(format!("add `copy({name})`"), [Change::AddClause { directive, clause: format!("copy({name})") }])],
+                ..Finding::new(Kind::LostWrite, line, format!("`{name}` is firstprivate here, so its new value never reaches the host"))
+            }
+        }
+        _ => missing_wait(
+            span,
+            &history.name,
+            &format!("the host uses {element}"),
+            runtime.queues.copying(*address)?,
+        ),
+    })
+}
+
+fn stale_host(mut finding: Finding, history: &History) -> Finding {
+    let Some(mapping) = &history.mapping else { return finding };
+    finding.labels.extend(
+        history
+            .device_write
+            .iter()
+            .map(|(.., line)| (line.clone(), "the device writes it here".to_owned())),
+    );
+    if let Some((directive, clause)) = &history.ended {
+        finding
+            .labels
+            .push((directive.clone(), "this mapping ends without copying that part back".into()));
+        let to = match clause {
+            DataClause::CopyIn => Some("copy"),
+            DataClause::Create { .. } | DataClause::Delete => Some("copyout"),
+            _ => None,
+        };
+        finding.cures.extend(to.map(|to| {
+            let change = Change::MoveItem {
+                directive: directive.clone(),
+                variable: history.name.clone(),
+                from: clause.name().into(),
+                to: Some(to.into()),
+            };
+            cure(format!("change `{}` to `{to}` for `{}`", clause.name(), history.name), [change])
+        }));
+    }
+    if let Some((_, region, _)) = &history.device_write {
+        finding.notes.push(format!(
+            "An `update self` belongs between the region at line {} and this read.",
+            region.line
+        ));
+        let text = format!("update self({})", mapping.text);
+        finding.cures.push(cure(
+            format!("insert `{text}`"),
+            [Change::InsertAfter { statement: region.clone(), text }],
+        ));
+    }
+    finding
+}
+
+pub fn overlap(Overlap { name, span, pending }: &Overlap) -> Finding {
+    missing_wait(span, name, &format!("`{name}` is copied"), pending)
+}
+
+/// `deed` is what happens at `span`.
+pub fn missing_wait(span: &Span, name: &str, deed: &str, pending: &Operation) -> Finding {
+    let text = format!("wait({})", pending.queue);
+    let wait = |text: String| {
+        cure(format!("insert `{text}`"), [Change::InsertBefore { statement: span.clone(), text }])
+    };
+    let after = pending.span.clone().map(|statement| {
+        cure(
+            "wait for the operation where it starts",
+            [Change::InsertAfter { statement, text: "wait".into() }],
+        )
+    });
+    Finding {
+        variable: Some(name.to_owned()),
+        labels: pending
+            .span
+            .iter()
+            .map(|span| {
+                (
+                    span.clone(),
+                    format!("this goes to queue {}, and nothing has waited for it", pending.queue),
+                )
+            })
+            .collect(),
+        cures: [wait(text), wait("wait".into())].into_iter().chain(after).collect::<Vec<Cure>>(),
+        ..Finding::new(
+            Kind::MissingWait,
+            span.clone(),
+            format!("{deed} while queue {} may still be working on it", pending.queue),
+        )
+    }
+}
+
+/// What only the whole run can show.
+pub fn at_exit(runtime: &Runtime) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for mapping in runtime.present.iter().filter(|mapping| mapping.dynamic > 0 && !mapping.borrowed)
+    {
+        let Some(span) = mapping.span.clone() else { continue };
+        let mut finding = Finding::new(
+            Kind::Leak,
+            span,
+            format!("`{}` is mapped here and never unmapped", mapping.text),
+        );
+        finding.variable = Some(mapping.name.clone());
+        finding
+            .notes
+            .push("End the mapping with `exit data` before the host frees the memory.".into());
+        findings.push(finding);
+    }
+    let traffic = runtime
+        .tracker
+        .iter()
+        .filter(|tracker| !tracker.has_gaps)
+        .flat_map(|tracker| &tracker.traffic);
+    for ((span, name, clause), traffic) in
+        traffic.filter(|(_, traffic)| traffic.idle == traffic.copies && traffic.bytes >= NOTICEABLE)
+    {
+        let to = match *clause {
+            "copy" => Some("copyin"),
+            "copyout" => Some("delete"),
+            _ => None,
+        };
+        let direction = if *clause == "device" { "to the device" } else { "back" };
+        let mut finding = Finding::new(
+            Kind::RedundantTransfer,
+            span.clone(),
+            format!("`{name}` is copied {direction} unchanged"),
+        );
+        let time = if runtime.memory.device.info().kind == DeviceKind::Cuda {
+            format!(" and took {:.1?}", traffic.time)
+        } else {
+            String::new()
+        };
+        finding.notes.push(format!("The copies moved {} bytes{time}.", traffic.bytes));
+        let title = to.map_or(format!("drop the copy of `{name}`"), |to| {
+            format!("change `{clause}` to `{to}` for `{name}`")
+        });
+        let change = Change::MoveItem {
+            directive: span.clone(),
+            variable: name.clone(),
+            from: (*clause).into(),
+            to: to.map(String::from),
+        };
+        findings.push(Finding {
+            variable: Some(name.clone()),
+            count: traffic.copies,
+            cures: vec![cure(title, [change])],
+            ..finding
+        });
+    }
+    findings
+}

@@ -1,0 +1,150 @@
+//! The state of each byte of the program's memory that has to do with the device.
+//!
+//! The states are shared with the program, whose hooks in `codegen/c/watch.c` consult them at each
+//! access. A directory says which mebibytes have any, so the rest of memory costs nothing.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use memmap2::{MmapMut, MmapOptions};
+
+use super::channel::CHANNEL_BYTES;
+use crate::source::Span;
+
+const CHUNK: u64 = 1 << 20;
+const LINE: u64 = 256;
+const DIRECTORY_BYTES: usize = 4 << 28;
+const DIRTY: usize = (CHUNK + 4 * CHUNK / LINE) as usize;
+const CHUNK_BYTES: usize = DIRTY + 64 * LINE as usize;
+/// Enough for half a tebibyte of mapped data. Only what is used takes memory.
+const CHUNKS: usize = 1 << 19;
+/// What a checked run adds to the channel's shared memory.
+pub const WATCH_BYTES: u64 = (DIRECTORY_BYTES + CHUNKS * CHUNK_BYTES) as u64;
+
+/// The hooks report a write from `Leaving` and `Arriving`, and a read from `Arriving` on.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(u8)]
+pub enum State {
+    Unwatched,
+    Shared,
+    /// The host has written it, and the device's validity does not say so yet.
+    Written,
+    /// The host has written it.
+    Ahead,
+    /// An asynchronous copy may still be reading it.
+    Leaving,
+    /// An asynchronous copy may still be writing it.
+    Arriving,
+    /// The device holds, or held, a newer value.
+    Behind,
+    /// It was copied back from device memory that nothing had written.
+    Garbage,
+    /// The host's value was overwritten by an older one from the device.
+    Clobbered,
+    /// A region has assigned its private copy of it.
+    Lost,
+}
+
+pub struct HostStates {
+    memory: MmapMut,
+    /// The number of each watched mebibyte's chunk, from 1.
+    chunks: BTreeMap<u64, usize>,
+}
+
+impl HostStates {
+    pub fn new(channel: &File) -> Result<Self> {
+        // SAFETY: any bytes are valid, and one that the program changes meanwhile does no harm.
+        let memory = unsafe {
+            MmapOptions::new()
+                .offset(CHANNEL_BYTES)
+                .len(WATCH_BYTES as usize)
+                .no_reserve_swap()
+                .map_mut(channel)
+        }?;
+        Ok(Self { memory, chunks: BTreeMap::new() })
+    }
+
+    fn chunk(&self, address: u64) -> Option<&[u8]> {
+        Some(
+            &self.memory[DIRECTORY_BYTES + self.chunks.get(&(address / CHUNK))? * CHUNK_BYTES..]
+                [..CHUNK_BYTES],
+        )
+    }
+
+    /// The states of a range that lies within one of [`parts`]. It is watched from now on.
+    pub fn states(&mut self, part: &Range<u64>) -> &mut [u8] {
+        let next = (self.chunks.len() + 1).min(CHUNKS - 1);
+        let number = *self.chunks.entry(part.start / CHUNK).or_insert(next);
+        self.memory[..DIRECTORY_BYTES].as_chunks_mut().0
+            [(part.start / CHUNK) as usize % (1 << 28)] = (number as u32).to_ne_bytes();
+        let start = DIRECTORY_BYTES + number * CHUNK_BYTES + (part.start % CHUNK) as usize;
+        &mut self.memory[start..start + (part.end - part.start) as usize]
+    }
+
+    pub fn is(&self, address: u64, state: State) -> bool {
+        self.chunk(address).is_some_and(|chunk| chunk[(address % CHUNK) as usize] == state as u8)
+    }
+
+    pub fn set(&mut self, range: Range<u64>, state: State) {
+        parts(range).for_each(|part| self.states(&part).fill(state as u8));
+    }
+
+    pub fn replace(&mut self, range: Range<u64>, from: &[State], to: State) {
+        for (part, from) in
+            parts(range).flat_map(|part| from.iter().map(move |from| (part.clone(), *from as u8)))
+        {
+            self.states(&part)
+                .iter_mut()
+                .for_each(|state| *state = if *state == from { to as u8 } else { *state });
+        }
+    }
+
+    /// The mebibytes in which the host has written since the last call.
+    pub fn take_dirty(&mut self) -> Vec<Range<u64>> {
+        let dirty = self.chunks.iter().filter(|(_, number)| {
+            std::mem::take(&mut self.memory[DIRECTORY_BYTES + *number * CHUNK_BYTES + DIRTY]) != 0
+        });
+        dirty.map(|(index, _)| index * CHUNK..(index + 1) * CHUNK).collect()
+    }
+
+    /// The code that last wrote at or near `address`.
+    pub fn writer(&self, address: u64) -> Option<u64> {
+        let writers = self.chunk(address)?[CHUNK as usize..].as_chunks().0;
+        Some(u32::from_ne_bytes(writers[(address % CHUNK / LINE) as usize]).into())
+    }
+}
+
+/// A range, cut where one chunk ends.
+pub fn parts(range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+    (range.start / CHUNK..range.end.div_ceil(CHUNK))
+        .map(move |index| range.start.max(index * CHUNK)..range.end.min((index + 1) * CHUNK))
+}
+
+/// The user's line for an address in the program's code.
+pub struct Lines {
+    loader: Option<addr2line::Loader>,
+    files: Vec<Arc<str>>,
+}
+
+impl Lines {
+    /// `files` are the names that spans use.
+    pub fn new(executable: &Path, files: Vec<Arc<str>>) -> Self {
+        Self { loader: addr2line::Loader::new(executable).ok(), files }
+    }
+
+    /// The line of the call that returns to `address`.
+    pub fn of_call(&self, address: u64) -> Option<Span> {
+        let location = self.loader.as_ref()?.find_location(address.checked_sub(1)?).ok()??;
+        let path = Path::new(location.file?);
+        let known = self
+            .files
+            .iter()
+            .filter(|file| path.ends_with(file.trim_start_matches("./")))
+            .max_by_key(|file| file.len());
+        Some(Span { file: known.cloned().unwrap_or(location.file?.into()), line: location.line? })
+    }
+}

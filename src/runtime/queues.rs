@@ -1,0 +1,208 @@
+//! Which asynchronous operations may still be under way.
+//!
+//! The work itself is done at once, so results never depend on timing. What is kept is the order
+//! that the program has asked for: an operation is pending until the host has waited for it, and is
+//! ordered before another only through their queues. Each word of device memory is tagged with the
+//! last pending operations that wrote and read it, so that only real overlaps count.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+
+use anyhow::Result;
+
+use super::Runtime;
+use super::host::State;
+use crate::source::Span;
+
+/// The values of `acc_async_noval`, `acc_async_sync` and `acc_async_default`.
+const NO_VALUE: i32 = -1;
+pub const SYNCHRONOUS: i32 = -2;
+const DEFAULT: i32 = -3;
+/// Older operations are forgotten, which can hide a fault but not make one up.
+const REMEMBERED: usize = 1024;
+
+#[derive(Clone)]
+pub struct Operation {
+    /// Counts all asynchronous operations, from 1.
+    serial: u64,
+    pub queue: i32,
+    pub span: Option<Span>,
+    /// The host memory that it copies.
+    host: Vec<Range<u64>>,
+}
+
+/// For each queue, the last of its operations that is known to be done.
+type Clock = BTreeMap<i32, u64>;
+
+#[derive(Default)]
+pub struct Queues {
+    pub default: i32,
+    pending: VecDeque<Operation>,
+    /// What is done by the time that each queue's next operation starts.
+    clocks: BTreeMap<i32, Clock>,
+    serial: u64,
+    /// The queue of the operation in hand, if it is asynchronous.
+    current: Option<i32>,
+}
+
+impl Operation {
+    /// What stands for it in device memory. Zero stands for none.
+    pub fn tag(&self) -> u16 {
+        (self.serial % u64::from(u16::MAX)) as u16 + 1
+    }
+}
+
+impl Queues {
+    fn resolve(&self, queue: i32) -> Option<i32> {
+        Some(if matches!(queue, NO_VALUE | DEFAULT) { self.default } else { queue })
+            .filter(|&queue| queue != SYNCHRONOUS)
+    }
+
+    /// The operation in hand, if it is asynchronous.
+    pub fn own(&self) -> Option<&Operation> {
+        self.current.and(self.pending.back())
+    }
+
+    /// The pending operations that nothing orders before the one in hand.
+    pub fn unordered(&self) -> impl Iterator<Item = &Operation> {
+        let clock = self.current.and_then(|queue| self.clocks.get(&queue));
+        self.pending.iter().filter(move |operation| !is_done(operation, clock))
+    }
+
+    pub fn copying(&self, address: u64) -> Option<&Operation> {
+        self.pending
+            .iter()
+            .rev()
+            .find(|operation| operation.host.iter().any(|range| range.contains(&address)))
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.pending.is_empty()
+    }
+}
+
+fn is_done(operation: &Operation, clock: Option<&Clock>) -> bool {
+    clock
+        .and_then(|clock| clock.get(&operation.queue))
+        .is_some_and(|&done| operation.serial <= done)
+}
+
+/// A copy that met a pending operation in device memory.
+pub struct Overlap {
+    pub name: String,
+    pub span: Span,
+    pub pending: Operation,
+}
+
+impl Runtime<'_> {
+    /// Starts an operation on `queue`, after those in the queues that it `waits` for. An empty list
+    /// stands for all queues.
+    pub(super) fn enqueue(&mut self, queue: i32, waits: Option<&[i32]>) {
+        let queues = &mut self.queues;
+        let mut awaited = Clock::new();
+        let named: Vec<i32> =
+            waits.into_iter().flatten().filter_map(|&queue| queues.resolve(queue)).collect();
+        for (_, clock) in queues
+            .clocks
+            .iter()
+            .filter(|(queue, _)| waits.is_some_and(<[i32]>::is_empty) || named.contains(queue))
+        {
+            join(&mut awaited, clock);
+        }
+        queues.current = queues.resolve(queue).filter(|_| self.tracker.is_some());
+        let done: Vec<Operation> = match queues.current {
+            Some(queue) => {
+                queues.serial += 1;
+                awaited.insert(queue, queues.serial);
+                join(queues.clocks.entry(queue).or_default(), &awaited);
+                queues.pending.push_back(Operation {
+                    serial: queues.serial,
+                    queue,
+                    span: self.span.clone(),
+                    host: Vec::new(),
+                });
+                queues.pending.drain(..queues.pending.len().saturating_sub(REMEMBERED)).collect()
+            }
+            None if awaited.is_empty() => return,
+            None => {
+                let (done, pending): (Vec<_>, Vec<_>) = queues
+                    .pending
+                    .drain(..)
+                    .partition(|operation| is_done(operation, Some(&awaited)));
+                queues.pending = pending.into();
+                done
+            }
+        };
+        for range in done.iter().flat_map(|operation| &operation.host) {
+            self.tracker.iter_mut().for_each(|tracker| {
+                tracker.states.replace(
+                    range.clone(),
+                    &[State::Leaving, State::Arriving],
+                    State::Shared,
+                )
+            });
+        }
+        if self.queues.own().is_some_and(|own| own.tag() == 1) {
+            self.memory.forget_tags();
+        }
+    }
+
+    /// Checks a copy against the pending operations, and makes it one if it is asynchronous.
+    pub(super) fn order_copy(
+        &mut self,
+        name: &str,
+        host: Range<u64>,
+        device: u64,
+        to_device: bool,
+    ) -> Result<()> {
+        let words = device.next_multiple_of(4)..(device + (host.end - host.start)) / 4 * 4;
+        let Some(tags) = (if self.queues.is_idle() || words.is_empty() {
+            None
+        } else {
+            self.memory.tags(words.start)?
+        }) else {
+            return Ok(());
+        };
+        let mut bytes = vec![0; (words.end - words.start) as usize];
+        self.memory.device.download(tags, &mut bytes)?;
+        let mut unordered = vec![None; 1 << 16];
+        self.queues
+            .unordered()
+            .for_each(|operation| unordered[usize::from(operation.tag())] = Some(operation));
+        let pending = |tag: [u8; 2]| unordered[usize::from(u16::from_ne_bytes(tag))];
+        let met =
+            bytes.as_chunks().0.iter().find_map(|&[a, b, c, d]| {
+                pending([a, b]).or(pending([c, d]).filter(|_| to_device))
+            });
+        if let (Some(pending), Some(span)) = (met, &self.span) {
+            self.overlaps.push(Overlap {
+                name: name.to_owned(),
+                span: span.clone(),
+                pending: pending.clone(),
+            });
+        }
+        if let (Some(own), Some(tracker)) =
+            (self.queues.current.and(self.queues.pending.back_mut()), &mut self.tracker)
+        {
+            let at = if to_device { 0 } else { 2 };
+            bytes
+                .chunks_mut(4)
+                .for_each(|word| word[at..at + 2].copy_from_slice(&own.tag().to_ne_bytes()));
+            self.memory.device.upload(tags, &bytes)?;
+            tracker.states.replace(
+                host.clone(),
+                &[State::Shared],
+                if to_device { State::Leaving } else { State::Arriving },
+            );
+            own.host.push(host);
+        }
+        Ok(())
+    }
+}
+
+fn join(clock: &mut Clock, other: &Clock) {
+    for (&queue, &serial) in other {
+        let own = clock.entry(queue).or_default();
+        *own = serial.max(*own);
+    }
+}
