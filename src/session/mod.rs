@@ -5,6 +5,8 @@ mod process;
 mod selection;
 mod supervise;
 mod target;
+#[cfg(test)]
+mod tests;
 mod translate;
 
 use std::ops::RangeInclusive;

@@ -1,0 +1,42 @@
+//! Kernel text must suit NVRTC as well as the host's compiler, which a machine with no GPU can test.
+
+use std::path::{Path, PathBuf};
+
+use super::Target;
+use super::translate::Translator;
+use crate::codegen::{kernel_name, kernels};
+use crate::device::Nvrtc;
+use crate::toolchain::Compiler;
+
+fn c_files(folder: &str) -> impl Iterator<Item = PathBuf> {
+    let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    paths.filter(|path| path.extension().is_some_and(|extension| extension == "c"))
+}
+
+/// The file's kernels, in each way that the runtime may ask for them.
+fn kernel_texts(file: &Path) -> Vec<String> {
+    let (compiler, work) = (Compiler::find().unwrap(), tempfile::tempdir().unwrap());
+    let target = Target { files: vec![file.to_owned()], ..Target::default() };
+    let translator = Translator { compiler: &compiler, target: &target, work: work.path() };
+    let plan = translator.translate().unwrap().plan;
+    let mut named = Vec::new();
+    for (number, region) in plan.regions.iter().enumerate() {
+        let own = region.as_ref().expect("every region is supported").schedule.kernels.iter();
+        named.extend(own.enumerate().map(|(at, kernel)| (kernel_name(number, at), kernel)));
+    }
+    [false, true].map(|general| kernels(&plan.modules[0], &named, general).text).into()
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn nvrtc_compiles_every_sample_and_test_program() {
+    let nvrtc = Nvrtc::find(13).unwrap();
+    for file in c_files("samples").chain(c_files("tests/programs")) {
+        for text in kernel_texts(&file) {
+            match nvrtc.compile(&text, "sm_90", true) {
+                Ok(cubin) => assert!(cubin.starts_with(b"\x7fELF"), "{}", file.display()),
+                Err(error) => panic!("{}: {error:#}", file.display()),
+            }
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! The self-checking programs in `tests/programs`, each with tests of its own.
+
+use crate::support::{EMULATOR, Project};
+
+const FOLDER: &str = "tests/programs";
+
+fn project(name: &str) -> (Project, String) {
+    let file = format!("{name}.c");
+    (Project::copy_of(&[&format!("{FOLDER}/{file}"), &format!("{FOLDER}/expect.h")]), file)
+}
+
+fn passes(name: &str, device: &str) {
+    let (project, file) = project(name);
+    project.verb("run", device, &[&file]).expect_status(0);
+    // These read stale copies on purpose, to see which side holds what.
+    if !name.starts_with("data_") {
+        let report = project.check(device, &[&file]);
+        report.assert_clean();
+        assert_ne!(report["summary"]["checked"], 0, "{report}");
+    }
+}
+
+macro_rules! programs {
+    ($($name:ident)*) => {
+        const NAMES: &[&str] = &[$(stringify!($name)),*];
+        $(fn $name(device: &str) { passes(stringify!($name), device) })*
+        crate::on_each_device!($($name),*);
+    };
+}
+
+programs! {
+    acc_atomic_capture acc_atomic_update acc_collapse acc_constructs acc_kernels acc_loop_forms
+    acc_nests acc_private acc_reduction_nests acc_reduction_types
+    c_arrays c_calls c_complex c_conversions c_expressions c_initializers c_macros c_math c_names
+    c_pointers c_printf c_scalars c_statements c_structs c_typedefs
+    data_clauses data_counts data_if data_implicit data_sections
+    host_extensions host_functions
+}
+
+#[test]
+fn every_program_is_listed() {
+    for entry in std::fs::read_dir(FOLDER).unwrap() {
+        let file = entry.unwrap().file_name().into_string().unwrap();
+        assert!(file.strip_suffix(".c").is_none_or(|name| NAMES.contains(&name)), "{file}");
+    }
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn clang_serves_as_the_compiler() {
+    for name in NAMES {
+        let (project, file) = project(name);
+        let verb = if name.starts_with("data_") { "run" } else { "check" };
+        let mut command = project.command(&[verb, "--device", EMULATOR, &file]);
+        crate::support::Run::of(command.env("ACCSCOPE_CC", "clang")).expect_status(0);
+    }
+}
+
+fn printf_prints_once_and_in_order(device: &str) {
+    const LINES: &str = "plain 100%\n-7 42 ff 1099511627776 x\n0.50  1.250e+00 word\n";
+    let (project, file) = project("c_printf");
+    assert_eq!(project.verb("run", device, &[&file]).expect_status(0).stdout, LINES);
+    assert_eq!(project.check(device, &[&file]).run.stderr, LINES);
+
+    let project = Project::main(
+        r#"
+        #include <stdio.h>
+        int main(void) {
+            printf("before\n");
+            #pragma acc parallel loop
+            for (int i = 0; i < 100; i++)
+                if (i % 40 == 0) printf("iteration %d\n", i);
+            printf("after\n");
+        }"#,
+    );
+    let run = project.verb("run", device, &["main.c"]).expect_status(0);
+    let mut lines: Vec<&str> = run.stdout.lines().collect();
+    lines[1..4].sort();
+    assert_eq!(lines, ["before", "iteration 0", "iteration 40", "iteration 80", "after"]);
+}
+
+crate::on_each_device!(printf_prints_once_and_in_order);
