@@ -88,7 +88,9 @@ struct Case<'s, 'a> {
     suspect: &'s mut Suspect<'a>,
     reference: Vec<u8>,
     device: Vec<u8>,
-    /// The IR's own result, where that is beyond the tolerance.
+    /// The IR's own result, from which the reach of rounding is measured.
+    exact: Vec<u8>,
+    /// The same, if it is beyond the tolerance.
     serial: Option<Vec<u8>>,
 }
 
@@ -111,6 +113,7 @@ pub fn investigate(
             suspect,
             reference: runtime.memory.image(range).to_vec(),
             device,
+            exact: Vec::new(),
             serial: None,
         });
     }
@@ -127,6 +130,7 @@ pub fn investigate(
     for case in &mut cases {
         let serial = runtime.memory.image(case.suspect.view.range.clone());
         case.serial = (case.remaining(serial).count > 0).then(|| serial.to_vec());
+        case.exact = serial.to_vec();
     }
     let noises = [Noise::Random, Noise::Upward, Noise::Downward]
         .into_iter()
@@ -211,7 +215,7 @@ impl Case<'_, '_> {
                 let at = (cell.address - view.range.start) as usize;
                 let (error, reach) = (
                     value.distance(reference),
-                    cell.scalar.read(&blurred[at..]).distance(reference),
+                    cell.scalar.read(&blurred[at..]).distance(cell.scalar.read(&self.exact[at..])),
                 );
                 // A blurred run that overflows or takes a root of less than zero measures nothing.
                 match reach.is_finite() {
