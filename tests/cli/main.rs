@@ -6,5 +6,14 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod bad_input;
+mod comparison;
+mod dependences;
+mod doctor;
+mod endings;
+mod processes;
 mod programs;
+mod random;
 mod samples;
+mod targets;
+mod terminal;

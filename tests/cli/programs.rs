@@ -60,7 +60,7 @@ fn printf_prints_once_and_in_order(device: &str) {
     const LINES: &str = "plain 100%\n-7 42 ff 1099511627776 x\n0.50  1.250e+00 word\n";
     let (project, file) = project("c_printf");
     assert_eq!(project.verb("run", device, &[&file]).expect_status(0).stdout, LINES);
-    assert_eq!(project.check(device, &[&file]).run.stderr, LINES);
+    assert_eq!(project.check(device, &[&file]).output(), LINES);
 
     let project = Project::main(
         r#"

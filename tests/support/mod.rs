@@ -58,6 +58,10 @@ pub fn line_of(text: &str, marker: &str) -> u64 {
     lines[0]
 }
 
+pub fn is_progress(line: &str) -> bool {
+    line.starts_with("accscope: ")
+}
+
 /// A temporary folder with a user's files, in which accscope runs.
 pub struct Project {
     folder: TempDir,
@@ -179,6 +183,11 @@ impl Report {
     #[track_caller]
     pub fn expect_status(self, status: i32) -> Self {
         Self { run: self.run.expect_status(status), ..self }
+    }
+
+    /// What the program printed, without the lines that show a slow run's progress.
+    pub fn output(&self) -> String {
+        self.run.stderr.split_inclusive('\n').filter(|line| !is_progress(line)).collect()
     }
 
     pub fn regions(&self) -> &[Value] {
