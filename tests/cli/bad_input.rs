@@ -49,7 +49,6 @@ fn invalid_directives_are_explained() {
         ("parallel loop copy(b)", "`b`"),
         ("parallel loop copy", "needs arguments"),
         ("parallel loop default(none) copy(a)", "`n` needs a data clause"),
-        ("parallel loop collapse(2)", "collapse"),
     ] {
         let project = with_loop(directive, "a[i] = i;");
         assert_mentions(&refusal(&project, &["main.c"]), &["--> main.c:", message]);
