@@ -18,6 +18,8 @@ mod codegen;
 
 mod recording;
 
+mod edit;
+
 mod device;
 
 mod runtime;

@@ -43,15 +43,40 @@ pub enum Verb {
         #[arg(long, value_enum, default_value = "text")]
         format: Format,
     },
+    /// Check, and write into the source each edit that another run shows to be a cure
+    #[command(after_help = TARGET_HELP)]
+    Fix {
+        #[command(flatten)]
+        program: Program,
+        /// Print the edits as a patch, and change nothing
+        #[arg(long)]
+        diff: bool,
+        #[arg(long, value_enum, default_value = "text")]
+        format: Format,
+        #[command(flatten)]
+        comparison: Comparison,
+    },
+    /// Say what a kind of finding means, with a faulty and a mended example
+    Explain {
+        /// As in `error[race]`; with none, the kinds are listed
+        kind: Option<String>,
+    },
     /// Show which compiler, driver and libraries were found, and how to get what is missing
     Doctor {
         #[arg(long, value_enum, default_value = "text")]
-        format: Format,
+        format: DoctorFormat,
     },
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
+    Text,
+    Json,
+    Sarif,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum DoctorFormat {
     Text,
     Json,
 }
@@ -107,7 +132,8 @@ fn seconds(text: &str) -> anyhow::Result<Duration> {
 
 impl Program {
     pub fn options(self, flags: Vec<OsString>, checks: Option<Checks>, output: Output) -> Options {
-        let target = Target { files: self.files, flags, arguments: self.arguments };
+        let target =
+            Target { files: self.files, flags, arguments: self.arguments, ..Target::default() };
         Options {
             target,
             device: self.device,
@@ -121,10 +147,12 @@ impl Program {
 
 impl Comparison {
     pub fn checks(self) -> Result<Checks, Diagnostic> {
-        let mut tolerances = Settings::load(self.config.as_deref())?.tolerance;
+        let settings = Settings::load(self.config.as_deref())?;
+        let mut tolerances = settings.tolerance;
         self.tolerance.into_iter().for_each(|flag| tolerances.merge(flag));
         let options =
             check::Options { tolerances, continue_from_cpu: self.continue_from == Side::Cpu };
-        Ok(Checks { regions: self.region, launches: self.launches, options })
+        let ignores = settings.ignore.into_iter().map(Into::into).collect();
+        Ok(Checks { regions: self.region, launches: self.launches, options, ignores })
     }
 }

@@ -11,7 +11,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use super::arguments::Format;
 use crate::recording::{DeviceInfo, Event, Outcome, Recording, Severity};
 use crate::report::progress::Progress;
-use crate::report::{json, text};
+use crate::report::{json, sarif, text};
 use crate::session::{Options, Session};
 use crate::source::Diagnostic;
 
@@ -22,17 +22,17 @@ pub fn wants_color(stream: &impl IsTerminal) -> bool {
 }
 
 /// The reader may have gone, as `head` does, and that is no reason to fail.
-pub fn print(mut stream: impl Write, text: &str) {
-    let _ = stream.write_all(text.as_bytes()).and_then(|()| stream.flush());
+pub fn print(mut stream: impl Write, text: impl AsRef<[u8]>) {
+    let _ = stream.write_all(text.as_ref()).and_then(|()| stream.flush());
 }
 
 pub fn run(options: Options) -> u8 {
     let recording = record(options, |_, event| {
         if let Some(Event::Device(DeviceInfo { fallback: Some(reason), .. })) = event {
-            print(std::io::stderr(), &format!("accscope: running on the emulator: {reason}\n"));
+            print(std::io::stderr(), format!("accscope: running on the emulator: {reason}\n"));
         }
     });
-    print(std::io::stderr(), &text::problems(&recording, wants_color(&std::io::stderr())));
+    print(std::io::stderr(), text::problems(&recording, wants_color(&std::io::stderr())));
     // As a shell and timeout(1) report them.
     match recording.outcome {
         Some(Outcome::Exited(0)) if recording.count(Severity::Error) > 0 => 2,
@@ -45,25 +45,28 @@ pub fn run(options: Options) -> u8 {
 }
 
 pub fn check(options: Options, format: Format) -> u8 {
+    report(&record_with_progress(options), format)
+}
+
+pub fn record_with_progress(options: Options) -> Recording {
     let mut progress = Progress::new();
-    let recording = record(options, |recording, event| {
+    record(options, |recording, event| {
         if event.is_none() {
             progress.update(recording);
         }
-    });
-    drop(progress);
-    report(&recording, format)
+    })
 }
 
 pub fn report(recording: &Recording, format: Format) -> u8 {
     let failed = matches!(recording.outcome, Some(Outcome::Failed(_))) && !recording.started;
     if failed {
-        print(std::io::stderr(), &text::render(recording, wants_color(&std::io::stderr())));
+        print(std::io::stderr(), text::render(recording, wants_color(&std::io::stderr())));
     }
     match format {
-        Format::Json => print(std::io::stdout(), &json::render(recording)),
+        Format::Json => print(std::io::stdout(), json::render(recording)),
+        Format::Sarif => print(std::io::stdout(), sarif::render(recording)),
         Format::Text if !failed => {
-            print(std::io::stdout(), &text::render(recording, wants_color(&std::io::stdout())))
+            print(std::io::stdout(), text::render(recording, wants_color(&std::io::stdout())))
         }
         Format::Text => {}
     }
@@ -76,8 +79,7 @@ pub fn refusal(error: Diagnostic) -> Recording {
     if let Some(span) = &error.span
         && let Ok(bytes) = std::fs::read(&*span.file)
     {
-        recording
-            .apply(Event::Source(span.file.clone(), String::from_utf8_lossy(&bytes).into_owned()));
+        recording.apply(Event::Source(span.file.clone(), bytes));
     }
     recording.apply(Event::Ended(Outcome::Failed(vec![error])));
     recording

@@ -4,17 +4,19 @@
 mod arguments;
 mod batch;
 mod doctor;
+mod fix;
 mod settings;
 
 use std::ffi::OsString;
 use std::io::IsTerminal;
-use std::sync::Arc;
 
 use clap::Parser;
 
 use self::arguments::{CommandLine, Comparison, Format, Program, Verb};
 use self::batch::{print, refusal, report};
-use crate::session::{Output, Session, extract_flags};
+use crate::recording::Kind;
+use crate::report::{escape, explain};
+use crate::session::{Output, extract_flags};
 use crate::source::Diagnostic;
 use crate::tui;
 
@@ -31,14 +33,36 @@ pub fn main() -> u8 {
                 Err(error) => report(&refusal(error), format),
             }
         }
+        Some(Verb::Fix { program, comparison, format, diff }) => {
+            let is_shared = format == Format::Text && !diff;
+            let output = if is_shared { Output::Inherit } else { Output::Stderr };
+            match comparison.checks() {
+                Ok(checks) => fix::fix(program.options(flags, Some(checks), output), format, diff),
+                Err(error) => report(&refusal(error), format),
+            }
+        }
+        Some(Verb::Explain { kind }) => explain(kind.as_deref()),
         Some(Verb::Doctor { format }) => {
             let (text, works) = doctor::doctor(format);
-            print(std::io::stdout(), &text);
+            print(std::io::stdout(), text);
             if works { 0 } else { 2 }
         }
         None => on_screen(command_line.program, command_line.comparison, flags)
             .unwrap_or_else(|error| report(&refusal(error), Format::Text)),
     }
+}
+
+fn explain(name: Option<&str>) -> u8 {
+    match name.map(|name| Kind::named(name).ok_or(name)) {
+        None => print(std::io::stdout(), explain::index()),
+        Some(Ok(kind)) => print(std::io::stdout(), explain::page(kind)),
+        Some(Err(name)) => {
+            let error = format!("error: `{}` is no kind of finding", escape::line(name));
+            print(std::io::stderr(), format!("{error}\n\n{}", explain::index()));
+            return 2;
+        }
+    }
+    0
 }
 
 fn on_screen(
@@ -56,5 +80,5 @@ fn on_screen(
     }
     let title = program.files[0].file_name().unwrap_or_default().to_string_lossy().into_owned();
     let options = program.options(flags, Some(comparison.checks()?), Output::Capture);
-    Ok(tui::run(&title, &|| Session::start(options.clone(), Arc::default()))?.exit_status())
+    Ok(tui::run(&title, options)?.exit_status())
 }

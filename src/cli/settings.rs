@@ -2,9 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
 
 use crate::check::Tolerances;
+use crate::recording::{Ignore, Kind};
 use crate::source::{Diagnostic, Span};
 
 const NAME: &str = "accscope.toml";
@@ -16,6 +18,30 @@ pub struct Settings {
     /// Of the format. A file without one has version 1.
     version: Option<u32>,
     pub tolerance: Tolerances,
+    pub ignore: Vec<IgnoreTable>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct IgnoreTable {
+    #[serde(deserialize_with = "kind")]
+    kind: Kind,
+    file: Option<PathBuf>,
+    line: Option<u32>,
+    variable: Option<String>,
+}
+
+impl From<IgnoreTable> for Ignore {
+    fn from(IgnoreTable { kind, file, line, variable }: IgnoreTable) -> Self {
+        Self { kind, file, line, variable }
+    }
+}
+
+fn kind<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Kind, D::Error> {
+    let name = String::deserialize(deserializer)?;
+    Kind::named(&name).ok_or_else(|| {
+        D::Error::custom(format!("`{name}` is no kind of finding; `accscope explain` lists them"))
+    })
 }
 
 impl Settings {

@@ -44,6 +44,31 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// The gravest first.
+    pub const ALL: [Self; 17] = [
+        Self::Mismatch,
+        Self::Race,
+        Self::LostWrite,
+        Self::OutOfBounds,
+        Self::NotPresent,
+        Self::Uninitialized,
+        Self::StaleDevice,
+        Self::StaleHost,
+        Self::MissingWait,
+        Self::Unsupported,
+        Self::Crash,
+        Self::RedundantTransfer,
+        Self::Leak,
+        Self::Skipped,
+        Self::Rounding,
+        Self::OrderDependent,
+        Self::SequentialLoop,
+    ];
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| kind.name() == name)
+    }
+
     /// The name that reports and scripts use.
     pub fn name(self) -> &'static str {
         match self {

@@ -5,6 +5,7 @@
 
 mod cure;
 mod finding;
+mod silence;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::cure::{Change, Cure};
 pub use self::finding::{Difference, Element, Finding, Kind, Severity, Writer};
+pub use self::silence::Ignore;
 use crate::source::{Diagnostic, Span};
 
 /// The program's output is kept from the end, up to this many bytes.
@@ -23,10 +25,15 @@ pub struct Recording {
     pub device: Option<DeviceInfo>,
     /// The text of the user's files, by the name that spans use.
     pub sources: BTreeMap<Arc<str>, String>,
+    /// The same files byte for byte, which is what edits are made against.
+    pub originals: BTreeMap<Arc<str>, Vec<u8>>,
     /// Every compute region, in source order.
     pub regions: Vec<Region>,
     /// In the order found, so the first error is the earliest.
     pub findings: Vec<Finding>,
+    /// The findings that the user has asked not to hear of. They count for nothing.
+    pub silenced: Vec<Finding>,
+    pub ignores: Vec<Ignore>,
     /// Standard output and error together, when they are captured.
     pub output: Vec<u8>,
     pub started: bool,
@@ -35,7 +42,8 @@ pub struct Recording {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Event {
-    Source(Arc<str>, String),
+    Source(Arc<str>, Vec<u8>),
+    Ignores(Vec<Ignore>),
     Regions(Vec<Region>),
     Device(DeviceInfo),
     /// The program is built and running.
@@ -130,15 +138,21 @@ pub enum Verdict {
 impl Recording {
     pub fn apply(&mut self, event: Event) {
         match event {
-            Event::Source(name, text) => drop(self.sources.insert(name, text)),
+            Event::Source(name, bytes) => {
+                self.sources.insert(name.clone(), String::from_utf8_lossy(&bytes).into_owned());
+                self.originals.insert(name, bytes);
+            }
+            Event::Ignores(ignores) => self.ignores = ignores,
             Event::Regions(regions) => self.regions = regions,
             Event::Device(device) => self.device = Some(device),
             Event::Started => self.started = true,
             Event::Tally(region, tally) => self.regions[region].tally = tally,
             Event::Finding(finding) => {
-                match self.findings.iter_mut().find(|known| known.same_site(&finding)) {
+                let list =
+                    if self.silences(&finding) { &mut self.silenced } else { &mut self.findings };
+                match list.iter_mut().find(|known| known.same_site(&finding)) {
                     Some(known) => known.count += finding.count,
-                    None => self.findings.push(*finding),
+                    None => list.push(*finding),
                 }
             }
             Event::Output(bytes) => {
@@ -172,6 +186,10 @@ impl Recording {
 
     pub fn count(&self, severity: Severity) -> usize {
         self.findings.iter().filter(|finding| finding.severity == severity).count()
+    }
+
+    pub fn ran_to_its_end(&self) -> bool {
+        matches!(self.outcome, Some(Outcome::Exited(_)))
     }
 
     /// The exit status of every verb but `run`.

@@ -1,7 +1,8 @@
 //! Findings and diagnostics, put into words in one shape that any view can lay out.
 
 use super::words::{self, counted};
-use crate::recording::{Difference, Element, Finding, Outcome, Recording, Severity, Writer};
+use crate::edit::Edit;
+use crate::recording::{Cure, Difference, Element, Finding, Outcome, Recording, Severity, Writer};
 use crate::source::{Diagnostic, Span};
 
 /// One thing to tell the user. Its strings are not yet escaped.
@@ -16,11 +17,34 @@ pub struct Entry {
     pub labels: Vec<(Span, String)>,
     pub notes: Vec<String>,
     pub help: Option<String>,
+    /// The best first.
+    pub cures: Vec<Advice>,
+}
+
+/// A cure, with its edit or the reason why it has none.
+pub struct Advice {
+    pub title: String,
+    pub edit: Result<Edit, String>,
+}
+
+impl Advice {
+    pub fn new(cure: &Cure, recording: &Recording) -> Self {
+        let edit = Edit::new(cure, recording).map_err(|reason| format!("{reason:#}"));
+        Self { title: cure.title.clone(), edit }
+    }
+
+    pub fn words(&self) -> String {
+        match &self.edit {
+            Ok(_) => self.title.clone(),
+            Err(reason) => format!("{} (by hand: {reason})", self.title),
+        }
+    }
 }
 
 /// The findings, at their own indices, and then the reasons why accscope could not do the job.
 pub fn all(recording: &Recording) -> Vec<Entry> {
-    let mut entries: Vec<_> = recording.findings.iter().map(Entry::from).collect();
+    let mut entries: Vec<_> =
+        recording.findings.iter().map(|found| Entry::new(found, recording)).collect();
     if let Some(Outcome::Failed(diagnostics)) = &recording.outcome {
         entries.extend(diagnostics.iter().map(Entry::from));
     }
@@ -30,13 +54,23 @@ pub fn all(recording: &Recording) -> Vec<Entry> {
 impl From<&Diagnostic> for Entry {
     fn from(diagnostic: &Diagnostic) -> Self {
         let Diagnostic { message, span, word, help } = diagnostic.clone();
-        let (labels, notes) = Default::default();
-        Self { severity: Severity::Error, kind: None, message, span, word, labels, notes, help }
+        let (labels, notes, cures) = Default::default();
+        Self {
+            severity: Severity::Error,
+            kind: None,
+            message,
+            span,
+            word,
+            labels,
+            notes,
+            help,
+            cures,
+        }
     }
 }
 
-impl From<&Finding> for Entry {
-    fn from(finding: &Finding) -> Self {
+impl Entry {
+    pub fn new(finding: &Finding, recording: &Recording) -> Self {
         let mut labels = finding.labels.clone();
         let mut notes = Vec::new();
         if let Some(difference) = &finding.difference {
@@ -58,6 +92,7 @@ impl From<&Finding> for Entry {
             labels,
             notes,
             help: None,
+            cures: finding.cures.iter().map(|cure| Advice::new(cure, recording)).collect(),
         }
     }
 }

@@ -4,8 +4,11 @@
 //! Every key is always present, with `null` for no value. The program's values are text, because
 //! JSON's numbers hold neither NaN nor every 64-bit integer.
 
+mod edits;
+
 use serde::Serialize;
 
+use super::mending::Mending;
 use super::words::{self, Totals};
 use crate::recording::{self, Outcome, Recording};
 use crate::source::Span;
@@ -16,6 +19,15 @@ const ELEMENTS: usize = 16;
 
 /// The whole report, ending with a newline.
 pub fn render(recording: &Recording) -> String {
+    render_with(recording, None)
+}
+
+/// The report of `fix`, whose recording is of the edited program.
+pub fn render_mended(recording: &Recording, mending: &Mending) -> String {
+    render_with(recording, Some(edits::fix(mending)))
+}
+
+fn render_with(recording: &Recording, fix: Option<edits::Fix>) -> String {
     let report = Report {
         version: VERSION,
         device: recording.device.as_ref().map(|device| Device {
@@ -28,6 +40,7 @@ pub fn render(recording: &Recording) -> String {
         regions: (0..recording.regions.len()).map(|index| region(recording, index)).collect(),
         findings: recording.findings.iter().map(|found| finding(recording, found)).collect(),
         errors: failures(recording),
+        fix,
     };
     serde_json::to_string_pretty(&report).expect("every key is a string") + "\n"
 }
@@ -42,6 +55,7 @@ struct Report<'a> {
     findings: Vec<Finding<'a>>,
     /// Why accscope could not do the job.
     errors: Vec<Failure<'a>>,
+    fix: Option<edits::Fix<'a>>,
 }
 
 #[derive(Serialize)]
@@ -123,6 +137,7 @@ struct Finding<'a> {
     labels: Vec<Label<'a>>,
     notes: &'a [String],
     difference: Option<Difference<'a>>,
+    cures: Vec<edits::Cure>,
 }
 
 #[derive(Serialize)]
@@ -146,6 +161,7 @@ fn finding<'a>(recording: &'a Recording, finding: &'a recording::Finding) -> Fin
         labels: labels.collect(),
         notes: &finding.notes,
         difference: finding.difference.as_ref().map(difference),
+        cures: finding.cures.iter().map(|cure| edits::cure(cure, recording)).collect(),
     }
 }
 

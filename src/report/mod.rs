@@ -1,12 +1,15 @@
-//! Views of a recording as text and JSON, and the wording that they share with the TUI.
+//! Views of a recording as text, JSON and SARIF, and the wording that they share with the TUI.
 //!
 //! Only [`progress`] does I/O; the rest turn a recording into strings.
 
 pub mod entry;
 pub mod escape;
+pub mod explain;
 #[cfg(test)]
 pub mod fixture;
 pub mod json;
+pub mod mending;
 pub mod progress;
+pub mod sarif;
 pub mod text;
 pub mod words;

@@ -15,7 +15,9 @@ pub struct Totals {
     pub on_host: u64,
     /// Findings, and the reasons why accscope could not do the job.
     pub errors: u64,
+    pub warnings: u64,
     pub notes: u64,
+    pub silenced: u64,
 }
 
 impl Totals {
@@ -30,7 +32,9 @@ impl Totals {
             checked: sum(|tally| tally.checked),
             on_host: sum(|tally| tally.on_host),
             errors: (recording.count(Severity::Error) + failures) as u64,
+            warnings: recording.count(Severity::Warning) as u64,
             notes: recording.count(Severity::Note) as u64,
+            silenced: recording.silenced.len() as u64,
         }
     }
 }

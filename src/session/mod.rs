@@ -1,6 +1,7 @@
 //! One run of one program, as the front process sees it: it builds the program, starts it and a
 //! runner, and turns all that happens into [`Event`]s.
 
+mod overlay;
 mod process;
 mod selection;
 mod supervise;
@@ -18,7 +19,7 @@ pub use self::selection::{Place, launch_range};
 pub use self::target::{Target, extract_flags};
 use crate::check;
 use crate::device::Choice;
-use crate::recording::Event;
+use crate::recording::{Event, Ignore};
 
 /// Generated code can nest expressions thousands deep, and every pass recurses over them.
 pub const STACK: usize = 1 << 30;
@@ -40,6 +41,7 @@ pub struct Checks {
     pub regions: Vec<Place>,
     pub launches: Vec<RangeInclusive<u64>>,
     pub options: check::Options,
+    pub ignores: Vec<Ignore>,
 }
 
 /// Where the program's standard output goes.

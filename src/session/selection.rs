@@ -13,7 +13,7 @@ use crate::source::Diagnostic;
 #[derive(Clone, Debug)]
 pub struct Place {
     file: Option<String>,
-    line: u32,
+    pub line: u32,
 }
 
 impl FromStr for Place {
@@ -29,8 +29,11 @@ impl FromStr for Place {
 
 impl Place {
     fn is_in(&self, region: &Region) -> bool {
-        (region.span.line..=region.last_line).contains(&self.line)
-            && self.file.as_ref().is_none_or(|file| Path::new(&*region.span.file).ends_with(file))
+        (region.span.line..=region.last_line).contains(&self.line) && self.covers(&region.span.file)
+    }
+
+    pub fn covers(&self, file: &str) -> bool {
+        self.file.as_ref().is_none_or(|named| Path::new(file).ends_with(named))
     }
 }
 

@@ -81,8 +81,9 @@ impl Supervisor<'_> {
     }
 
     fn source(&self, file: &Arc<str>) {
-        if let Ok(bytes) = std::fs::read(&**file) {
-            self.emit(Event::Source(file.clone(), String::from_utf8_lossy(&bytes).into_owned()));
+        let overlaid = self.options.target.overlay.get(file).cloned();
+        if let Some(bytes) = overlaid.or_else(|| std::fs::read(&**file).ok()) {
+            self.emit(Event::Source(file.clone(), bytes));
         }
     }
 
@@ -102,6 +103,7 @@ impl Supervisor<'_> {
         translation.files.iter().for_each(|file| self.source(file));
         self.emit(Event::Regions(translation.regions.clone()));
         let checks = self.options.checks.clone().map(|checks| {
+            self.emit(Event::Ignores(checks.ignores));
             let regions = selection::choose(&checks.regions, &translation.regions)
                 .map_err(|error| vec![error])?;
             Ok::<_, Errors>(Checks { regions, launches: checks.launches, options: checks.options })

@@ -1,7 +1,9 @@
 //! What the user asks to be run: C files, with a compiler's flags among them.
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 /// Flags whose value may be the next argument.
 const WITH_VALUE: [&str; 9] =
@@ -18,6 +20,8 @@ pub struct Target {
     pub flags: Vec<OsString>,
     /// For the program itself.
     pub arguments: Vec<OsString>,
+    /// Contents to build in place of those that some of the files have.
+    pub overlay: BTreeMap<Arc<str>, Vec<u8>>,
 }
 
 fn starts_with_any(argument: &OsStr, prefixes: &[&str]) -> bool {

@@ -83,13 +83,17 @@ impl Translator<'_> {
         // Each compiler has a flag that makes it expand macros in directives.
         let expanding = if self.compiler.is_clang() { "-fms-extensions" } else { "-fopenacc" };
         let operand = as_operand(file);
+        let input = self.target.input(&operand, &output.with_extension("overlay")).map_err(one)?;
         let own = ["-E", expanding, "-U_OPENACC", "-D_OPENACC=202211", "-isystem"].map(OsStr::new);
         let arguments =
             DEFAULT_FLAGS.map(OsStr::new).into_iter().chain(own).chain([headers.as_os_str()]);
-        let source =
-            Parsed::new(self.compiler.run(
-                arguments.chain(self.target.preprocessor_flags()).chain([operand.as_os_str()]),
-            )?);
+        let source = Parsed::new(
+            self.compiler.run(
+                arguments
+                    .chain(input.iter().map(AsRef::as_ref))
+                    .chain(self.target.preprocessor_flags()),
+            )?,
+        );
         let write = |text: &[u8]| {
             std::fs::write(output, text)
                 .context("cannot write to the temporary folder")
@@ -246,7 +250,7 @@ fn headers() -> anyhow::Result<PathBuf> {
 }
 
 /// Keeps a file's name from being read as a flag or a response file.
-fn as_operand(file: &Path) -> PathBuf {
+pub fn as_operand(file: &Path) -> PathBuf {
     match file.as_os_str().as_encoded_bytes().first() {
         Some(b'-' | b'@') => Path::new(".").join(file),
         _ => file.to_owned(),

@@ -8,6 +8,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+/// The mark with which some editors begin a UTF-8 file.
+pub const BOM: &[u8] = b"\xef\xbb\xbf";
+
 /// A line of a file that the user wrote, named as the C compiler names it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Span {

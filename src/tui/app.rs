@@ -1,7 +1,7 @@
 //! The state of the interface, and how events and keys change it.
 //!
 //! Selections are linked: choosing a region or a finding brings the other panels along. Until the
-//! user moves, the selection follows the run to its first error.
+//! user moves, the selection follows the run to its first error, or else its first warning.
 
 use std::cmp::Reverse;
 
@@ -9,7 +9,8 @@ use crossterm::event::KeyEvent;
 
 use super::cursor::{Cursor, Motion};
 use super::keys::{self, Action};
-use super::panels::{Panel, output, source};
+use super::notice::Notice;
+use super::panels::{Panel, output, preview, source};
 use crate::recording::{Difference, Event, Recording, Severity};
 use crate::report::entry::{self, Entry};
 
@@ -18,6 +19,12 @@ use crate::report::entry::{self, Entry};
 pub enum Request {
     Interrupt,
     RunAgain,
+    /// By their indices.
+    Apply {
+        finding: usize,
+        cure: usize,
+    },
+    Undo,
     Quit,
 }
 
@@ -35,6 +42,9 @@ pub struct App {
     pub elements: Cursor,
     pub output: output::State,
     pub help: bool,
+    pub preview: Option<preview::State>,
+    pub notice: Option<Notice>,
+    pub can_undo: bool,
     /// The user has interrupted the run.
     pub stopping: bool,
     moved: bool,
@@ -55,6 +65,11 @@ impl App {
 
     pub fn difference(&self) -> Option<&Difference> {
         self.recording.findings.get(self.findings.row)?.difference.as_ref()
+    }
+
+    /// How many the selected finding has.
+    pub fn cures(&self) -> usize {
+        self.entry().map_or(0, |entry| entry.cures.len())
     }
 
     /// Takes in a batch of the run's events, and says whether there were any.
@@ -86,7 +101,34 @@ impl App {
         if std::mem::take(&mut self.help) && action != Some(Action::Interrupt) {
             return None;
         }
-        match action? {
+        let action = action?;
+        self.notice = None;
+        // A preview lasts only as long as the keys are meant for it.
+        let preview = self.preview.take();
+        match action {
+            Action::Preview | Action::Apply if self.cures() == 0 => {
+                self.notice = Some(Notice::plain(match self.entry() {
+                    Some(_) => {
+                        "No directive is known to mend this; the detail says what to change."
+                    }
+                    None => "There is no finding to mend.",
+                }));
+                return None;
+            }
+            Action::Preview => {
+                let cure = preview.map_or(0, |shown| (shown.cure + 1) % self.cures());
+                self.preview = Some(preview::State { cure, ..Default::default() });
+            }
+            Action::Apply => {
+                let cure = preview.map_or(0, |shown| shown.cure);
+                return Some(Request::Apply { finding: self.findings.row, cure });
+            }
+            Action::Undo => return Some(Request::Undo),
+            Action::Move(motion) if let Some(mut preview) = preview => {
+                preview.cursor.step(motion, usize::MAX);
+                self.preview = Some(preview);
+            }
+            Action::Back if preview.is_some() => {}
             Action::Quit => return Some(Request::Quit),
             Action::RunAgain => return Some(Request::RunAgain),
             Action::Interrupt if self.is_live() => {
@@ -112,7 +154,8 @@ impl App {
     }
 
     fn follow_run(&mut self) {
-        match self.entries.iter().position(|entry| entry.severity == Severity::Error) {
+        let first = |severity| self.entries.iter().position(|entry| entry.severity == severity);
+        match first(Severity::Error).or_else(|| first(Severity::Warning)) {
             Some(first) => {
                 self.select_entry(first);
                 self.focus = Panel::Findings;

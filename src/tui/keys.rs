@@ -11,6 +11,9 @@ pub enum Action {
     Move(Motion),
     Open,
     Back,
+    Preview,
+    Apply,
+    Undo,
     RunAgain,
     Interrupt,
     Help,
@@ -41,6 +44,10 @@ pub const BINDINGS: &[Binding] = {
         bind(&[key(K::End), letter('G')], Move(Motion::Last), "to the end; output then follows"),
         bind(&[key(K::Enter)], Open, "open: region, finding, elements, source").hint("open"),
         bind(&[key(K::Esc)], Back, "back to the findings, or the regions"),
+        bind(&[letter('p')], Preview, "preview the finding's cure; again for the next")
+            .hint("preview"),
+        bind(&[letter('a')], Apply, "apply that cure to the file, and run again").hint("apply"),
+        bind(&[letter('u')], Undo, "undo the last edit, and run again").hint("undo"),
         bind(&[letter('r')], RunAgain, "build and run again").hint("run again"),
         bind(&[control('c')], Interrupt, "interrupt the run; quit once it has ended")
             .hint("interrupt"),

@@ -2,12 +2,14 @@
 //!
 //! [`App`] is the whole state: a function of the run's events and the user's keys, with no I/O.
 //! [`view`] draws it, one of [`panels`] at a time. This file is the loop that joins them to a
-//! session and a terminal.
+//! session, a terminal and the [`editor`].
 
 mod app;
 mod cursor;
+mod editor;
 mod highlight;
 mod keys;
+mod notice;
 mod panels;
 mod screen;
 #[cfg(test)]
@@ -16,13 +18,16 @@ mod theme;
 mod view;
 
 use std::iter;
+use std::sync::Arc;
 use std::sync::mpsc::TryRecvError;
 use std::time::{Duration, Instant};
 
 use self::app::{App, Request};
+use self::editor::Editor;
+use self::notice::Notice;
 use self::screen::Screen;
 use crate::recording::{Event, Outcome, Recording};
-use crate::session::Session;
+use crate::session::{Options, Session};
 use crate::source::Diagnostic;
 
 /// The longest that an event of the run waits to be shown.
@@ -31,15 +36,22 @@ const TICK: Duration = Duration::from_millis(40);
 const EVENT_BUDGET: Duration = Duration::from_millis(15);
 
 /// Shows runs until the user leaves, and returns the last. One that was still going is interrupted.
-pub fn run(title: &str, start: &dyn Fn() -> Session) -> anyhow::Result<Recording> {
+pub fn run(title: &str, options: Options) -> anyhow::Result<Recording> {
     let mut screen = Screen::open()?;
-    let mut session = start();
+    let start = |editor: &Editor| Session::start(editor.options.clone(), Arc::default());
+    let mut editor = Editor::new(options);
+    let mut session = start(&editor);
     let mut app = App::new(title);
     let mut stale = true;
     'shown: while screen.is_open()? {
         let deadline = Instant::now() + EVENT_BUDGET;
         if app.is_live() {
             stale |= app.absorb(pending(&session, deadline));
+            if !app.is_live()
+                && let Some(verdict) = editor.judge(&app.recording)
+            {
+                app.notice = Some(verdict);
+            }
         }
         let backlog = Instant::now() >= deadline;
         if stale {
@@ -48,16 +60,30 @@ pub fn run(title: &str, start: &dyn Fn() -> Session) -> anyhow::Result<Recording
         let inputs = screen.inputs(if backlog { Duration::ZERO } else { TICK })?;
         stale = !inputs.is_empty();
         for key in inputs.iter().filter_map(|input| input.as_key_press_event()) {
-            match app.press(key) {
+            let outcome = match app.press(key) {
+                None => continue,
                 Some(Request::Quit) => break 'shown,
-                Some(Request::Interrupt) => session.interrupt(),
-                Some(Request::RunAgain) => {
+                Some(Request::Interrupt) => {
+                    session.interrupt();
+                    continue;
+                }
+                Some(Request::RunAgain) => Ok(None),
+                Some(Request::Apply { finding, cure }) => {
+                    editor.apply(&app.recording, finding, cure).map(Some)
+                }
+                Some(Request::Undo) => editor.undo().map(Some),
+            };
+            match outcome {
+                Ok(notice) => {
                     // Two runs at once would share the device and the program's files.
                     drop(session);
-                    session = start();
+                    session = start(&editor);
                     app = App::new(title);
+                    (app.notice, app.can_undo) = (notice, editor.can_undo());
                 }
-                None => {}
+                Err(error) => {
+                    app.notice = Some(Notice::bad(format!("Nothing changed: {error:#}.")))
+                }
             }
         }
     }

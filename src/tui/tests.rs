@@ -75,6 +75,23 @@ fn control_characters_are_shown_as_text() {
 }
 
 #[test]
+fn a_preview_shows_each_cure_in_turn_and_apply_takes_the_one_shown() {
+    let mut app = app(fixture::cured_events());
+    press(&mut app, &[KeyCode::Char('p')]);
+    assert_snapshot!(screen(&mut app, 80, 24));
+    press(&mut app, &[KeyCode::Char('p'), KeyCode::Down]);
+    assert!(screen(&mut app, 80, 24).contains("#pragma acc atomic"));
+    assert_eq!(app.press(KeyCode::Char('a').into()), Some(Request::Apply { finding: 0, cure: 1 }));
+}
+
+#[test]
+fn a_finding_without_a_cure_says_so() {
+    let mut app = app(fixture::heat_events());
+    press(&mut app, &[KeyCode::Char('a')]);
+    assert!(screen(&mut app, 80, 24).contains("No directive is known"));
+}
+
+#[test]
 fn help() {
     let mut app = app(fixture::heat_events());
     press(&mut app, &[KeyCode::Char('?')]);
@@ -144,10 +161,10 @@ proptest! {
 
     #[test]
     fn any_size_and_key_order_is_survived(
-        run in 0..3usize,
+        run in 0..4usize,
         steps in prop::collection::vec((0..3usize, any_key(), prop::option::of(any_size())), 0..40),
     ) {
-        let runs = [fixture::heat_events, fixture::failed_build, fixture::with_controls];
+        let runs = [fixture::heat_events, fixture::failed_build, fixture::with_controls, fixture::cured_events];
         let mut events = runs[run]().into_iter();
         let mut app = App::new("heat.c");
         for (arrivals, key, size) in steps {

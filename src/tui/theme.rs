@@ -14,6 +14,7 @@ pub const STRONG: Style = Style::new().bold();
 pub const FAINT: Style = Style::new().dim();
 pub const GOOD: Style = Style::new().green();
 pub const BAD: Style = Style::new().red().bold();
+pub const WARY: Style = Style::new().magenta();
 pub const NOTE: Style = Style::new().cyan();
 /// What the keys act on.
 pub const FOCUS: Style = Style::new().fg(Color::Reset).not_dim().reversed();
@@ -32,7 +33,7 @@ pub fn verdict(verdict: Verdict) -> Span<'static> {
 pub fn severity(severity: Severity) -> Span<'static> {
     match severity {
         Severity::Error => Span::styled("●", BAD),
-        Severity::Warning => Span::styled("▲", NOTE),
+        Severity::Warning => Span::styled("▲", WARY),
         Severity::Note => Span::styled("○", NOTE),
     }
 }

@@ -9,22 +9,27 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Borders};
 
 use super::app::App;
-use super::panels::{Panel, footer, header, help};
+use super::panels::{Panel, footer, header, help, preview};
 use super::theme;
 
 const TABS: [Panel; 3] = [Panel::Detail, Panel::Elements, Panel::Output];
 
 pub fn draw(frame: &mut Frame, app: &mut App) {
-    let [top, body, bottom] = Layout::vertical([Length(1), Fill(1), Length(1)]).areas(frame.area());
+    let notice =
+        app.notice.as_ref().map(|notice| notice.rows(frame.area().width)).unwrap_or_default();
+    let heights = [Length(1), Fill(1), Length(notice.height().min(3) as u16), Length(1)];
+    let [top, body, aside, bottom] = Layout::vertical(heights).areas(frame.area());
     header::draw(frame, top, app);
     match (body.width, body.height) {
         (130.., 28..) => large(frame, body, app),
         (60.., 14..) => small(frame, body, app),
         _ => framed(frame, body, app, &[app.focus], app.focus),
     }
+    preview::draw(frame, body, app);
+    frame.render_widget(notice, aside);
     footer::draw(frame, bottom, app);
     if app.help {
-        help::draw(frame, body);
+        help::draw(frame, frame.area());
     }
 }
 

@@ -2,6 +2,8 @@
 //!
 //! Every function returns whole lines, each with its newline.
 
+mod help;
+mod mending;
 mod snippet;
 mod summary;
 #[cfg(test)]
@@ -9,6 +11,7 @@ mod tests;
 
 use annotate_snippets::renderer::Style;
 
+pub use self::mending::{mending, patch};
 use super::entry::{self, Entry};
 use super::words;
 use crate::recording::{Outcome, Recording, Severity};

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
-use super::WIDTH;
+use super::{WIDTH, help};
 use crate::recording::Severity;
 use crate::report::entry::Entry;
 use crate::report::escape;
@@ -56,7 +56,8 @@ pub fn render<'s>(entry: &Entry, source: &dyn Fn(&str) -> Option<&'s str>, color
         .elements(notes.iter().chain(&entry.notes).map(|note| Level::NOTE.message(wrap(note))))
         .elements(entry.help.iter().map(|help| Level::HELP.message(wrap(help))));
     let renderer = if color { Renderer::styled() } else { Renderer::plain() };
-    renderer.term_width(WIDTH).render(&[group]) + "\n"
+    let groups: Vec<_> = [group].into_iter().chain(entry.cures.iter().map(help::group)).collect();
+    renderer.term_width(WIDTH).render(&groups) + "\n"
 }
 
 fn title(entry: &Entry) -> Group<'static> {

@@ -8,10 +8,11 @@ use crate::recording::{Outcome, Recording, Region, Verdict};
 use crate::report::escape;
 use crate::report::words::{self, Totals, counted};
 
-const PLAIN: Style = Style::new();
+pub const PLAIN: Style = Style::new();
 const BOLD: Style = Style::new().bold();
-const GOOD: Style = AnsiColor::Green.on_default();
-const BAD: Style = AnsiColor::Red.on_default().bold();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+const WARY: Style = AnsiColor::Yellow.on_default().bold();
 
 struct Column {
     /// The heading, and then a cell for each region.
@@ -64,7 +65,8 @@ fn verdicts(recording: &Recording) -> Column {
 }
 
 pub fn totals(recording: &Recording, color: bool) -> String {
-    let Totals { launches, checked, on_host, errors, notes } = Totals::of(recording);
+    let Totals { launches, checked, on_host, errors, warnings, notes, silenced } =
+        Totals::of(recording);
     let device = match &recording.device {
         Some(device) => match &device.fallback {
             Some(reason) => format!("{} ({reason})", words::device(device)),
@@ -80,12 +82,16 @@ pub fn totals(recording: &Recording, color: bool) -> String {
     if let Some(reason) = words::nothing_checked(recording) {
         coverage = format!("{coverage}\n{reason}");
     }
-    let found = format!("{}, {}", counted(errors, "error"), counted(notes, "note"));
+    let counts = [(errors, "error"), (warnings, "warning"), (notes, "note")];
+    let mut found = counts.map(|(count, noun)| counted(count, noun)).join(", ");
+    if silenced > 0 {
+        found += &format!("; {silenced} more silenced");
+    }
     let alarming = |bad: bool| if bad { BAD } else { PLAIN };
     let fields = [
         ("device:", device, PLAIN),
         ("coverage:", coverage, PLAIN),
-        ("findings:", found, alarming(errors > 0)),
+        ("findings:", found, if errors == 0 && warnings > 0 { WARY } else { alarming(errors > 0) }),
         (
             "program:",
             words::ending(recording),
@@ -95,7 +101,7 @@ pub fn totals(recording: &Recording, color: bool) -> String {
     fields.iter().map(|(name, value, style)| field(name, value, *style, color)).collect()
 }
 
-fn field(name: &str, value: &str, style: Style, color: bool) -> String {
+pub fn field(name: &str, value: &str, style: Style, color: bool) -> String {
     const MARGIN: usize = "coverage: ".len();
     let value = escape::wrapped(value, WIDTH - MARGIN).join(&format!("\n{:MARGIN$}", ""));
     format!("{}{}\n", paint(&format!("{name:MARGIN$}"), BOLD, color), paint(&value, style, color))

@@ -13,6 +13,11 @@ fn faulty_run_on_a_gpu() {
 }
 
 #[test]
+fn cures_are_shown_as_help() {
+    assert_snapshot!(render(&fixture::cured(), false));
+}
+
+#[test]
 fn emulator_without_sources() {
     let mut recording = fixture::heat();
     recording.device = Some(fixture::emulator());

@@ -12,7 +12,12 @@ use crate::tui::theme;
 pub fn draw(frame: &mut Frame, area: Rect, app: &App) {
     let mut hints: Vec<_> = BINDINGS
         .iter()
-        .filter(|binding| binding.action != Action::Interrupt || app.is_live())
+        .filter(|binding| match binding.action {
+            Action::Interrupt => app.is_live(),
+            Action::Preview | Action::Apply => app.cures() > 0,
+            Action::Undo => app.can_undo,
+            _ => true,
+        })
         .filter_map(|binding| Some((binding.label(), binding.hint?)))
         .map(|(keys, hint)| {
             [Span::styled(format!(" {keys}"), theme::STRONG), Span::raw(format!(" {hint} "))]

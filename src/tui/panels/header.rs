@@ -11,15 +11,22 @@ use crate::tui::app::App;
 use crate::tui::theme;
 
 pub fn draw(frame: &mut Frame, area: Rect, app: &App) {
-    let Totals { launches, checked, errors, notes, .. } = Totals::of(&app.recording);
+    let Totals { launches, checked, errors, warnings, notes, silenced, .. } =
+        Totals::of(&app.recording);
     let device = app.recording.device.as_ref();
     let mut parts = vec![state(app)];
     parts.extend(device.map(|device| escape::line(words::device(device)).into()));
     parts.push(format!("{checked}/{launches} checked").into());
     let alarm = if errors > 0 { theme::BAD } else { theme::PLAIN };
     parts.push(Span::styled(counted(errors, "error"), alarm));
+    if warnings > 0 {
+        parts.push(Span::styled(counted(warnings, "warning"), theme::WARY));
+    }
     if notes > 0 {
         parts.push(counted(notes, "note").into());
+    }
+    if silenced > 0 {
+        parts.push(format!("{silenced} silenced").into());
     }
     let mut status = Line::default();
     for part in parts {

@@ -18,8 +18,9 @@ pub fn draw(frame: &mut Frame, area: Rect) {
         text.push_line(vec![keys, binding.help.into()]);
     }
     let verdicts = [Right, Rounding, Wrong, Unsupported, Unchecked, NotRun];
-    let severities = [Severity::Error, Severity::Note].map(|s| (theme::severity(s), s.name()));
-    let label = (Span::raw("→"), "takes part in the selected finding");
+    let severities = [Severity::Error, Severity::Warning, Severity::Note]
+        .map(|s| (theme::severity(s), s.name()));
+    let label = (Span::raw("→"), "part of the selected finding");
     text.push_line("");
     text.push_line(legend(verdicts.map(|v| (theme::verdict(v), words::verdict(v)))));
     text.push_line(legend(severities.into_iter().chain([label])));

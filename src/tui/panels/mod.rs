@@ -9,6 +9,7 @@ pub mod footer;
 pub mod header;
 pub mod help;
 pub mod output;
+pub mod preview;
 mod regions;
 pub mod source;
 mod table;

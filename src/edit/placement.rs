@@ -1,0 +1,106 @@
+//! The changes that add lines, laid out as the lines around them are.
+
+use anyhow::{Context, Result, ensure};
+
+use super::Splice;
+use super::directive::{Directive, stands_alone};
+use super::statement::{Parent, Statement};
+use super::text::Text;
+
+pub fn before(text: &Text, at: usize, directive: &str) -> Result<Vec<Splice>> {
+    let name = directive.split([' ', '(']).next().unwrap_or_default();
+    let statement = match name {
+        "atomic" | "loop" => Statement::at(text, at)?,
+        _ => Statement::with_directives(text, at)?,
+    };
+    // A span cannot tell which of a line's statements is meant, and `atomic` takes only the first.
+    ensure!(
+        name != "atomic" || (statement.is_simple(text) && statement.ends_line(text)),
+        "the statement does not have its line to itself"
+    );
+    let start = statement.range.start;
+    let line = above(text, start, &pragma(text, start, directive));
+    if stands_alone(name) { braced(text, &statement, line) } else { Ok(vec![line]) }
+}
+
+pub fn after(text: &Text, at: usize, directive: &str) -> Result<Vec<Splice>> {
+    let statement = Statement::with_directives(text, at)?;
+    let line = below(text, &statement, &pragma(text, statement.range.start, directive))?;
+    braced(text, &statement, line)
+}
+
+pub fn split(text: &Text, at: usize, point: usize) -> Result<Vec<Splice>> {
+    let directive = Directive::expect(text, at)?;
+    let brace = text.token(directive.line.end..text.code.len());
+    let brace = brace.filter(|brace| text.code[brace.start] == b'{');
+    let brace = brace.context("the region is not a block in braces")?;
+    let point = Statement::with_directives(text, point)?.range.start;
+    let mut next = brace.end;
+    while let Some(token) = text.token(next..text.code.len()).filter(|token| token.start < point) {
+        next = Statement::at(text, token.start).map_or(text.code.len(), |found| found.range.end);
+    }
+    ensure!(
+        brace.end < next && next <= point,
+        "the place is not between the region's own statements"
+    );
+
+    let (indentation, newline) = (text.indentation(brace.start), text.newline(point));
+    let lines = [indentation, b"}", newline, &text.bytes[directive.line], indentation, b"{"];
+    Ok(vec![above(text, point, &lines.concat())])
+}
+
+/// Adds the braces that a new line beside the statement needs, if it needs any.
+fn braced(text: &Text, statement: &Statement, line: Splice) -> Result<Vec<Splice>> {
+    let start = statement.range.start;
+    let (opening, indentation) = match &statement.parent {
+        Parent::Block => return Ok(vec![line]),
+        Parent::Head(head) => (Splice::insert(head.end, " {"), text.indentation(head.start)),
+        Parent::Other => {
+            let indentation = code_indentation(text, start);
+            (above(text, start, &[indentation, b"{"].concat()), indentation)
+        }
+    };
+    Ok(vec![opening, line, below(text, statement, &[indentation, b"}"].concat())?])
+}
+
+fn above(text: &Text, at: usize, line: &[u8]) -> Splice {
+    Splice::insert(text.line(at).start, [line, text.newline(at)].concat())
+}
+
+fn below(text: &Text, statement: &Statement, line: &[u8]) -> Result<Splice> {
+    ensure!(statement.ends_line(text), "the statement does not end its line");
+    let last = statement.range.end - 1;
+    let end = text.line(last).end;
+    Ok(Splice::insert(
+        end,
+        match text.bytes[..end].ends_with(b"\n") {
+            true => [line, text.newline(last)].concat(),
+            false => [text.newline(last), line].concat(),
+        },
+    ))
+}
+
+/// A directive's line for beside `at`, in the style of the nearest one.
+fn pragma(text: &Text, at: usize, directive: &str) -> Vec<u8> {
+    let hashes = (0..text.code.len()).filter(|&offset| text.code[offset] == b'#');
+    let model = hashes.filter_map(|hash| Directive::read(text, hash));
+    let model = model.min_by_key(|model| model.introducer.start.abs_diff(at));
+    let is_flush = model.as_ref().is_some_and(|model| model.line.start == model.introducer.start);
+    let indentation = match text.code[at] {
+        b'#' => text.indentation(at),
+        _ if is_flush => b"",
+        _ => text.indentation(at),
+    };
+    let introducer = model.map_or(&b"#pragma acc"[..], |model| &text.bytes[model.introducer]);
+    [indentation, introducer, b" ", directive.as_bytes()].concat()
+}
+
+/// The indentation of the first line from here on that is not for the preprocessor.
+fn code_indentation<'a>(text: &Text<'a>, mut at: usize) -> &'a [u8] {
+    while text.code[at] == b'#'
+        && let Some(next) = text.token(text.line(at).end..text.code.len())
+    {
+        at = next.start;
+    }
+    text.indentation(at)
+}

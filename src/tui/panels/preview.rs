@@ -1,0 +1,59 @@
+//! The diff of one of the selected finding's cures, over the other panels.
+
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::text::Line;
+use ratatui::widgets::{Block, Clear, Padding, Paragraph};
+
+use crate::report::entry::Advice;
+use crate::report::escape;
+use crate::tui::app::App;
+use crate::tui::cursor::Cursor;
+use crate::tui::theme;
+
+#[derive(Default)]
+pub struct State {
+    /// Which of the finding's cures.
+    pub cure: usize,
+    pub cursor: Cursor,
+}
+
+pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
+    let (Some(preview), Some(entry)) = (&mut app.preview, app.entries.get(app.findings.row)) else {
+        return;
+    };
+    let Some(advice) = entry.cures.get(preview.cure) else { return };
+    let apply = if advice.edit.is_ok() { " a apply and run again " } else { "" };
+    let next = if entry.cures.len() > 1 { " p next cure " } else { "" };
+    let block = Block::bordered()
+        .title(format!(" Cure {} of {} ", preview.cure + 1, entry.cures.len()))
+        .title_bottom(format!("{apply}{next} Esc close "))
+        .padding(Padding::horizontal(1));
+    let lines = lines(advice, block.inner(area).width.into());
+    let height = Constraint::Length(lines.len().saturating_add(2).try_into().unwrap_or(u16::MAX));
+    let [_, area] = Layout::vertical([Constraint::Fill(1), height]).areas(area);
+    let window = preview.cursor.scrolled(lines.len(), block.inner(area).height);
+    frame.render_widget(Clear, area);
+    frame.render_widget(Paragraph::new(lines[window].to_vec()).block(block), area);
+}
+
+fn lines(advice: &Advice, width: usize) -> Vec<Line<'static>> {
+    let title = escape::wrapped(&advice.words(), width).into_iter();
+    let mut lines: Vec<_> = title.map(|row| Line::styled(row, theme::STRONG)).collect();
+    let Ok(edit) = &advice.edit else { return lines };
+    for line in String::from_utf8_lossy(&edit.patch(|file| file.into())).lines() {
+        let (sign, text) = line.split_at_checked(1).unwrap_or_default();
+        let (sign, text, style) = match sign {
+            _ if line.starts_with("--- a/") => continue,
+            _ if let Some(file) = line.strip_prefix("+++ b/") => ("", file, theme::FAINT),
+            "+" => (sign, text, theme::GOOD),
+            "-" => (sign, text, theme::BAD.not_bold()),
+            " " => (sign, text, theme::PLAIN),
+            _ => (sign, text, theme::FAINT),
+        };
+        // A new clause is at the end of its line, so a long line is folded and never cut.
+        let rows = escape::wrapped(&format!("{text}\n"), width.saturating_sub(1));
+        lines.extend(rows.into_iter().map(|row| Line::styled(format!("{sign}{row}"), style)));
+    }
+    lines
+}
