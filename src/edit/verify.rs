@@ -138,3 +138,74 @@ impl Trial<'_> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::recording::{Change, Cure, Event, Region, Tally};
+
+    fn at(line: u32) -> Span {
+        Span { file: "a.c".into(), line }
+    }
+
+    fn found(kind: Kind, line: u32, variable: &str) -> Finding {
+        let finding = Finding::new(kind, at(line), kind.name());
+        Finding { region: Some(0), variable: Some(variable.into()), ..finding }
+    }
+
+    fn run(findings: Vec<Finding>, outcome: Outcome) -> Recording {
+        let tally = Tally { launches: 1, checked: 1, ..Tally::default() };
+        let (construct, function) = Default::default();
+        let regions = vec![Region { span: at(1), last_line: 5, construct, function, tally }];
+        let mut run = Recording { regions, findings, outcome: Some(outcome), ..Default::default() };
+        run.apply(Event::Source(
+            "a.c".into(),
+            "#pragma acc parallel\n{\nx++;\ny++;\n}\nz;\n".into(),
+        ));
+        run
+    }
+
+    /// Judges an `atomic` for the race on `x`, which moves the lines from 3 on down by one.
+    fn judge(others: &[Finding], ended: Outcome, after: &Recording) -> String {
+        let race = found(Kind::Race, 3, "x");
+        let before = run([std::slice::from_ref(&race), others].concat(), ended);
+        let changes = vec![Change::InsertBefore { statement: at(3), text: "atomic".into() }];
+        let edit = Edit::new(&Cure { title: String::new(), changes }, &before).unwrap();
+        verify(&edit, &race, &before, after)
+            .map_or_else(|error| error.to_string(), |()| "ok".into())
+    }
+
+    #[test]
+    fn only_old_and_hidden_errors_may_remain() {
+        let (well, stale) = (Outcome::Exited(0), |line| Finding {
+            region: None,
+            ..found(Kind::StaleHost, line, "z")
+        });
+        for (others, ended, after, verdict) in [
+            (vec![], &well, found(Kind::Race, 4, "x"), "the finding remains"),
+            (vec![], &well, found(Kind::Race, 5, "y"), "ok"),
+            (vec![], &well, found(Kind::Mismatch, 1, "y"), "a new error comes: mismatch"),
+            (vec![], &well, found(Kind::Uninitialized, 4, "x"), "a new error comes: uninitialized"),
+            (vec![], &well, stale(7), "a new error comes: stale-host"),
+            (vec![stale(6)], &well, stale(7), "ok"),
+            (vec![], &Outcome::Aborted, stale(7), "ok"),
+            (vec![], &Outcome::Aborted, stale(3), "a new error comes: stale-host"),
+        ] {
+            assert_eq!(judge(&others, ended.clone(), &run(vec![after], well.clone())), verdict);
+        }
+    }
+
+    #[test]
+    fn the_program_must_end_no_worse() {
+        let judge = |before, after| judge(&[], before, &run(Vec::new(), after));
+        assert_eq!(judge(Outcome::Exited(1), Outcome::Exited(1)), "ok");
+        assert_eq!(
+            judge(Outcome::Exited(0), Outcome::Exited(1)),
+            "the program exits with status 1"
+        );
+        assert_eq!(
+            judge(Outcome::Exited(1), Outcome::Killed(11)),
+            "the program no longer finishes"
+        );
+    }
+}
