@@ -1,0 +1,211 @@
+//! Whether an edit worked, from the runs before and after it.
+//!
+//! It did if its own finding is gone, the program got at least as far, and every error is either
+//! an old one or one that the mended fault kept from being seen.
+
+use anyhow::{Result, bail, ensure};
+
+use super::Edit;
+use crate::recording::{Finding, Kind, Outcome, Recording, Severity, Verdict};
+use crate::source::Span;
+
+/// The error says why the edit is no cure.
+pub fn verify(edit: &Edit, finding: &Finding, before: &Recording, after: &Recording) -> Result<()> {
+    let trial = Trial { edit, finding, before, after };
+    if let Some(Outcome::Failed(errors)) = &after.outcome {
+        let reason = errors.first().map_or("", |error| &error.message);
+        bail!("the program cannot be checked: {reason}");
+    }
+    ensure!(!trial.survives(finding), "the finding remains");
+    let errors = after.findings.iter().filter(|found| found.severity == Severity::Error);
+    let mut unknown =
+        errors.filter(|error| !before.findings.iter().any(|old| trial.is_same(old, error)));
+    if let Some(error) = unknown.find(|error| !trial.was_hidden(error)) {
+        bail!("a new error comes: {}", error.message);
+    }
+    trial.ends_no_worse()?;
+    trial.reaches_as_far()
+}
+
+struct Trial<'a> {
+    edit: &'a Edit,
+    finding: &'a Finding,
+    before: &'a Recording,
+    after: &'a Recording,
+}
+
+impl Trial<'_> {
+    fn leads_to(&self, old: &Span, new: &Span) -> bool {
+        // A trial finds the headers of the current folder through `.`, which shows in their names.
+        self.edit.follow(old).is_some_and(|old| {
+            old.line == new.line
+                && old.file.trim_start_matches("./") == new.file.trim_start_matches("./")
+        })
+    }
+
+    fn is_same(&self, old: &Finding, new: &Finding) -> bool {
+        let same_region = match (old.region, new.region) {
+            (Some(old), Some(_)) => self.successor(old) == new.region || self.is_split(),
+            _ => true,
+        };
+        (old.kind, old.severity, &old.variable) == (new.kind, new.severity, &new.variable)
+            && self.leads_to(&old.span, &new.span)
+            && same_region
+    }
+
+    fn is_split(&self) -> bool {
+        self.after.regions.len() != self.before.regions.len()
+    }
+
+    fn survives(&self, old: &Finding) -> bool {
+        self.after.findings.iter().any(|new| self.is_same(old, new))
+    }
+
+    /// The index that a region has after the edit.
+    fn successor(&self, region: usize) -> Option<usize> {
+        let old = &self.before.regions.get(region)?.span;
+        self.after.regions.iter().position(|new| self.leads_to(old, &new.span))
+    }
+
+    fn was_hidden(&self, error: &Finding) -> bool {
+        let Self { finding, before, after, .. } = *self;
+        if finding.severity != Severity::Error || self.is_on_new_line(error) {
+            return false;
+        }
+        if !before.ran_to_its_end() {
+            return true;
+        }
+        let region = finding.region.and_then(|region| before.regions.get(region));
+        let within = |span: &Span| {
+            region.is_some_and(|region| {
+                let file = &region.span.file;
+                (region.span.line..=region.last_line)
+                    .any(|line| self.leads_to(&Span { file: file.clone(), line }, span))
+            })
+        };
+        let shares_region = error.region.is_some()
+            && (error.region == finding.region.and_then(|region| self.successor(region))
+                || within(&error.span));
+        match error.kind {
+            // Wrong values with no other cause in sight are how a wrong cure shows.
+            Kind::Mismatch => after.findings.iter().any(|other| {
+                (other.region, other.severity) == (error.region, Severity::Error)
+                    && other.kind != Kind::Mismatch
+            }),
+            Kind::Crash | Kind::Unsupported => false,
+            // Only the first read of a stale or unset value need have been reported.
+            _ if (error.kind, &error.variable) == (finding.kind, &finding.variable) => true,
+            // Another kind of fault in the variable that the edit touched is the edit's own doing,
+            // unless the accesses were not made before.
+            _ if error.variable == finding.variable => {
+                shares_region && matches!(finding.kind, Kind::OutOfBounds | Kind::NotPresent)
+            }
+            _ => shares_region,
+        }
+    }
+
+    fn is_on_new_line(&self, error: &Finding) -> bool {
+        !self.leads_to(&self.edit.origin(&error.span), &error.span)
+    }
+
+    fn ends_no_worse(&self) -> Result<()> {
+        use Outcome::*;
+        match (&self.before.outcome, &self.after.outcome) {
+            (_, None | Some(Interrupted { .. })) => bail!("the run was interrupted"),
+            (Some(TimedOut { .. }), Some(TimedOut { .. })) => Ok(()),
+            (_, Some(TimedOut { seconds, .. })) => {
+                bail!("the program runs for over {seconds:.0} s")
+            }
+            (Some(Exited(0)), Some(Exited(code @ 1..))) => {
+                bail!("the program exits with status {code}")
+            }
+            (Some(Exited(_)), Some(Killed(_) | Aborted)) => bail!("the program no longer finishes"),
+            _ => Ok(()),
+        }
+    }
+
+    /// A finding is also absent from code that never ran, as when the program needs its input.
+    fn reaches_as_far(&self) -> Result<()> {
+        let ran = |run: &Recording, region| run.verdict(region) != Verdict::NotRun;
+        for (index, region) in self.before.regions.iter().enumerate() {
+            let runs_again = self.successor(index).is_some_and(|index| ran(self.after, index));
+            ensure!(
+                runs_again || !ran(self.before, index),
+                "the region at {} does not run, perhaps because a trial has no standard input",
+                region.span
+            );
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::recording::{Change, Cure, Event, Region, Tally};
+
+    fn at(line: u32) -> Span {
+        Span { file: "a.c".into(), line }
+    }
+
+    fn found(kind: Kind, line: u32, variable: &str) -> Finding {
+        let finding = Finding::new(kind, at(line), kind.name());
+        Finding { region: Some(0), variable: Some(variable.into()), ..finding }
+    }
+
+    fn run(findings: Vec<Finding>, outcome: Outcome) -> Recording {
+        let tally = Tally { launches: 1, checked: 1, ..Tally::default() };
+        let (construct, function) = Default::default();
+        let regions = vec![Region { span: at(1), last_line: 5, construct, function, tally }];
+        let mut run = Recording { regions, findings, outcome: Some(outcome), ..Default::default() };
+        run.apply(Event::Source(
+            "a.c".into(),
+            "#pragma acc parallel\n{\nx++;\ny++;\n}\nz;\n".into(),
+        ));
+        run
+    }
+
+    /// Judges an `atomic` for the race on `x`, which moves the lines from 3 on down by one.
+    fn judge(others: &[Finding], ended: Outcome, after: &Recording) -> String {
+        let race = found(Kind::Race, 3, "x");
+        let before = run([std::slice::from_ref(&race), others].concat(), ended);
+        let changes = vec![Change::InsertBefore { statement: at(3), text: "atomic".into() }];
+        let edit = Edit::new(&Cure { title: String::new(), changes }, &before).unwrap();
+        verify(&edit, &race, &before, after)
+            .map_or_else(|error| error.to_string(), |()| "ok".into())
+    }
+
+    #[test]
+    fn only_old_and_hidden_errors_may_remain() {
+        let (well, stale) = (Outcome::Exited(0), |line| Finding {
+            region: None,
+            ..found(Kind::StaleHost, line, "z")
+        });
+        for (others, ended, after, verdict) in [
+            (vec![], &well, found(Kind::Race, 4, "x"), "the finding remains"),
+            (vec![], &well, found(Kind::Race, 5, "y"), "ok"),
+            (vec![], &well, found(Kind::Mismatch, 1, "y"), "a new error comes: mismatch"),
+            (vec![], &well, found(Kind::Uninitialized, 4, "x"), "a new error comes: uninitialized"),
+            (vec![], &well, stale(7), "a new error comes: stale-host"),
+            (vec![stale(6)], &well, stale(7), "ok"),
+            (vec![], &Outcome::Aborted, stale(7), "ok"),
+            (vec![], &Outcome::Aborted, stale(3), "a new error comes: stale-host"),
+        ] {
+            assert_eq!(judge(&others, ended.clone(), &run(vec![after], well.clone())), verdict);
+        }
+    }
+
+    #[test]
+    fn the_program_must_end_no_worse() {
+        let judge = |before, after| judge(&[], before, &run(Vec::new(), after));
+        assert_eq!(judge(Outcome::Exited(1), Outcome::Exited(1)), "ok");
+        assert_eq!(
+            judge(Outcome::Exited(0), Outcome::Exited(1)),
+            "the program exits with status 1"
+        );
+        assert_eq!(
+            judge(Outcome::Exited(1), Outcome::Killed(11)),
+            "the program no longer finishes"
+        );
+    }
+}
