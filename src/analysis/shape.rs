@@ -65,16 +65,23 @@ impl Shape {
         capacity: Capacity,
         value: &dyn Fn(&Expr) -> Option<u64>,
     ) -> Self {
+        // Only a count of one changes which iterations can meet. The others give way to odd
+        // multiples, so that the iterations of one thread are never a power of two apart.
+        let asked = merged(kernel, asked, value);
+        let [workers, lanes] =
+            [asked.workers, asked.lanes].map(|size| size.filter(|&size| size == 1));
+        let asked = Sizes { workers, lanes, ..asked };
         let gang_loops = kernel
             .axes
             .iter()
             .filter(|(spread, _)| spread.gangs == Some(0) && (spread.lanes || spread.workers));
         let shortest = gang_loops.filter_map(|(_, trips)| value(trips.as_ref()?)).min();
-        let threads =
-            shortest.map_or(u64::MAX, |trips| (trips / 3).max(2)).min(capacity.threads_per_gang);
-        // An odd count, so that the iterations of one thread are not a power of two apart.
+        let threads = shortest
+            .map_or(u64::MAX, |trips| (trips / 3).max(2))
+            .min(capacity.threads_per_gang)
+            .min(7 * WARP);
         let resident_threads = ((capacity.resident_threads / GANG).max(27) | 1) * GANG;
-        Self::choose(
+        Self::fit(
             kernel,
             asked,
             Capacity { threads_per_gang: threads, resident_threads, cheap_gangs: true },
@@ -89,7 +96,15 @@ impl Shape {
         capacity: Capacity,
         value: &dyn Fn(&Expr) -> Option<u64>,
     ) -> Self {
-        let asked = kernel.sizes.and_then(value).or(asked).and_then(|&size| Some(size.max(1)));
+        Self::fit(kernel, merged(kernel, asked, value), capacity, value)
+    }
+
+    fn fit(
+        kernel: &Kernel,
+        asked: Sizes<u64>,
+        capacity: Capacity,
+        value: &dyn Fn(&Expr) -> Option<u64>,
+    ) -> Self {
         let axes: Vec<(Spread, Option<u64>)> = kernel
             .axes
             .iter()
@@ -135,6 +150,11 @@ impl Shape {
         }
         Self { gangs, ..one }
     }
+}
+
+/// A loop's own sizes override the region's.
+fn merged(kernel: &Kernel, asked: Sizes<u64>, value: &dyn Fn(&Expr) -> Option<u64>) -> Sizes<u64> {
+    kernel.sizes.and_then(value).or(asked).and_then(|&size| Some(size.max(1)))
 }
 
 fn is_tiled(axes: &[(Spread, Option<u64>)]) -> bool {
