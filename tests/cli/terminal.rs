@@ -11,7 +11,7 @@ use crate::support::{EMULATOR, Project, binary};
 const ROWS: u16 = 50;
 const COLUMNS: u16 = 160;
 
-struct Terminal {
+pub struct Terminal {
     master: Box<dyn MasterPty + Send>,
     keyboard: Box<dyn Write + Send>,
     display: Arc<Mutex<vt100::Parser>>,
@@ -22,7 +22,11 @@ struct Terminal {
 
 impl Terminal {
     fn open(project: &Project, arguments: &[&str]) -> Self {
-        let size = PtySize { rows: ROWS, cols: COLUMNS, ..PtySize::default() };
+        Self::sized(project, arguments, ROWS, COLUMNS)
+    }
+
+    pub fn sized(project: &Project, arguments: &[&str], rows: u16, cols: u16) -> Self {
+        let size = PtySize { rows, cols, ..PtySize::default() };
         let pair = native_pty_system().openpty(size).unwrap();
         let modes = modes(&*pair.master);
         let mut command = CommandBuilder::new(binary());
@@ -31,7 +35,7 @@ impl Terminal {
         command.env("TERM", "xterm-256color");
         let child = pair.slave.spawn_command(command).unwrap();
 
-        let parser = vt100::Parser::new(ROWS.try_into().unwrap(), COLUMNS.try_into().unwrap(), 0);
+        let parser = vt100::Parser::new(rows.try_into().unwrap(), cols.try_into().unwrap(), 0);
         let display = Arc::new(Mutex::new(parser));
         let (mut reader, shown) = (pair.master.try_clone_reader().unwrap(), display.clone());
         std::thread::spawn(move || {
@@ -48,13 +52,13 @@ impl Terminal {
         self.display.lock().unwrap().screen().clone()
     }
 
-    fn press(&mut self, keys: &str) {
+    pub fn press(&mut self, keys: &str) {
         self.keyboard.write_all(keys.as_bytes()).unwrap();
     }
 
     /// Waits until the screen shows all of these at once.
     #[track_caller]
-    fn expect(&self, parts: &[&str]) {
+    pub fn expect(&self, parts: &[&str]) {
         let shown = eventually(|| {
             let text = self.screen().contents();
             parts.iter().all(|part| text.contains(part))

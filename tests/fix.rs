@@ -1,0 +1,146 @@
+//! `accscope fix`, and what else follows from a finding: cures in reports, and silencing.
+
+mod support;
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::process::Command;
+
+use support::{EMULATOR, Project, Run, fixture};
+
+const SUM: &str = r#"#include <stdio.h>
+int main(void) {
+    long sum = 0;
+    #pragma acc parallel loop copy(sum)
+    for (int i = 0; i < 1000; i++)
+        sum += i;
+    printf("%ld\n", sum);
+}
+"#;
+
+fn mended(text: &str) -> String {
+    text.replace("copy(sum)", "copy(sum) reduction(+:sum)")
+}
+
+fn fix(project: &Project, arguments: &[&str]) -> Run {
+    project.verb("fix", EMULATOR, arguments)
+}
+
+#[test]
+fn three_faults_are_mended_and_a_second_fix_changes_nothing() {
+    let project = Project::main(&fixture("samples/three_faults.c"));
+    let report = fix(&project, &["--format", "json", "main.c"]).report();
+    report.assert_clean();
+    assert_eq!(report["fix"]["written"], true);
+    let edited = project.read("main.c");
+    assert!(edited.contains("reduction(+:total)") && edited.contains("acc atomic"), "{edited}");
+    project.check(EMULATOR, &["main.c"]).assert_clean();
+    fix(&project, &["main.c"]).expect_status(0);
+    assert_eq!(project.read("main.c"), edited);
+}
+
+#[test]
+fn a_diff_changes_nothing_and_git_takes_it_through_links_and_odd_bytes() {
+    let form = |text: &str| {
+        let text = text.replace("1000", "N").replace('\n', "\r\n");
+        [b"\xef\xbb\xbf#include \"n.h\" // \xe9\r\n", text.trim_end().as_bytes()].concat()
+    };
+    let project = Project::new(&[("my src/n.h", "#define N 1000\n")]);
+    project.write("my src/real.c", form(SUM));
+    symlink("real.c", project.path().join("my src/main.c")).unwrap();
+    let contents = || fs::read(project.path().join("my src/main.c")).unwrap();
+
+    let arguments = ["fix", "--diff", "--device", EMULATOR, "my src/main.c"];
+    let output = project.command(&arguments).output().unwrap();
+    project.write("patch", &output.stdout);
+    Run::from(output).expect_status(0);
+    assert_eq!(contents(), form(SUM));
+    Run::of(Command::new("git").args(["apply", "patch"]).current_dir(project.path()))
+        .expect_status(0);
+    assert_eq!(contents(), form(&mended(SUM)));
+
+    project.write("my src/real.c", form(SUM));
+    fix(&project, &["my src/main.c"]).expect_status(0);
+    assert_eq!(contents(), form(&mended(SUM)));
+    assert!(project.path().join("my src/main.c").is_symlink());
+}
+
+#[test]
+fn a_read_only_file_is_left_alone() {
+    let project = Project::main(SUM);
+    fs::set_permissions(project.path().join("main.c"), Permissions::from_mode(0o444)).unwrap();
+    let run = fix(&project, &["main.c"]).expect_status(2);
+    assert!(run.stdout.contains("read-only") && run.stdout.contains("error[race]"), "{run}");
+    assert_eq!(project.read("main.c"), SUM);
+}
+
+#[test]
+fn a_file_that_changes_during_the_run_is_left_alone() {
+    let saves = r#"FILE *self = fopen("main.c", "a"); fputs("// saved\n", self); fclose(self);"#;
+    let source = SUM.replace("printf", &format!("{saves}\n    printf"));
+    let project = Project::main(&source);
+    let run = fix(&project, &["main.c"]).expect_status(2);
+    assert!(run.stdout.contains("has changed"), "{run}");
+    assert!(project.read("main.c").starts_with(&(source + "// saved\n")));
+}
+
+#[test]
+fn a_directive_from_a_macro_gets_advice_and_no_edit() {
+    let source = SUM
+        .replace("#pragma acc parallel loop copy(sum)\n", "LOOP\n")
+        .replace("\n        sum +=", " sum +=")
+        .replace("int main", "#define LOOP _Pragma(\"acc parallel loop copy(sum)\")\nint main");
+    let project = Project::main(&source);
+    let run = fix(&project, &["main.c"]).expect_status(1);
+    assert!(run.stdout.contains("reduction(+:sum)") && run.stdout.contains("macro"), "{run}");
+    assert_eq!(project.read("main.c"), source);
+}
+
+#[test]
+fn an_included_file_is_not_edited() {
+    let project = Project::new(&[("main.c", "#include \"sum.h\"\n"), ("sum.h", SUM)]);
+    let run = fix(&project, &["main.c"]).expect_status(1);
+    assert!(run.stdout.contains("included file"), "{run}");
+    assert_eq!(project.read("sum.h"), SUM);
+}
+
+#[test]
+fn a_trial_that_never_reaches_the_region_verifies_nothing() {
+    let source = SUM.replace("long sum", "if (getchar() == EOF) return 0;\n    long sum");
+    let project = Project::new(&[("main.c", &source), ("input", "y")]);
+    let mut command = project.command(&["fix", "--device", EMULATOR, "main.c"]);
+    let run = Run::of(command.stdin(fs::File::open(project.path().join("input")).unwrap()));
+    assert!(run.stdout.contains("does not run"), "{run}");
+    assert_eq!((run.status, project.read("main.c")), (Some(1), source));
+}
+
+#[test]
+fn json_and_sarif_carry_the_edit() {
+    let project = Project::main(SUM);
+    let line = mended("    #pragma acc parallel loop copy(sum)\n");
+    let report = project.check(EMULATOR, &["main.c"]);
+    assert!(report.only_error()["cures"][0]["diff"].as_str().unwrap().contains(&line), "{report}");
+    let sarif = project.verb("check", EMULATOR, &["--format", "sarif", "main.c"]).report();
+    let change = &sarif["runs"][0]["results"][0]["fixes"][0]["artifactChanges"][0];
+    assert_eq!(change["replacements"][0]["insertedContent"]["text"], line, "{sarif}");
+}
+
+#[test]
+fn comments_and_settings_silence_a_finding() {
+    let check = |source: &str, settings: &str| {
+        Project::new(&[("main.c", source), ("accscope.toml", settings)])
+            .check(EMULATOR, &["main.c"])
+    };
+    let table = "[[ignore]]\nkind = 'race'\nfile = 'main.c'\nline = 6\nvariable = 'sum'\n";
+    for report in [
+        check(&SUM.replace("+= i;", "+= i; // accscope: ignore leak, race"), ""),
+        check(&SUM.replace("#pragma", "/* accscope: ignore race */\n#pragma"), ""),
+        check(SUM, table),
+    ] {
+        report.assert_clean();
+        assert_eq!(report["summary"]["silenced"], 1, "{report}");
+    }
+    check(SUM, &table.replace("'sum'", "'other'")).only_error();
+    let unknown = check(SUM, &table.replace("race", "rcae")).expect_status(2);
+    assert_eq!(unknown["errors"][0]["line"], 2, "{unknown}");
+}
