@@ -80,7 +80,10 @@ impl Entry {
             }
         }
         if finding.count > 1 {
-            notes.push(format!("seen in {} launches; this is the first", finding.count));
+            notes.push(match finding.region {
+                Some(_) => format!("seen in {} launches; this is the first", finding.count),
+                None => format!("seen {} times; this is the first", finding.count),
+            });
         }
         notes.extend(finding.notes.iter().cloned());
         Self {

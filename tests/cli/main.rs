@@ -11,6 +11,7 @@ mod comparison;
 mod dependences;
 mod doctor;
 mod endings;
+mod explain;
 mod mending;
 mod processes;
 mod programs;

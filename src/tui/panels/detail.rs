@@ -46,8 +46,11 @@ fn lines(entry: &Entry, width: usize) -> Vec<Line<'static>> {
     let labels = entry.labels.iter().map(|(at, label)| format!("{}: {label}", short_place(at)));
     let help = entry.help.iter().map(|help| format!("help: {help}"));
     // Before the evidence, which may run off a small panel.
-    let cures = entry.cures.iter().map(|advice| format!("help: {}", advice.words()));
-    for item in cures.chain(labels).chain(entry.notes.iter().cloned()).chain(help) {
+    let cure = entry.cures.split_first().map(|(best, others)| match others.len() {
+        0 => format!("help: {}", best.words()),
+        more => format!("help: {} (p shows this and {more} more)", best.words()),
+    });
+    for item in cure.into_iter().chain(labels).chain(entry.notes.iter().cloned()).chain(help) {
         for (index, row) in escape::wrapped(&item, width.saturating_sub(2)).into_iter().enumerate()
         {
             let bullet = Span::styled(if index == 0 { "- " } else { "  " }, theme::FAINT);
