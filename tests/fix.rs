@@ -66,6 +66,22 @@ fn a_diff_changes_nothing_and_git_takes_it_through_links_and_odd_bytes() {
 }
 
 #[test]
+fn two_faults_at_one_site_are_mended_together() {
+    let project = Project::main(
+        r#"int b[32][32];
+        int main(void) {
+            #pragma acc parallel loop copy(b)
+            for (int i = 1; i < 32; i++)
+                for (int j = 0; j < 32; j++)
+                    #pragma acc loop
+                    for (int k = 0; k < i; k++)
+                        b[i][j] = (b[i][j] + b[j][k] + 1) % 7;
+        }"#,
+    );
+    fix(&project, &["--format", "json", "main.c"]).report().assert_clean();
+}
+
+#[test]
 fn a_read_only_file_is_left_alone() {
     let project = Project::main(SUM);
     fs::set_permissions(project.path().join("main.c"), Permissions::from_mode(0o444)).unwrap();

@@ -21,7 +21,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use self::text::Text;
-pub use self::verify::verify;
+pub use self::verify::{survivor, verify};
 use crate::recording::{Change, Cure, Recording};
 use crate::source::Span;
 

@@ -16,7 +16,7 @@ pub fn verify(edit: &Edit, finding: &Finding, before: &Recording, after: &Record
         let reason = errors.first().map_or("", |error| &error.message);
         bail!("the program cannot be checked: {reason}");
     }
-    ensure!(!trial.survives(finding), "the finding remains");
+    ensure!(survivor(edit, finding, before, after).is_none(), "the finding remains");
     let errors = after.findings.iter().filter(|found| found.severity == Severity::Error);
     let mut unknown =
         errors.filter(|error| !before.findings.iter().any(|old| trial.is_same(old, error)));
@@ -25,6 +25,17 @@ pub fn verify(edit: &Edit, finding: &Finding, before: &Recording, after: &Record
     }
     trial.ends_no_worse()?;
     trial.reaches_as_far()
+}
+
+/// The finding as it is after the edit, if it is still there.
+pub fn survivor<'a>(
+    edit: &Edit,
+    finding: &Finding,
+    before: &Recording,
+    after: &'a Recording,
+) -> Option<&'a Finding> {
+    let trial = Trial { edit, finding, before, after };
+    after.findings.iter().find(|new| trial.is_same(finding, new))
 }
 
 struct Trial<'a> {
@@ -55,10 +66,6 @@ impl Trial<'_> {
 
     fn is_split(&self) -> bool {
         self.after.regions.len() != self.before.regions.len()
-    }
-
-    fn survives(&self, old: &Finding) -> bool {
-        self.after.findings.iter().any(|new| self.is_same(old, new))
     }
 
     /// The index that a region has after the edit.

@@ -1,6 +1,6 @@
 //! What `fix` did, for any view to put into words.
 
-use crate::recording::{Cure, Finding, Kind};
+use crate::recording::Kind;
 use crate::source::Span;
 
 #[derive(Default)]
@@ -21,10 +21,4 @@ pub struct Attempt {
     pub kind: Kind,
     pub span: Span,
     pub title: String,
-}
-
-impl Attempt {
-    pub fn new(finding: &Finding, cure: &Cure) -> Self {
-        Self { kind: finding.kind, span: finding.span.clone(), title: cure.title.clone() }
-    }
 }
