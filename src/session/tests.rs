@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::Target;
 use super::translate::Translator;
-use crate::codegen::{kernel_name, kernels};
+use crate::codegen::{Flavor, kernel_name, kernels};
 use crate::device::Nvrtc;
 use crate::toolchain::Compiler;
 
@@ -17,14 +17,16 @@ fn c_files(folder: &str) -> impl Iterator<Item = PathBuf> {
 fn kernel_texts(file: &Path) -> Vec<String> {
     let (compiler, work) = (Compiler::find().unwrap(), tempfile::tempdir().unwrap());
     let target = Target { files: vec![file.to_owned()], ..Target::default() };
-    let translator = Translator { compiler: &compiler, target: &target, work: work.path() };
+    let translator =
+        Translator { compiler: &compiler, target: &target, work: work.path(), watched: false };
     let plan = translator.translate().unwrap().plan;
     let mut named = Vec::new();
     for (number, region) in plan.regions.iter().enumerate() {
         let own = region.as_ref().expect("every region is supported").schedule.kernels.iter();
         named.extend(own.enumerate().map(|(at, kernel)| (kernel_name(number, at), kernel)));
     }
-    [false, true].map(|general| kernels(&plan.modules[0], &named, general).text).into()
+    let flavors = [Flavor::Fast, Flavor::General, Flavor::Checked];
+    flavors.map(|flavor| kernels(&plan.modules[0], &named, flavor).text).into()
 }
 
 #[test]
