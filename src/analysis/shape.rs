@@ -38,9 +38,9 @@ impl Shape {
         self.gang_count() * u64::from(workers * lanes)
     }
 
-    /// Whether there is a thread for each iteration of the kernel's gang loops.
+    /// Whether there is a thread for each iteration along the axes that [can have one](Kernel::can_cover).
     pub fn covers(self, kernel: &Kernel, value: &dyn Fn(&Expr) -> Option<u64>) -> bool {
-        kernel.axes.iter().all(|(spread, trips)| {
+        kernel.axes.iter().filter(|(spread, _)| kernel.can_cover(*spread)).all(|(spread, trips)| {
             let threads =
                 |dimension: usize| u64::from(self.gangs[dimension]) * self.threads_along(*spread);
             spread.gangs.is_none_or(|dimension| {

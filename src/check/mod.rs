@@ -84,6 +84,11 @@ impl Checker {
         };
         let seen = self.observe(runtime, launch, &inputs)?;
         let mut findings = cause::findings(runtime, launch, &seen);
+        let lost = findings.iter().filter(|finding| finding.kind == Kind::LostWrite);
+        runtime.watch_lost_writes(
+            launch,
+            &lost.filter_map(|finding| finding.variable.as_deref()).collect::<Vec<_>>(),
+        );
         findings.extend(seen.incomplete.then(|| skipped(launch)));
 
         // The checked variant has refused the accesses that would crash the plain one, or the CPU.

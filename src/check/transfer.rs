@@ -3,7 +3,7 @@
 use super::cause::{change_clause, cure};
 use crate::ir::DataClause;
 use crate::recording::{Change, Cure, DeviceKind, Finding, Kind};
-use crate::runtime::{History, HostAccess, Operation, Overlap, Runtime, State};
+use crate::runtime::{History, HostAccess, Operation, Overlap, Route, Runtime, State, Traffic};
 use crate::source::Span;
 
 /// Idle copies of less than this in all are not worth the user's attention.
@@ -193,46 +193,70 @@ pub fn at_exit(runtime: &Runtime) -> Vec<Finding> {
             .push("End the mapping with `exit data` before the host frees the memory.".into());
         findings.push(finding);
     }
-    let traffic = runtime
+    let is_timed = runtime.memory.device.info().kind == DeviceKind::Cuda;
+    let routes = runtime
         .tracker
         .iter()
         .filter(|tracker| !tracker.has_gaps)
         .flat_map(|tracker| &tracker.traffic);
-    for ((span, name, clause), traffic) in
-        traffic.filter(|(_, traffic)| traffic.idle == traffic.copies && traffic.bytes >= NOTICEABLE)
-    {
+    findings.extend(routes.filter_map(|(route, traffic)| redundant(route, traffic, is_timed)));
+    findings
+}
+
+fn redundant(route: &Route, traffic: &Traffic, is_timed: bool) -> Option<Finding> {
+    let Route { directive, name, to_device, clause } = route;
+    // The first copy into a mapping that a loop makes again and again is needed.
+    let starts_mapping = *to_device && *clause != "device";
+    let is_idle = match starts_mapping {
+        true => traffic.idle >= 2 && traffic.idle + 1 >= traffic.copies,
+        false => traffic.idle == traffic.copies,
+    };
+    (is_idle && traffic.bytes >= NOTICEABLE).then_some(())?;
+
+    let (problem, remedy) = if starts_mapping {
+        let text = format!("data {clause}({})", traffic.text);
+        let hoist = |statement: Span| {
+            cure(
+                format!("put `{text}` around the loop"),
+                [Change::InsertBefore { statement, text: text.clone() }],
+            )
+        };
+        (
+            "is copied to the device again and again, with the values that it last had there",
+            traffic.repeated_by.clone().map(hoist),
+        )
+    } else {
         let to = match *clause {
             "copy" => Some("copyin"),
-            "copyout" => Some("delete"),
+            "copyout" => Some(if traffic.ends_dynamically { "delete" } else { "create" }),
             _ => None,
         };
-        let direction = if *clause == "device" { "to the device" } else { "back" };
-        let mut finding = Finding::new(
-            Kind::RedundantTransfer,
-            span.clone(),
-            format!("`{name}` is copied {direction} unchanged"),
-        );
-        let time = if runtime.memory.device.info().kind == DeviceKind::Cuda {
-            format!(" and took {:.1?}", traffic.time)
-        } else {
-            String::new()
-        };
-        finding.notes.push(format!("The copies moved {} bytes{time}.", traffic.bytes));
         let title = to.map_or(format!("drop the copy of `{name}`"), |to| {
             format!("change `{clause}` to `{to}` for `{name}`")
         });
         let change = Change::MoveItem {
-            directive: span.clone(),
+            directive: directive.clone(),
             variable: name.clone(),
             from: (*clause).into(),
             to: to.map(String::from),
         };
-        findings.push(Finding {
-            variable: Some(name.clone()),
-            count: traffic.copies,
-            cures: vec![cure(title, [change])],
-            ..finding
-        });
-    }
-    findings
+        (
+            if *to_device {
+                "is copied to the device unchanged"
+            } else {
+                "is copied back unchanged"
+            },
+            Some(cure(title, [change])),
+        )
+    };
+    let share = traffic.idle as f64 / traffic.copies as f64;
+    let time =
+        if is_timed { format!(" and {:.1?}", traffic.time.mul_f64(share)) } else { String::new() };
+    Some(Finding {
+        variable: Some(name.clone()),
+        count: traffic.idle,
+        notes: vec![format!("That wastes {} bytes{time}.", (traffic.bytes as f64 * share).round())],
+        cures: remedy.into_iter().collect(),
+        ..Finding::new(Kind::RedundantTransfer, directive.clone(), format!("`{name}` {problem}"))
+    })
 }

@@ -17,8 +17,8 @@ pub struct KernelText {
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Flavor {
-    /// It assumes that no mappings alias, and that a GPU gives a [coverable](Kernel::is_coverable)
-    /// kernel a thread for each iteration.
+    /// It assumes that no mappings alias, and that a GPU gives a thread to each iteration
+    /// [where it can](Kernel::can_cover).
     Fast,
     General,
     /// General, and with every access checked. Each kernel takes its log as a last parameter.
@@ -64,7 +64,12 @@ impl Writer<'_> {
             .filter(|parameter| by_address(parameter))
             .map(|parameter| parameter.var)
             .collect();
-        self.covered = !general && kernel.is_coverable();
+        self.covered = kernel
+            .axes
+            .iter()
+            .map(|(spread, _)| *spread)
+            .filter(|&spread| !general && kernel.can_cover(spread))
+            .collect();
         let mut parameters = Vec::new();
         for parameter in &kernel.parameters {
             let qualifier = if parameter.unaliased && !general { "__restrict__ " } else { "" };
@@ -164,7 +169,8 @@ impl Writer<'_> {
         );
         let trips: Vec<&str> = own.iter().map(|[_, _, trips]| trips.as_str()).collect();
         let trip = self.fresh("trip");
-        let is_leaf = inner.is_empty()
+        let is_leaf = !self.covered.contains(spread)
+            && inner.iter().all(|axis| self.covered.contains(&axis.spread))
             && statements(&partition.body).all(|stmt| {
                 !matches!(stmt.kind, StmtKind::Partition(_) | StmtKind::For(_) | StmtKind::Loop(_))
             });
@@ -198,7 +204,7 @@ impl Writer<'_> {
                 rest = format!("{rest} / {trips}");
             }
             this.axes(partition, inner, limits);
-            if this.covered && spread.gangs.is_some() {
+            if this.covered.contains(spread) {
                 this.line("if (ACC_COVERS) break;");
             }
         });

@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::message::Message;
 use super::probe::Probes;
 use super::serial::Hooks;
-use crate::ir::{FunctionId, Module, RecordId, Stmt, VarId, VarSet, changed, declared, mentioned};
+use crate::ir::{
+    FunctionId, Module, RecordId, Spread, Stmt, VarId, VarSet, changed, declared, mentioned,
+};
 
 pub enum Variant {
     /// For a device, as fast as it can be.
@@ -24,8 +26,8 @@ pub struct Writer<'a> {
     pub records: BTreeSet<RecordId>,
     /// The variables of the function in hand that it reaches through a pointer of their name.
     pub indirect: VarSet,
-    /// The kernel in hand is launched with a thread for each iteration of its gang loops.
-    pub covered: bool,
+    /// The axes along which the kernel in hand has a thread for each iteration.
+    pub covered: Vec<Spread>,
     /// The globals that each routine takes after its own parameters, and whether by address.
     pub hidden: BTreeMap<FunctionId, Vec<(VarId, bool)>>,
     text: String,
@@ -41,7 +43,7 @@ impl<'a> Writer<'a> {
             messages: Vec::new(),
             records: BTreeSet::new(),
             indirect: VarSet::new(),
-            covered: false,
+            covered: Vec::new(),
             hidden: BTreeMap::new(),
             text: String::new(),
             depth: 0,

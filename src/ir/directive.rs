@@ -22,6 +22,8 @@ pub struct Directive {
     pub queue: Option<Operand>,
     /// The queues that it waits for. An empty list stands for all.
     pub waits: Option<Vec<Operand>>,
+    /// The innermost of the function's loops around it.
+    pub repeated_by: Option<Span>,
     pub finalize: bool,
     pub if_present: bool,
 }

@@ -27,14 +27,19 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    /// Whether a launch is free to start a thread for each iteration of the gang loops.
-    pub fn is_coverable(&self) -> bool {
-        !self.counts_gangs
+    /// Whether a launch is free to start a thread for each iteration along an axis. A kernel with
+    /// memory for each gang has few gangs, and spends them first on the rows of a grid.
+    pub fn can_cover(&self, spread: Spread) -> bool {
+        let is_row =
+            spread.gangs == Some(0) && self.axes.iter().any(|(other, _)| other.gangs == Some(1));
+        let is_light = self
+            .parameters
+            .iter()
+            .all(|parameter| matches!(parameter.passing, Passing::Value | Passing::Address));
+        spread.gangs.is_some()
+            && !self.counts_gangs
+            && (is_light || is_row)
             && self.axes.iter().all(|(spread, trips)| spread.gangs.is_none() || trips.is_some())
-            && self
-                .parameters
-                .iter()
-                .all(|parameter| matches!(parameter.passing, Passing::Value | Passing::Address))
     }
 }
 

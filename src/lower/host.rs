@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::clause::Head;
 use super::declaration::declared_name;
+use super::liveness::is_loop;
 use super::scope::Symbol;
 use super::site::{Form, Operands, Site};
 use super::{Fault, Lowered, LoweredRegion, Lowerer, Result};
@@ -225,6 +226,9 @@ impl<'t> Lowerer<'t> {
         let waits = awaited
             .map(|queues| queues.iter().map(|queue| operands.add(self.text(queue.node))).collect());
         let directive = Directive {
+            repeated_by: std::iter::successors(node.parent(), Node::parent)
+                .find(is_loop)
+                .map(|outer| self.source.span(outer)),
             queue,
             waits,
             span: self.source.span(node),

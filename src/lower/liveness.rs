@@ -25,14 +25,16 @@ impl<'t> Lowerer<'t> {
         let next_from =
             |offset: usize| mentions.iter().copied().find(|mention| mention.start_byte() >= offset);
         let reads = |mention: Node<'t>| !overwrites(mention, &mentions);
-        let mut loops = ancestors.iter().filter(|node| {
-            matches!(node.kind(), "for_statement" | "while_statement" | "do_statement")
-        });
+        let mut loops = ancestors.iter().copied().filter(is_loop);
         loops.any(|node| {
             next_from(node.field("initializer").map_or(node.start_byte(), |first| first.end_byte()))
                 .is_some_and(reads)
         }) || next_from(region.end_byte()).map_or(self.module[var].global, reads)
     }
+}
+
+pub fn is_loop(node: &Node) -> bool {
+    matches!(node.kind(), "for_statement" | "while_statement" | "do_statement")
 }
 
 fn in_directive(mention: Node) -> bool {

@@ -26,8 +26,7 @@ pub struct Tracker {
     pub lines: std::cell::LazyCell<Lines, Box<dyn FnOnce() -> Lines>>,
     /// By their first host address.
     histories: BTreeMap<u64, History>,
-    /// By directive, variable and clause.
-    pub traffic: BTreeMap<(Span, String, &'static str), Traffic>,
+    pub traffic: BTreeMap<Route, Traffic>,
     /// Some launch has run unchecked, so not every write on the device is known.
     pub has_gaps: bool,
 }
@@ -45,12 +44,28 @@ pub struct History {
     pub copied_back: Option<(Span, DataClause)>,
     /// The directive that ended the mapping, with the clause.
     pub ended: Option<(Span, DataClause)>,
-    /// Its bytes then. A function's frame is reused without the hooks seeing it.
+    /// The device had these very values when their last mapping ended.
+    pub is_repeat: bool,
+    /// Its bytes when the mapping ended. A function's frame is reused without the hooks seeing it.
     bytes: Option<Vec<u8>>,
+}
+
+/// One variable's copies in one direction at one directive.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Route {
+    pub directive: Span,
+    pub name: String,
+    pub to_device: bool,
+    pub clause: &'static str,
 }
 
 #[derive(Default)]
 pub struct Traffic {
+    /// The item as written.
+    pub text: String,
+    pub ends_dynamically: bool,
+    /// The host's loop around the directive.
+    pub repeated_by: Option<Span>,
     pub copies: u64,
     /// Those of the copies that changed nothing.
     pub idle: u64,
@@ -95,9 +110,16 @@ impl Tracker {
     }
 
     pub(super) fn mapped(&mut self, mapping: &Mapping) {
+        let known = self
+            .history(mapping.piece.host.start)
+            .filter(|known| known.host == mapping.piece.host && known.mapping.is_some());
+        let is_repeat = known.is_some()
+            && parts(mapping.piece.host.clone()).all(|part| {
+                self.states.states(&part).iter().all(|&state| state == State::Shared as u8)
+            });
         let (host, name) = (mapping.piece.host.clone(), mapping.name.clone());
         self.open(
-            History { host, name, mapping: Some(mapping.clone()), ..History::default() },
+            History { host, name, is_repeat, mapping: Some(mapping.clone()), ..History::default() },
             State::Shared,
         );
     }
@@ -210,6 +232,14 @@ impl Runtime<'_> {
                 history.device_write = write(&seen.sites()[*site].span);
             }
         }
+        Ok(())
+    }
+
+    /// Watches the scalars of which a launch has assigned private copies, but for those `reported`.
+    pub fn watch_lost_writes(&mut self, launch: &Launch, reported: &[&str]) {
+        let write = |line: &Span| {
+            Some((launch.number, launch.translated.region.span.clone(), line.clone()))
+        };
         for (capture, binding, bound) in launch
             .captures()
             .filter(|(capture, ..)| capture.sharing == Sharing::Private && capture.used_after)
@@ -219,6 +249,7 @@ impl Runtime<'_> {
             if let (Some(line), Some(tracker), None) =
                 (&binding.assigned, &mut self.tracker, self.present.containing(address))
                 && variable.ty.is_arithmetic()
+                && !reported.contains(&variable.name.as_str())
                 && launch
                     .translated
                     .region
@@ -240,7 +271,6 @@ impl Runtime<'_> {
                 );
             }
         }
-        Ok(())
     }
 
     /// After a launch that nothing has watched, all that it may have written counts as current.
@@ -332,11 +362,7 @@ impl Runtime<'_> {
             None
         };
         let Some(tracker) = &mut self.tracker else { return Ok(()) };
-        tracker.states.replace(
-            host,
-            &[State::Shared, State::Written, State::Ahead],
-            State::Unwatched,
-        );
+
         if let Some(history) = tracker.history_mut(start) {
             (history.ended, history.bytes) = (self.span.clone().map(|span| (span, clause)), bytes);
         }

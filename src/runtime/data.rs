@@ -6,10 +6,11 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::channel::{Command, pieces};
+use super::coherence::{Route, Traffic};
 use super::present::{Attachment, Mapping, Piece};
 use super::{Halt, Runtime};
-use crate::ir::DataClause;
-use crate::recording::Kind;
+use crate::ir::{Action, DataClause};
+use crate::recording::{Change, Cure, Kind};
 
 /// One clause's item, with the host's addresses worked out.
 #[derive(Clone)]
@@ -186,6 +187,18 @@ impl Runtime<'_> {
     pub(super) fn absent(&self, item: &Item, problem: &str) -> anyhow::Error {
         let Halt(mut finding) = self.halt(Kind::NotPresent, format!("`{}` {problem}", item.text));
         finding.variable = Some(item.name.clone());
+        if let (DataClause::Present, Some(directive)) = (item.clause, self.span.clone()) {
+            let change = Change::MoveItem {
+                directive,
+                variable: item.name.clone(),
+                from: "present".into(),
+                to: Some("copy".into()),
+            };
+            finding.cures.push(Cure {
+                title: format!("change `present` to `copy` for `{}`", item.name),
+                changes: vec![change],
+            });
+        }
         Halt(finding).into()
     }
 
@@ -289,16 +302,27 @@ impl Runtime<'_> {
         let (idle, time) = copy().map_err(|error| {
             self.copy_failed(error, item, if to_device { "from" } else { "to" })
         })?;
-        // A mapping's first copy is never idle, and would hide that its last one is.
-        let is_first = to_device && item.clause != DataClause::UpdateDevice;
-        if let (Some(tracker), Some(directive), false) =
-            (&mut self.tracker, self.directive, is_first)
+        if let (Some(tracker), Some(directive)) = (&mut self.tracker, self.directive)
             && directive.items.iter().any(|written| written.name == item.name)
         {
-            let traffic = tracker
-                .traffic
-                .entry((directive.span.clone(), item.name.clone(), item.clause.name()))
-                .or_default();
+            let is_first = to_device && item.clause != DataClause::UpdateDevice;
+            let idle = if is_first {
+                tracker.history(host.start).is_some_and(|history| history.is_repeat)
+            } else {
+                idle
+            };
+            let route = Route {
+                directive: directive.span.clone(),
+                name: item.name.clone(),
+                to_device,
+                clause: item.clause.name(),
+            };
+            let traffic = tracker.traffic.entry(route).or_insert_with(|| Traffic {
+                text: item.text.clone(),
+                ends_dynamically: matches!(directive.action, Action::ExitData),
+                repeated_by: directive.repeated_by.clone(),
+                ..Traffic::default()
+            });
             traffic.copies += 1;
             traffic.idle += u64::from(idle);
             traffic.bytes += host.end - host.start;

@@ -181,10 +181,7 @@ impl Runtime<'_> {
                 true => Shape::choose(kernel, launch.sizes, capacity, &size),
                 false => Shape::SERIAL,
             };
-            if build.flavor == Flavor::Fast
-                && capacity.cheap_gangs
-                && kernel.is_coverable()
-                && !shape.covers(kernel, &size)
+            if build.flavor == Flavor::Fast && capacity.cheap_gangs && !shape.covers(kernel, &size)
             {
                 return self.shapes(launch, Build { flavor: Flavor::General, ..build });
             }

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::channel::Command;
 use super::data::{Count, Item};
-use super::present::Piece;
+use super::present::{Mapping, Piece};
 use super::{Runtime, Translated};
 use crate::analysis::{Binding, Need};
 use crate::device::Argument;
@@ -253,7 +253,14 @@ impl<'p> Runtime<'p> {
             Need::Value | Need::Pointee { .. }
                 if ty.is_pointer() && self.memory.allocation(value).is_some() =>
             {
-                return Ok(Bound { memory: self.memory.allocation(value), ..bound.clone() });
+                return Ok(Bound {
+                    memory: self
+                        .present
+                        .at_device(value)
+                        .map(Mapping::device_range)
+                        .or(self.memory.data(value)),
+                    ..bound.clone()
+                });
             }
             Need::Value => return Ok(bound.clone()),
             Need::Mapping => (

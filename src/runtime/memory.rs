@@ -200,6 +200,11 @@ impl Memory {
         (address < end).then_some(start..end)
     }
 
+    /// The same without its padding.
+    pub fn data(&self, address: u64) -> Option<Range<u64>> {
+        self.allocation(address).map(|allocation| allocation.start..allocation.end - ALIGNMENT)
+    }
+
     pub fn in_use(&self) -> u64 {
         self.allocated.iter().map(|(start, end)| end - start).sum()
     }

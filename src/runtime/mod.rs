@@ -26,7 +26,7 @@ use serde::{Deserialize, Serialize};
 
 use self::channel::Request;
 pub use self::channel::{CHANNEL_BYTES, Channel, Gone, pieces};
-pub use self::coherence::{History, Tracker};
+pub use self::coherence::{History, Route, Tracker, Traffic};
 use self::data::{Count, Item};
 pub use self::host::{HostStates, Lines, State, WATCH_BYTES};
 pub use self::kernels::Purpose;

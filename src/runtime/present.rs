@@ -138,10 +138,16 @@ impl Present {
 
     /// The host's counterpart of device memory that lies in one mapping.
     pub fn host_range(&self, device: &Range<u64>) -> Option<Range<u64>> {
-        let (_, start) = self.by_device.range(..=device.start).next_back()?;
-        let mapping =
-            self.mappings.get(start).filter(|mapping| device.end <= mapping.device_range().end)?;
-        Some(start + (device.start - mapping.device)..start + (device.end - mapping.device))
+        let mapping = self
+            .at_device(device.start)
+            .filter(|mapping| device.end <= mapping.device_range().end)?;
+        let start = mapping.piece.host.start + (device.start - mapping.device);
+        Some(start..start + (device.end - device.start))
+    }
+
+    pub fn at_device(&self, address: u64) -> Option<&Mapping> {
+        let (_, start) = self.by_device.range(..=address).next_back()?;
+        self.mappings.get(start).filter(|mapping| mapping.device_range().contains(&address))
     }
 
     pub fn containing_mut(&mut self, address: u64) -> Option<&mut Mapping> {

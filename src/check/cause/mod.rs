@@ -103,10 +103,7 @@ impl Scene<'_> {
     }
 
     fn mapping(&self, report: &Report) -> Option<&Mapping> {
-        self.runtime
-            .present
-            .iter()
-            .find(|mapping| mapping.device_range().contains(&report.area.range.start))
+        self.runtime.present.at_device(report.area.range.start)
     }
 
     fn finding(&self, kind: Kind, report: &Report, message: String) -> Finding {

@@ -1,0 +1,120 @@
+//! Each check on a faulty program and its sound twin.
+//!
+//! A file in `tests/causes` is both: it is faulty when `FAULTY` is defined. A comment of the form
+//! `// KIND: WORDS` marks the line of the finding, and quotes part of its message.
+
+use std::fmt::Write;
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
+
+use crate::support::{EMULATOR, Project, fixture};
+
+fn is_found_only_when_faulty(name: &str, device: &str) {
+    let source = fixture(format!("tests/causes/{name}.c"));
+    let mut marks = (1..)
+        .zip(source.lines())
+        .skip(1)
+        .filter_map(|(line, text)| Some((line, text.split_once("// ")?.1.split_once(": ")?)));
+    let (line, (kind, words)) = marks.next().expect("a marked line");
+    let project = Project::main(&source);
+
+    let faulty = project.check(device, &["-DFAULTY", "main.c"]);
+    let [finding] = faulty.of_kind(kind)[..] else { panic!("expected one `{kind}`: {faulty}") };
+    assert_eq!(finding["line"], line, "{faulty}");
+    assert!(finding["message"].as_str().unwrap().contains(words), "{faulty}");
+    assert!(faulty.errors().iter().all(|error| *error == finding), "{faulty}");
+
+    let sound = project.check(device, &["main.c"]);
+    sound.assert_clean();
+    assert_eq!(sound["summary"]["warnings"], 0, "{sound}");
+    assert!(
+        sound.of_kind(kind).iter().all(|finding| kind == "race" && finding["severity"] == "note"),
+        "{sound}"
+    );
+}
+
+macro_rules! causes {
+    ($($name:ident),*) => {
+        $(fn $name(device: &str) { is_found_only_when_faulty(stringify!($name), device) })*
+        crate::on_each_device!($($name),*);
+    };
+}
+
+causes!(
+    missing_reduction,
+    missing_private,
+    missing_atomic,
+    carried_dependence,
+    carried_scalar,
+    no_barrier,
+    gang_private,
+    lost_flag,
+    short_section,
+    long_section,
+    shallow_copy,
+    unset_on_device,
+    unset_copied_back,
+    stale_device,
+    stale_host,
+    unwaited_host,
+    unwaited_queue,
+    copied_in_a_loop,
+    never_unmapped,
+    captured_order
+);
+
+/// Every program that dropping or changing one clause, or one `atomic` or `update`, makes of `source`.
+fn mutants(source: &str) -> Vec<String> {
+    const CHANGES: [(&str, &str); 7] = [
+        ("copyin(", "create("),
+        ("copyout(", "create("),
+        ("copy(", "copyin("),
+        ("copy(", "copyout("),
+        ("reduction(+:", "firstprivate("),
+        ("reduction(+:", "copy("),
+        ("acc atomic", "dropped"),
+    ];
+    let lines: Vec<&str> = source.lines().collect();
+    let mut mutants = Vec::new();
+    for (position, line) in
+        lines.iter().enumerate().filter(|(_, line)| line.contains("#pragma acc"))
+    {
+        for (from, to) in CHANGES.into_iter().filter(|(from, _)| line.contains(from)) {
+            let changed = line.replacen(from, to, 1);
+            mutants.push(
+                [&lines[..position], &[changed.as_str()], &lines[position + 1..]]
+                    .concat()
+                    .iter()
+                    .fold(String::new(), |mut text, line| {
+                        writeln!(text, "{line}").unwrap();
+                        text
+                    }),
+            );
+        }
+    }
+    mutants
+}
+
+#[test]
+fn a_planted_fault_is_found_or_changes_no_output() {
+    let samples = ["heat_fixed", "histogram_fixed", "nbody", "cg"]
+        .map(|name| fixture(format!("samples/{name}.c")));
+    let output = |source: &str| Project::main(source).verb("run", EMULATOR, &["main.c"]).stdout;
+    let cases: Vec<(usize, String)> = (0..)
+        .zip(&samples)
+        .flat_map(|(number, sample)| {
+            mutants(sample).into_iter().map(move |mutant| (number, mutant))
+        })
+        .collect();
+    let config =
+        Config { cases: 12, max_shrink_iters: 0, failure_persistence: None, ..Config::default() };
+    let mut runner =
+        TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
+    let outcome = runner.run(&proptest::sample::select(cases), |(number, mutant)| {
+        let report = Project::main(&mutant).check(EMULATOR, &["main.c"]);
+        prop_assert!(report.run.status != Some(0) || output(&mutant) == output(&samples[number]));
+        Ok(())
+    });
+    outcome.unwrap();
+}
