@@ -95,7 +95,19 @@ impl<'t> Lowerer<'t> {
                     self.arguments(callee, &[real, imaginary], &[part.clone(), part])?;
                 Expr::complex(parts.remove(0), parts.remove(0)).convert(&Type::Complex(*float))
             }
-            ("tgmath", [first, ..]) => self.type_generic(callee, *first, nodes)?,
+            // GCC's <tgmath.h> passes every function of a family, and then the arguments.
+            ("tgmath", &[first, ..]) => {
+                let first = self.text(first);
+                self.type_generic(callee, first.strip_suffix('f').unwrap_or(&first), nodes)?
+            }
+            // Clang's asks this for the type of each argument, and then calls an overloaded function.
+            ("__tg_promote", &[x]) => {
+                let x = self.value(x)?;
+                if x.ty.is_integer() { x.convert(&Type::DOUBLE) } else { x }
+            }
+            _ if name.strip_prefix("__tg_").is_some_and(|base| family(base).is_some()) => {
+                self.type_generic(callee, &name["__tg_".len()..], nodes)?
+            }
             ("offsetof", &[record, member]) => {
                 let ty = self.type_of(record)?;
                 let Some(field) =
@@ -164,19 +176,14 @@ impl<'t> Lowerer<'t> {
         Ok(value.convert(&result))
     }
 
-    /// What GCC's <tgmath.h> expands to: every function of a family, and then the arguments.
-    fn type_generic(
-        &mut self,
-        callee: Node<'t>,
-        first: Node<'t>,
-        nodes: &[Node<'t>],
-    ) -> Result<Expr> {
-        let name = self.text(first);
-        let base = name.strip_suffix('f').unwrap_or(&name);
-        let count = family(base).map_or(1, |signature| signature.len() - 1);
-        let arguments = &nodes[nodes.len().saturating_sub(count)..];
+    /// A call through <tgmath.h>, whose arguments are the last of `nodes`.
+    fn type_generic(&mut self, callee: Node<'t>, base: &str, nodes: &[Node<'t>]) -> Result<Expr> {
+        let parameters = &family(base).unwrap_or("rr")[1..];
+        let arguments = &nodes[nodes.len().saturating_sub(parameters.len())..];
         let mut ty = Type::Float(Float::Single);
-        for &argument in arguments {
+        let generic =
+            arguments.iter().zip(parameters.chars()).filter(|(_, code)| "rc".contains(*code));
+        for (&argument, _) in generic {
             let own = self.type_of(argument)?;
             ty = common_type(&ty, if own.is_integer() { &Type::DOUBLE } else { &own });
         }

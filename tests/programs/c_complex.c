@@ -5,6 +5,11 @@
 
 #include "expect.h"
 
+// glibc defines this only for GCC.
+#ifndef CMPLX
+#define CMPLX(real, imaginary) __builtin_complex(real, imaginary)
+#endif
+
 #define CLOSE(a, b) (cabs((a) - (b)) < 1e-12)
 
 static void arithmetic(double complex z, float _Complex w) {
