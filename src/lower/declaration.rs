@@ -21,6 +21,11 @@ impl<'t> Lowerer<'t> {
                 if declarator.ty.is_arithmetic() && self.is_vector_or_mode(node) {
                     declarator.ty = Type::Opaque(format!("the type `{name}`").into());
                 }
+                if self.source.has_layout_attribute(node.byte_range())
+                    || self.has_aligned_typedef(node)
+                {
+                    self.host.aligned_typedefs.insert(name.clone());
+                }
                 self.note_extents(&declarator.ty, format!("(*({name} *)0)"));
                 self.scopes.bind(name, Symbol::Typedef(declarator.ty));
             } else if declarator.is_function() {

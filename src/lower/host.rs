@@ -22,6 +22,8 @@ pub struct Host<'t> {
     /// Routines with a `bind` clause.
     pub bound: HashSet<String>,
     pub gang_routines: HashSet<String>,
+    /// Typedefs with an alignment of their own, which moves the members that have them as types.
+    pub aligned_typedefs: HashSet<String>,
     /// Where the directives that the walk has reached begin.
     reached: HashSet<usize>,
     errors: Vec<Diagnostic>,

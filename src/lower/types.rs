@@ -37,6 +37,13 @@ impl<'t> Lowerer<'t> {
         })
     }
 
+    pub(super) fn has_aligned_typedef(&self, declaration: Node<'t>) -> bool {
+        let specifiers = declaration.field("specifiers").map(Node::named).unwrap_or_default();
+        specifiers.into_iter().any(|word| {
+            word.kind() == "typedef_name" && self.host.aligned_typedefs.contains(&self.text(word))
+        })
+    }
+
     /// The type that the specifiers of a declaration give.
     pub(super) fn base_type(&mut self, declaration: Node<'t>) -> Result<Type> {
         let mut words = Vec::new();
@@ -54,7 +61,7 @@ impl<'t> Lowerer<'t> {
                     });
                 }
                 "struct_specifier" => named = Some(self.record(specifier, declaration)?),
-                "enum_specifier" => named = Some(self.enumeration(specifier)),
+                "enum_specifier" => named = Some(self.enumeration(specifier, declaration)),
                 "typeof_specifier" => named = Some(self.type_of(self.part(specifier, "of")?)?),
                 _ => {}
             }
@@ -180,6 +187,8 @@ impl<'t> Lowerer<'t> {
                 let width = member.field("width").map(|width| self.constant(width));
                 if width == Some(None) {
                     ty = opaque("this bit-field");
+                } else if self.has_aligned_typedef(declaration) && !ty.innermost().is_pointer() {
+                    ty = opaque("a specially aligned member");
                 }
                 let name = name.map(|name| self.text(name)).unwrap_or_default();
                 members.push((name, ty, width.flatten().map(|width| width as u8)));
@@ -188,7 +197,7 @@ impl<'t> Lowerer<'t> {
         Ok(members)
     }
 
-    fn enumeration(&mut self, specifier: Node<'t>) -> Type {
+    fn enumeration(&mut self, specifier: Node<'t>, declaration: Node<'t>) -> Type {
         let tag = specifier.field("name").map(|name| self.text(name));
         let Some(body) = specifier.field("body") else {
             return tag.and_then(|tag| self.scopes.tag(&tag)).unwrap_or(Type::INT);
@@ -209,7 +218,14 @@ impl<'t> Lowerer<'t> {
         }
         let narrow = Type::Int { bytes: 4, signed: least < 0 };
         let fits = narrow.wrap(least) == least && narrow.wrap(most) == most;
-        let ty = if fits { narrow } else { Type::Int { bytes: 8, signed: least < 0 } };
+        let definition = specifier.start_byte()..declaration.end_byte();
+        let ty = if self.source.has_layout_attribute(definition) {
+            opaque("a packed or specially aligned enum")
+        } else if fits {
+            narrow
+        } else {
+            Type::Int { bytes: 8, signed: least < 0 }
+        };
         if let Some(tag) = tag {
             self.scopes.bind_tag(tag, ty.clone());
         }

@@ -12,6 +12,16 @@ const WITH_VALUE: [&str; 9] =
 const PREFIXES: [&str; 9] = ["-O", "-std=", "-f", "-m", "-W", "-w", "-g", "-pthread", "-ansi"];
 /// Flags with which other compilers turn OpenACC on.
 const IGNORED: [&str; 6] = ["-fopenacc", "-foffload", "-acc", "-gpu=", "-ta=", "-Minfo"];
+/// Flags that change what types and constants mean, so that host and kernels would disagree.
+const REFUSED: [&str; 7] = [
+    if std::ffi::c_char::MIN == 0 { "-fsigned-char" } else { "-funsigned-char" },
+    "-funsigned-bitfields",
+    "-fshort-enums",
+    "-fpack-struct",
+    "-fsingle-precision-constant",
+    "-m32",
+    "-mlong-double-",
+];
 
 #[derive(Clone, Debug, Default)]
 pub struct Target {
@@ -52,6 +62,11 @@ pub fn extract_flags(
 }
 
 impl Target {
+    /// The first flag that kernels could not follow.
+    pub fn refused_flag(&self) -> Option<&OsStr> {
+        self.flags.iter().map(OsString::as_os_str).find(|flag| starts_with_any(flag, &REFUSED))
+    }
+
     /// The flags for preprocessing.
     pub fn preprocessor_flags(&self) -> impl Iterator<Item = &OsStr> {
         self.flags.iter().map(OsString::as_os_str).filter(|flag| {

@@ -59,6 +59,11 @@ const WATCH_FLAGS: [&str; 6] = [
 
 impl Translator<'_> {
     pub fn translate(&self) -> Result<Translation, Errors> {
+        if let Some(flag) = self.target.refused_flag() {
+            let message = format!("`{}` is not supported", flag.display());
+            let help = "kernels keep C's usual types, so they would disagree with the host code";
+            return Err(vec![Diagnostic::new(message).help(help)]);
+        }
         let mut translation = Translation::default();
         let headers = headers().map_err(one)?;
         for (position, file) in self.target.files.iter().enumerate() {

@@ -101,6 +101,11 @@ impl Parsed {
             .iter()
             .any(|special| special.start < range.end && range.start < special.end)
     }
+
+    /// The same, but for a `#pragma pack` round it, which affects only structs.
+    pub fn has_layout_attribute(&self, range: Range<usize>) -> bool {
+        self.special_layouts.iter().any(|special| range.contains(&special.start))
+    }
 }
 
 fn parse(prepared: &[u8]) -> Tree {

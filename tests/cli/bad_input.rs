@@ -78,6 +78,7 @@ fn wrong_files_and_options_are_named() {
     let project = Project::new(&[("main.c", "int main(void) {}\n"), ("heat.f90", "end\n")]);
     assert_mentions(&refusal(&project, &["absent.c"]), &["absent.c"]);
     assert_mentions(&refusal(&project, &["heat.f90"]), &["heat.f90"]);
+    assert_mentions(&refusal(&project, &["main.c", "-fshort-enums"]), &["-fshort-enums"]);
     assert_mentions(&refusal(&project, &["main.c", "--launches", "0"]), &["--launches"]);
     assert_mentions(&refusal(&project, &["main.c", "--tolerance", "eps=1"]), &["eps=1"]);
     assert_mentions(&project.accscope(&["chek", "main.c"]).expect_status(2).stderr, &["chek"]);
@@ -101,6 +102,36 @@ fn wrong_settings_are_named() {
         project.write("accscope.toml", settings);
         assert_mentions(&refusal(&project, &["main.c"]), &parts);
     }
+}
+
+#[test]
+fn types_with_a_special_layout_are_unsupported_and_not_misread() {
+    let project = Project::main(
+        "
+        typedef double wide __attribute__((aligned(32)));
+        typedef wide alias;
+        enum __attribute__((packed)) before { A, B } before[2] = {A, B};
+        enum after { C, D } __attribute__((packed));
+        enum after after[2] = {C, D};
+        struct { char tag; alias value; } member = {0, 1};
+        wide one = 1;
+        struct { char tag; wide *value; } pointer = {1, &one};
+        int main(void) {
+            int sum = 0;
+            #pragma acc kernels
+            sum += before[1];
+            #pragma acc kernels
+            sum += after[1];
+            #pragma acc kernels
+            sum += member.value;
+            #pragma acc kernels
+            sum += one * pointer.tag;
+            return sum != 4;
+        }",
+    );
+    let report = project.check(EMULATOR, &["main.c"]);
+    assert_eq!(report.verdicts(), ["unsupported", "unsupported", "unsupported", "right"]);
+    assert_eq!(report["program"]["exit_code"], 0);
 }
 
 fn an_unsupported_region_is_named_and_later_ones_are_checked(device: &str) {
