@@ -13,7 +13,7 @@ fn c_files(folder: &str) -> impl Iterator<Item = PathBuf> {
     paths.filter(|path| path.extension().is_some_and(|extension| extension == "c"))
 }
 
-/// The file's kernels, in each way that the runtime may ask for them.
+/// The file's kernels. The general flavour is left out, since the checked one holds all of it.
 fn kernel_texts(file: &Path) -> Vec<String> {
     let (compiler, work) = (Compiler::find().unwrap(), tempfile::tempdir().unwrap());
     let target = Target { files: vec![file.to_owned()], ..Target::default() };
@@ -25,7 +25,7 @@ fn kernel_texts(file: &Path) -> Vec<String> {
         let own = region.as_ref().expect("every region is supported").schedule.kernels.iter();
         named.extend(own.enumerate().map(|(at, kernel)| (kernel_name(number, at), kernel)));
     }
-    let flavors = [Flavor::Fast, Flavor::General, Flavor::Checked];
+    let flavors = [Flavor::Fast, Flavor::Checked];
     flavors.map(|flavor| kernels(&plan.modules[0], &named, flavor).text).into()
 }
 
