@@ -193,7 +193,7 @@ impl<'p> Runtime<'p> {
             }
             Need::Pointee { followed: true, footprint } => {
                 let pointer = bound.argument.word();
-                if self.present.pointed_to(pointer).is_some()
+                if self.pointee(launch, &variable.ty, pointer).is_some()
                     || self.memory.allocation(pointer).is_some()
                 {
                     return None;
@@ -241,6 +241,16 @@ impl<'p> Runtime<'p> {
         })
     }
 
+    /// The mapping that a pointer leads to. That of an array member stands for its struct.
+    fn pointee(&self, launch: &Launch, ty: &Type, pointer: u64) -> Option<&Mapping> {
+        self.present.pointed_to(pointer).or_else(|| {
+            let last = launch.module.fields(ty.element()?).last()?;
+            self.present.overlapping(
+                &Piece::whole(pointer, last.offset + launch.size(&last.ty).max(1)).host,
+            )
+        })
+    }
+
     fn bind(&mut self, launch: &mut Launch, position: usize) -> Result<Bound> {
         let (capture, binding, bound) =
             launch.captures().nth(position).expect("there is a capture for each position");
@@ -276,7 +286,7 @@ impl<'p> Runtime<'p> {
                     .find(|piece| piece.base == value);
                 (
                     own.and_then(|piece| self.present.containing(piece.host.start))
-                        .or_else(|| self.present.pointed_to(value)),
+                        .or_else(|| self.pointee(launch, ty, value)),
                     value,
                 )
             }

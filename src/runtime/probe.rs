@@ -20,7 +20,7 @@ const COUNTS: usize = 7;
 const UNORDERED: usize = COUNTS + (REPORTS + WITNESSES) * REPORT_WORDS;
 const HEAD_WORDS: usize = UNORDERED + (1 << 10);
 const AREAS_OFFSET: u64 = 8 * HEAD_WORDS as u64 + (4 << 13) + (2 << 16);
-const AREA_WORDS: usize = 7;
+const AREA_WORDS: usize = 8;
 /// A writer and two readers.
 const SHADOW_BYTES: u64 = 24;
 
@@ -183,15 +183,14 @@ impl Runtime<'_> {
             } else {
                 self.memory.tags(range.start)?
             };
-            table.extend([
-                range.start,
-                range.end,
-                self.memory.validity(range.start).unwrap_or(0),
-                *shadow,
-                *shift,
-                0,
-                tags.unwrap_or(0),
-            ]);
+            let (validity, tags) =
+                (self.memory.validity(range.start).unwrap_or(0), tags.unwrap_or(0));
+            let plain = if validity != 0 && *shadow == 0 && tags == 0 {
+                range.end - range.start
+            } else {
+                0
+            };
+            table.extend([range.start, range.end, validity, *shadow, *shift, 0, tags, plain]);
         }
         let log = self.memory.allocate(AREAS_OFFSET + 8 * table.len() as u64)?;
         let device = &mut self.memory.device;

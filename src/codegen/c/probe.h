@@ -28,6 +28,8 @@ typedef struct {
     acc_word renewed;
     /* For each word, the last asynchronous operations that wrote and read it. */
     acc_word tags;
+    /* Its size if it has validity but neither shadow nor tags, and otherwise 0. */
+    acc_word plain_bytes;
 } acc_area;
 
 typedef struct {
@@ -139,7 +141,8 @@ ACC_DEVICE acc_word acc_search(acc_log *log, acc_word address) {
 }
 
 /* Returns `place` if the access may go ahead. `hint` is the area that it must be in, if that is known. */
-ACC_HOOK void *acc_access(acc_probe *probe, void *place, acc_word size, unsigned site, int hint, int how, unsigned hash) {
+ACC_COLD void *acc_examine(acc_probe thread, void *place, acc_word size, unsigned site, int hint, int how, unsigned hash) {
+    acc_probe *probe = &thread;
     acc_log *log = probe->log;
     acc_word address = (acc_word)place;
     acc_bool in_memory = address - log->memory_start < log->memory_end - log->memory_start;
@@ -178,6 +181,18 @@ ACC_HOOK void *acc_access(acc_probe *probe, void *place, acc_word size, unsigned
             acc_race(probe, shadow + 3 * (((address - start) >> shift) + at), address + (at << shift), number, site, own);
     }
     return place;
+}
+
+/* The same, with the commonest case inline: a sound read of what nothing in the launch writes. */
+ACC_HOOK void *acc_access(acc_probe *probe, void *place, acc_word size, unsigned site, int hint, int how, unsigned hash) {
+    if (hint >= 0 && !how) {
+        const acc_area *area = &probe->log->areas[hint];
+        acc_word offset = (acc_word)place - area->start;
+        if (offset < area->plain_bytes && size <= area->plain_bytes - offset &&
+            (area->validity[offset] == ACC_IS_SHARED || area->validity[offset] == ACC_IS_NEW))
+            return place;
+    }
+    return acc_examine(*probe, place, size, site, hint, how, hash);
 }
 
 ACC_DEVICE unsigned acc_hash(const void *value, unsigned size) {
