@@ -1,10 +1,12 @@
-//! Compares each launch with the CPU's run of the same region from the same inputs.
+//! Checks each launch: for causes by its checked variant, and against the CPU's run of the same
+//! region from the same inputs.
 //!
 //! Because the inputs are the device's own, a region is blamed only for what it does itself, however
 //! wrong the regions before it were.
 
 mod cause;
 mod compare;
+mod difference;
 mod experiment;
 mod layout;
 mod tolerance;
@@ -17,11 +19,12 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use self::compare::{Sample, compare};
+use self::compare::compare;
+use self::difference::{combine, finding, skipped};
 use self::experiment::{Cause, Snapshot, Suspect, investigate};
 pub use self::tolerance::Tolerances;
-use self::view::{View, views};
-use crate::recording::{Difference, Element, Finding, Kind, Severity};
+use self::view::views;
+use crate::recording::{Finding, Kind, Severity};
 use crate::runtime::{Launch, Observations, Problem, Purpose, Runtime};
 
 /// A later difference may be this many times one that experiments have put down to rounding.
@@ -204,138 +207,10 @@ impl Checker {
     }
 }
 
-fn skipped(launch: &Launch) -> Finding {
-    let message =
-        "the device has no room for the checks of races and validity, so they were skipped here";
-    let mut finding = Finding::new(Kind::Skipped, launch.translated.region.span.clone(), message);
-    finding
-        .notes
-        .push("They need up to eight times the region's data. Try a smaller problem.".into());
-    Finding { region: Some(launch.number), ..finding }
-}
-
-/// Adds the differences to the findings, as part of their cause where one is known.
-fn combine(
-    findings: &mut Vec<Finding>,
-    differences: Vec<Finding>,
-    launch: &Launch,
-    seen: &Observations,
-) {
-    let is_cause = |finding: &Finding| {
-        matches!(finding.kind, Kind::Race | Kind::Uninitialized | Kind::LostWrite)
-            && finding.severity == Severity::Error
-    };
-    for mut symptom in differences {
-        let causes = findings
-            .iter_mut()
-            .filter(|finding| is_cause(finding) && symptom.kind == Kind::Mismatch);
-        match causes.min_by_key(|cause| cause.variable != symptom.variable) {
-            Some(cause) if cause.variable == symptom.variable || cause.difference.is_none() => {
-                cause.difference = symptom.difference
-            }
-            Some(_) => {}
-            None if symptom.kind == Kind::Mismatch
-                && launch.translated.depends_on_order
-                && !seen.incomplete =>
-            {
-                (symptom.kind, symptom.severity) = (Kind::OrderDependent, Severity::Note);
-                symptom.message = format!(
-                    "`{}` depends on the order of atomic operations",
-                    symptom.variable.as_deref().unwrap_or_default()
-                );
-                symptom.notes = vec!["The region has no race, but what its atomics capture or leave behind differs with their order.".into()];
-                findings.push(symptom);
-            }
-            None => findings.push(symptom),
-        }
-    }
-}
-
 /// The worst error as a share of the view's largest value. Integers have no such measure.
 fn noise(runtime: &mut Runtime, Suspect { view, differences, .. }: &Suspect) -> f64 {
     match differences.worst.filter(|_| !differences.has_integers) {
         Some(worst) => worst.error() / view.scale(runtime.memory.image(view.range.clone())),
         None => f64::INFINITY,
-    }
-}
-
-/// One finding for all the differing parts of a variable, which speaks of the gravest of them.
-fn finding(
-    launch: &Launch,
-    ordinal: u64,
-    views: &[View],
-    suspects: &[&Suspect],
-    investigated: bool,
-) -> Finding {
-    let cause = suspects
-        .iter()
-        .map(|suspect| suspect.cause)
-        .fold(Cause::Fusing, |a, b| if b > a { b } else { a });
-    let suspects: Vec<&Suspect> = suspects
-        .iter()
-        .copied()
-        .filter(|suspect| (suspect.cause >= Cause::Bug) == (cause >= Cause::Bug))
-        .collect();
-    let variable = &suspects[0].view.variable;
-    let element = |(view, sample): (&View, &Sample)| Element {
-        path: view.path(sample.cell),
-        device: sample.cell.scalar.show(sample.device),
-        reference: sample.cell.scalar.show(sample.reference),
-        error: sample.error(),
-    };
-    let listed = suspects
-        .iter()
-        .flat_map(|suspect| suspect.differences.first.iter().map(|sample| (suspect.view, sample)));
-    let worst = suspects
-        .iter()
-        .filter_map(|suspect| Some((suspect.view, suspect.differences.worst.as_ref()?)));
-    let worst = worst
-        .reduce(|a, b| if b.1.error() > a.1.error() { b } else { a })
-        .expect("a suspect has a difference");
-
-    let (kind, message, note) = match cause {
-        Cause::Fusing => (
-            Kind::Rounding,
-            "differs from the CPU's only by rounding",
-            "The difference vanishes when the device does not fuse multiplications with additions.",
-        ),
-        Cause::Rounding => (
-            Kind::Rounding,
-            "differs from the CPU's only by rounding",
-            "Rounding errors injected into the region's operations move the result as far.",
-        ),
-        Cause::Bug if !investigated => (
-            Kind::Mismatch,
-            "differs from the CPU's result",
-            "The device had no room to repeat the launch, so rounding has not been ruled out.",
-        ),
-        Cause::Bug => (
-            Kind::Mismatch,
-            "differs from the CPU's result",
-            "Rounding cannot explain it, and the region is right when it runs in source order. Its iterations may depend on each other, or need a `reduction`, `private` or `atomic`.",
-        ),
-        Cause::Translation => (
-            Kind::Mismatch,
-            "differs from the CPU's result, even in source order",
-            "Unless the region has undefined behaviour, such as reading a variable with no value, the fault is in accscope's translation and not in your program.",
-        ),
-    };
-    Finding {
-        region: Some(launch.number),
-        variable: Some(variable.clone()),
-        notes: vec![note.to_owned()],
-        difference: Some(Difference {
-            launch: ordinal,
-            differing: suspects.iter().map(|suspect| suspect.differences.count).sum(),
-            compared: views.iter().filter(|view| view.variable == *variable).map(View::count).sum(),
-            elements: listed.take(256).map(element).collect(),
-            worst: element(worst),
-            writer: suspects[0].writer.clone(),
-        }),
-        ..Finding::new(
-            kind,
-            launch.translated.region.span.clone(),
-            format!("`{variable}` {message}"),
-        )
     }
 }

@@ -1,6 +1,6 @@
 //! Faults in how data moves: seen at the host's own accesses, at copies, and at the program's end.
 
-use super::cause::{change_clause, cure};
+use super::cause::{change_clause, cure, insert_update};
 use crate::ir::DataClause;
 use crate::recording::{Change, Cure, DeviceKind, Finding, Kind};
 use crate::runtime::{History, HostAccess, Operation, Overlap, Route, Runtime, State, Traffic};
@@ -83,10 +83,26 @@ pub fn host_access(runtime: &Runtime, access: &HostAccess) -> Option<Finding> {
             Finding {
                 region: Some(region),
                 variable: Some(name.clone()),
-                labels: vec![(span.clone(), format!("the host reads its own, unchanged {name} here"))],
-                notes: vec!["A scalar that no clause names is firstprivate in a `parallel` or `serial` region.".into()],
-                cures: vec![cure(format!("add `copy({name})`"), [Change::AddClause { directive, clause: format!("copy({name})") }])],
-                ..Finding::new(Kind::LostWrite, line, format!("`{name}` is firstprivate here, so its new value never reaches the host"))
+                labels: vec![(
+                    span.clone(),
+                    format!("the host reads its own, unchanged {name} here"),
+                )],
+                notes: vec![
+                    "A scalar that no clause names is firstprivate in a `parallel` or \
+                 `serial` region."
+                        .into(),
+                ],
+                cures: vec![cure(
+                    format!("add `copy({name})`"),
+                    [Change::AddClause { directive, clause: format!("copy({name})") }],
+                )],
+                ..Finding::new(
+                    Kind::LostWrite,
+                    line,
+                    format!(
+                        "`{name}` is firstprivate here, so its new value never reaches the host"
+                    ),
+                )
             }
         }
         _ => missing_wait(
@@ -130,11 +146,8 @@ fn stale_host(mut finding: Finding, history: &History) -> Finding {
             "An `update self` belongs between the region at line {} and this read.",
             region.line
         ));
-        let text = format!("update self({})", mapping.text);
-        finding.cures.push(cure(
-            format!("insert `{text}`"),
-            [Change::InsertAfter { statement: region.clone(), text }],
-        ));
+        let after = |text: String| Change::InsertAfter { statement: region.clone(), text };
+        finding.cures.extend(insert_update(mapping, "self", after));
     }
     finding
 }

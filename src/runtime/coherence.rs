@@ -4,126 +4,20 @@
 //! one is told of the other's only when it is about to look, and a write that leaves the two sides
 //! equal does not count.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
-use std::time::Duration;
 
 use anyhow::Result;
 
-use super::data::patch;
-use super::host::{HostStates, Lines, State, parts};
+use super::host::{State, parts};
 use super::memory::Validity;
 use super::present::Mapping;
-use super::{Launch, Observations, Runtime};
+use super::transfer::patch;
+use super::{History, Launch, Observations, Runtime};
 use crate::ir::{DataClause, Sharing};
 use crate::source::Span;
 
 /// The most of a host range that is kept to tell, later, whether it is still the same variable.
 const REMEMBERED: u64 = 1 << 20;
-
-pub struct Tracker {
-    pub states: HostStates,
-    pub lines: std::cell::LazyCell<Lines, Box<dyn FnOnce() -> Lines>>,
-    /// By their first host address.
-    histories: BTreeMap<u64, History>,
-    pub traffic: BTreeMap<Route, Traffic>,
-    /// Some launch has run unchecked, so not every write on the device is known.
-    pub has_gaps: bool,
-}
-
-/// What has happened to a stretch of host memory, for as long as its states may be reported.
-#[derive(Clone, Default)]
-pub struct History {
-    pub host: Range<u64>,
-    /// None for a scalar that a region has a private copy of.
-    pub mapping: Option<Mapping>,
-    pub name: String,
-    /// The region that last wrote it on the device, and a line there that does.
-    pub device_write: Option<(usize, Span, Span)>,
-    /// The directive that last copied it back, with the clause.
-    pub copied_back: Option<(Span, DataClause)>,
-    /// The directive that ended the mapping, with the clause.
-    pub ended: Option<(Span, DataClause)>,
-    /// The device had these very values when their last mapping ended.
-    pub is_repeat: bool,
-    /// Its bytes when the mapping ended. A function's frame is reused without the hooks seeing it.
-    bytes: Option<Vec<u8>>,
-}
-
-/// One variable's copies in one direction at one directive.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub struct Route {
-    pub directive: Span,
-    pub name: String,
-    pub to_device: bool,
-    pub clause: &'static str,
-}
-
-#[derive(Default)]
-pub struct Traffic {
-    /// The item as written.
-    pub text: String,
-    pub ends_dynamically: bool,
-    /// The host's loop around the directive.
-    pub repeated_by: Option<Span>,
-    pub copies: u64,
-    /// Those of the copies that changed nothing.
-    pub idle: u64,
-    pub bytes: u64,
-    pub time: Duration,
-}
-
-impl Tracker {
-    pub fn new(states: HostStates, lines: impl FnOnce() -> Lines + 'static) -> Self {
-        Self {
-            states,
-            lines: std::cell::LazyCell::new(Box::new(lines)),
-            histories: BTreeMap::new(),
-            traffic: BTreeMap::new(),
-            has_gaps: false,
-        }
-    }
-
-    pub fn history(&self, address: u64) -> Option<&History> {
-        self.histories
-            .range(..=address)
-            .next_back()
-            .map(|(_, history)| history)
-            .filter(|history| history.host.contains(&address))
-    }
-
-    fn history_mut(&mut self, address: u64) -> Option<&mut History> {
-        let start = self.history(address)?.host.start;
-        self.histories.get_mut(&start)
-    }
-
-    fn open(&mut self, history: History, state: State) {
-        let from =
-            self.history(history.host.start).map_or(history.host.start, |known| known.host.start);
-        for (_, displaced) in
-            self.histories.extract_if(from..history.host.end, |_, _| true).collect::<Vec<_>>()
-        {
-            self.states.set(displaced.host, State::Unwatched);
-        }
-        self.states.set(history.host.clone(), state);
-        self.histories.insert(history.host.start, history);
-    }
-
-    pub(super) fn mapped(&mut self, mapping: &Mapping) {
-        let known = self
-            .history(mapping.piece.host.start)
-            .filter(|known| known.host == mapping.piece.host && known.mapping.is_some());
-        let is_repeat = known.is_some()
-            && parts(mapping.piece.host.clone()).all(|part| {
-                self.states.states(&part).iter().all(|&state| state == State::Shared as u8)
-            });
-        let (host, name) = (mapping.piece.host.clone(), mapping.name.clone());
-        self.open(
-            History { host, name, is_repeat, mapping: Some(mapping.clone()), ..History::default() },
-            State::Shared,
-        );
-    }
-}
 
 impl Runtime<'_> {
     /// The line at which the host last wrote at or near `address`.

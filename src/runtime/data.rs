@@ -1,15 +1,11 @@
-//! The data actions of OpenACC: mapping, unmapping, copying and attaching.
-
-use std::ops::Range;
-use std::time::Instant;
+//! The data actions of OpenACC: mapping, unmapping, updating and attaching.
 
 use anyhow::Result;
 
-use super::channel::{Command, pieces};
-use super::coherence::{Route, Traffic};
+use super::channel::Command;
 use super::present::{Attachment, Mapping, Piece};
 use super::{Halt, Runtime};
-use crate::ir::{Action, DataClause};
+use crate::ir::DataClause;
 use crate::recording::{Change, Cure, Kind};
 
 /// One clause's item, with the host's addresses worked out.
@@ -234,6 +230,7 @@ impl Runtime<'_> {
             structured: 0,
             dynamic: 0,
             borrowed: false,
+            by_call: self.directive.is_none(),
             text: item.text.clone(),
             name: item.name.clone(),
             clause: item.clause,
@@ -282,110 +279,8 @@ impl Runtime<'_> {
         }
         Ok(())
     }
-
-    fn copy(&mut self, item: &Item, host: Range<u64>, device: u64, to_device: bool) -> Result<()> {
-        let mut copy = || {
-            let idle = if to_device {
-                self.before_upload(host.clone(), device)
-            } else {
-                self.before_download(host.clone(), device, item.clause)
-            }?;
-            self.order_copy(&item.name, host.clone(), device, to_device)?;
-            let started = Instant::now();
-            if to_device {
-                self.upload(host.clone(), device)
-            } else {
-                self.download(host.clone(), device)
-            }?;
-            Ok((idle, started.elapsed()))
-        };
-        let (idle, time) = copy().map_err(|error| {
-            self.copy_failed(error, item, if to_device { "from" } else { "to" })
-        })?;
-        if let (Some(tracker), Some(directive)) = (&mut self.tracker, self.directive)
-            && directive.items.iter().any(|written| written.name == item.name)
-        {
-            let is_first = to_device && item.clause != DataClause::UpdateDevice;
-            let idle = if is_first {
-                tracker.history(host.start).is_some_and(|history| history.is_repeat)
-            } else {
-                idle
-            };
-            let route = Route {
-                directive: directive.span.clone(),
-                name: item.name.clone(),
-                to_device,
-                clause: item.clause.name(),
-            };
-            let traffic = tracker.traffic.entry(route).or_insert_with(|| Traffic {
-                text: item.text.clone(),
-                ends_dynamically: matches!(directive.action, Action::ExitData),
-                repeated_by: directive.repeated_by.clone(),
-                ..Traffic::default()
-            });
-            traffic.copies += 1;
-            traffic.idle += u64::from(idle);
-            traffic.bytes += host.end - host.start;
-            traffic.time += time;
-        }
-        Ok(())
-    }
-
-    fn copy_failed(&self, error: anyhow::Error, item: &Item, direction: &str) -> anyhow::Error {
-        self.lost(error, || {
-            let mut halt = self.halt(
-                Kind::Crash,
-                format!(
-                    "the program crashed while `{}` was copied {direction} its memory",
-                    item.text
-                ),
-            );
-            halt.0.variable = Some(item.name.clone());
-            halt.0.notes.push(
-                "The section may be longer than the array, or the array freed or constant.".into(),
-            );
-            halt
-        })
-    }
-
-    /// Each side keeps its own values of the attached pointers in what is copied.
-    pub(super) fn upload(&mut self, host: Range<u64>, device: u64) -> Result<()> {
-        for (offset, length) in pieces(host.end - host.start) {
-            let bytes = self.channel.read(host.start + offset, length)?;
-            patch(&self.present.attachments, host.start + offset, bytes, |attachment| {
-                attachment.device_value
-            });
-            self.memory.upload(device + offset, bytes)?;
-        }
-        Ok(())
-    }
-
-    pub(super) fn download(&mut self, host: Range<u64>, device: u64) -> Result<()> {
-        for (offset, length) in pieces(host.end - host.start) {
-            let bytes = &mut self.channel.staging()[..length];
-            self.memory.device.download(device + offset, bytes)?;
-            patch(&self.present.attachments, host.start + offset, bytes, |attachment| {
-                attachment.host_value
-            });
-            self.channel.write_staged(host.start + offset, length)?;
-        }
-        Ok(())
-    }
 }
 
 fn each_piece(items: &[Item]) -> impl Iterator<Item = (&Item, &Piece)> {
     items.iter().flat_map(|item| item.pieces.iter().map(move |piece| (item, piece)))
-}
-
-pub fn patch(
-    attachments: &std::collections::BTreeMap<u64, Attachment>,
-    start: u64,
-    bytes: &mut [u8],
-    value: fn(&Attachment) -> u64,
-) {
-    for (slot, attachment) in attachments.range(start..start + bytes.len() as u64) {
-        if let Some(pointer) = bytes[(slot - start) as usize..].first_chunk_mut() {
-            *pointer = value(attachment).to_ne_bytes();
-        }
-    }
 }

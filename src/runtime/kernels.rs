@@ -217,7 +217,11 @@ impl Runtime<'_> {
         let Some(&var) = launch.dangling.first() else {
             let Halt(mut finding) =
                 self.halt(Kind::Crash, format!("the region's kernel failed: {fault}"));
-            finding.notes.push("An index may be out of bounds, or a pointer inside copied data may still lead to the host.".into());
+            finding.notes.push(
+                "An index may be out of bounds, or a pointer inside copied data \
+             may still lead to the host."
+                    .into(),
+            );
             return Halt(finding).into();
         };
         let name = &launch.module[var].name;

@@ -102,6 +102,7 @@ impl Runtime<'_> {
                     dynamic: 1,
                     host_bytes: None,
                     borrowed: true,
+                    by_call: true,
                     text,
                     name: String::new(),
                     clause: DataClause::Present,
@@ -157,7 +158,15 @@ impl Runtime<'_> {
         {
             return Ok(());
         }
-        Err(self.halt(Kind::NotPresent, format!("acc_{routine} was given {length} bytes at {start:#x}, which are not device memory")).into())
+        Err(self
+            .halt(
+                Kind::NotPresent,
+                format!(
+                    "acc_{routine} was given {length} bytes at \
+         {start:#x}, which are not device memory"
+                ),
+            )
+            .into())
     }
 
     /// The numbers are those of `acc_device_property_t`.

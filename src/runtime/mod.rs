@@ -17,6 +17,9 @@ mod probe;
 mod queues;
 mod reference;
 mod section;
+mod stand_in;
+mod tracker;
+mod transfer;
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -26,7 +29,6 @@ use serde::{Deserialize, Serialize};
 
 use self::channel::Request;
 pub use self::channel::{CHANNEL_BYTES, Channel, Gone, pieces};
-pub use self::coherence::{History, Route, Tracker, Traffic};
 use self::data::{Count, Item};
 pub use self::host::{HostStates, Lines, State, WATCH_BYTES};
 pub use self::kernels::Purpose;
@@ -37,6 +39,7 @@ pub use self::probe::{Observations, Problem, Report};
 pub use self::queues::{Operation, Overlap};
 use self::queues::{Queues, SYNCHRONOUS};
 pub use self::reference::Noise;
+pub use self::tracker::{History, Route, Tracker, Traffic};
 use crate::analysis::Schedule;
 use crate::codegen::Flavor;
 use crate::ir::{Action, Directive, Kernel, Module, Region};
@@ -132,15 +135,7 @@ pub struct Runtime<'p> {
     blocks: HashMap<u64, (&'p Directive, i32, Vec<Item>)>,
     last_block: u64,
     /// The unsupported regions that are running on the host, innermost last.
-    stand_ins: Vec<StandIn>,
-}
-
-/// The host stands in for the device: its memory holds the device's values for a while.
-struct StandIn {
-    directive: usize,
-    held: Vec<Item>,
-    /// Each mapping's host range and device address, and the host's own bytes.
-    displaced: Vec<(std::ops::Range<u64>, u64, Vec<u8>)>,
+    stand_ins: Vec<stand_in::StandIn>,
 }
 
 impl<'p> Runtime<'p> {
@@ -272,49 +267,6 @@ impl<'p> Runtime<'p> {
         }
         self.channel.answer(answer, &words);
         Ok(Step::Done)
-    }
-
-    /// Lets an unsupported region run on the host with the device's data, so that the regions after
-    /// it can still be checked.
-    fn stand_in(&mut self, directive: usize, items: Vec<Item>) -> Result<()> {
-        let held = self.enter(items, Count::Structured)?;
-        let mappings: Vec<_> = self
-            .present
-            .iter()
-            .map(|mapping| (mapping.piece.host.clone(), mapping.device))
-            .collect();
-        let mut displaced = Vec::new();
-        for (host, device) in mappings {
-            let own = self.channel.read_all(host.start, host.end - host.start)?;
-            let mut theirs = vec![0; own.len()];
-            self.memory.device.download(device, &mut theirs)?;
-            // Constants are equal on both sides, and must not be written.
-            if theirs != own {
-                self.download(host.clone(), device)?;
-            }
-            displaced.push((host, device, own));
-        }
-        self.stand_ins.push(StandIn { directive, held, displaced });
-        Ok(())
-    }
-
-    fn resume(&mut self, directive: usize) -> Result<()> {
-        let Some(StandIn { held, displaced, .. }) =
-            self.stand_ins.pop_if(|last| last.directive == directive)
-        else {
-            return Ok(());
-        };
-        for (host, device, own) in displaced {
-            self.tracker.iter_mut().for_each(|tracker| {
-                tracker.states.set(host.clone(), State::Shared);
-                tracker.has_gaps = true;
-            });
-            self.upload(host.clone(), device)?;
-            if self.channel.read_all(host.start, own.len() as u64)? != own {
-                self.channel.write_all(host.start, &own)?;
-            }
-        }
-        self.exit(&held, Count::Structured)
     }
 
     /// A finding at the directive in hand.

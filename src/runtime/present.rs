@@ -28,6 +28,8 @@ pub struct Mapping {
     pub dynamic: u64,
     /// The program gave the device memory, and will free it.
     pub borrowed: bool,
+    /// A library routine made it, so no directive can name it by its text.
+    pub by_call: bool,
     /// What was mapped, as the user wrote it, and where.
     pub text: String,
     pub name: String,

@@ -242,7 +242,10 @@ impl Supervisor<'_> {
                     .wait()
                     .map_or_else(|error| error.to_string(), |status| status.to_string());
                 let died = Diagnostic::new(format!("accscope's runner died ({status})"));
-                runner.ending = Some(Ending::Failed(died.help("the machine may be out of memory, or a kernel on the emulator may have written far out of bounds")));
+                runner.ending = Some(Ending::Failed(died.help(
+                    "the machine may be out of memory, or a \
+                 kernel on the emulator may have written far out of bounds",
+                )));
             }
         }
     }

@@ -67,7 +67,8 @@ impl Compiler {
             if let Err(errors) = self.run(files.iter().chain(flags)) {
                 let first = errors.first().map_or("", |error| &error.message);
                 bail!(
-                    "the C compiler refused code that accscope wrote, which is a fault in accscope: {first}"
+                    "the C compiler refused code that accscope wrote, which is a fault in \
+                     accscope: {first}"
                 );
             }
             Ok(())

@@ -77,7 +77,8 @@ pub fn not_present(scene: &Scene, report: &Report) -> Option<Finding> {
         false => (
             "a host pointer",
             format!(
-                "Copying `{name}` copies the pointers in it, and not what they point to. Map each of those as well, as in `copy(s, s.data[0:n])`."
+                "Copying `{name}` copies the pointers in it, and not what they point to. Map \
+                 each of those as well, as in `copy(s, s.data[0:n])`."
             ),
         ),
     };

@@ -136,6 +136,16 @@ pub fn cure(title: impl Into<String>, changes: impl IntoIterator<Item = Change>)
     Cure { title: title.into(), changes: changes.into_iter().collect() }
 }
 
+/// Inserts an `update` of the whole mapping, on the side of a statement that `place` picks.
+pub fn insert_update(
+    mapping: &Mapping,
+    clause: &str,
+    place: impl FnOnce(String) -> Change,
+) -> Option<Cure> {
+    let text = format!("update {clause}({})", mapping.text);
+    (!mapping.by_call).then(|| cure(format!("insert `{text}`"), [place(text)]))
+}
+
 /// Moves a mapping's item from the clause that made it to another.
 pub fn change_clause(mapping: &Mapping, to: &str) -> Option<Cure> {
     let (from, name) = (mapping.clause.name(), &mapping.name);

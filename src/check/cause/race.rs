@@ -107,7 +107,8 @@ fn in_loop(
             ),
             (false, true) if !moves(write) => {
                 let advice = format!(
-                    "The iterations over {} all add to `{}`. Sum into a scalar with a `reduction`, and store that.",
+                    "The iterations over {} all add to `{}`. Sum into a scalar with a \
+                     `reduction`, and store that.",
                     carrier.counter, write.text
                 );
                 let (first, second) = if write.loops.len() > 1 {
@@ -168,7 +169,8 @@ fn between_loops(scene: &Scene, write: &Site, other: &Site) -> (&'static str, St
     let one_gang = cure("run the region in one gang", one_gang(scene));
     let is_redundant = |site: &Site| site.loops.iter().all(|own| !own.across_gangs);
     if is_redundant(write) && (is_redundant(other) || write.statement == other.statement) {
-        let advice = "Code outside a gang loop is run by every gang. Put it in a `serial` region of its own.";
+        let advice = "Code outside a gang loop is run by every gang. Put it in a `serial` \
+         region of its own.";
         return ("every gang runs this statement", advice.into(), vec![one_gang]);
     }
     let at = write.statement.clone().max(other.statement.clone());
@@ -178,7 +180,8 @@ fn between_loops(scene: &Scene, write: &Site, other: &Site) -> (&'static str, St
             [Change::SplitRegion { directive: region.clone(), at }],
         )
     });
-    let advice = "Gangs do not wait for each other at the end of a loop, only at the end of a region. Give each gang loop a region of its own, inside any loop that repeats them.";
+    let advice = "Gangs do not wait for each other at the end of a loop, only at the end of a \
+     region. Give each gang loop a region of its own, inside any loop that repeats them.";
     (
         "there is no barrier between two gang loops",
         advice.into(),

@@ -1,6 +1,6 @@
 //! Reads of device memory that does not hold the value the program means.
 
-use super::{Scene, change_clause, cure, iteration};
+use super::{Scene, change_clause, cure, insert_update, iteration};
 use crate::ir::DataClause;
 use crate::recording::{Change, Finding, Kind};
 use crate::runtime::{Problem, Report};
@@ -61,10 +61,7 @@ pub fn stale_device(scene: &Scene, report: &Report) -> Option<Finding> {
         "An `update device` belongs between that write and the region at line {}.",
         region.line
     ));
-    let text = format!("update device({})", mapping.text);
-    finding.cures.push(cure(
-        format!("insert `{text}`"),
-        [Change::InsertBefore { statement: region.clone(), text }],
-    ));
+    let before = |text: String| Change::InsertBefore { statement: region.clone(), text };
+    finding.cures.extend(insert_update(mapping, "device", before));
     Some(finding)
 }
