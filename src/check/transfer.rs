@@ -114,7 +114,7 @@ pub fn host_access(runtime: &Runtime, access: &HostAccess) -> Option<Finding> {
     })
 }
 
-fn stale_host(mut finding: Finding, history: &History) -> Finding {
+pub fn stale_host(mut finding: Finding, history: &History) -> Finding {
     let Some(mapping) = &history.mapping else { return finding };
     finding.labels.extend(
         history

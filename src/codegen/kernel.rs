@@ -7,6 +7,9 @@ use crate::ir::{
     Axis, Kernel, Module, Parameter, Partition, Passing, StmtKind, Team, Type, statements,
 };
 
+/// Past this many accesses in one file, inlining their checks costs more to compile than it saves.
+const INLINED_SITES: usize = 200;
+
 pub struct KernelText {
     pub text: String,
     /// What the kernels print, by the numbers that they give it.
@@ -41,9 +44,14 @@ pub fn kernels(module: &Module, kernels: &[(String, &Kernel)], flavor: Flavor) -
     }
     let sizes =
         format!("#define ACC_OUTPUT_WORDS {OUTPUT_WORDS}\n#define ACC_TEXT_WORDS {TEXT_WORDS}\n");
-    let hooks = if checked { include_str!("c/probe.h") } else { "" };
-    let text = writer.finish(&[&sizes, include_str!("c/teams.h"), hooks].concat());
     let sites = writer.probes().map(|probes| std::mem::take(&mut probes.sites)).unwrap_or_default();
+    let inlining = if sites.len() > INLINED_SITES {
+        "#undef ACC_HOOK\n#define ACC_HOOK ACC_COLD\n"
+    } else {
+        ""
+    };
+    let hooks = if checked { include_str!("c/probe.h") } else { "" };
+    let text = writer.finish(&[&sizes, include_str!("c/teams.h"), inlining, hooks].concat());
     KernelText { text, messages: writer.messages, sites }
 }
 

@@ -182,15 +182,35 @@ impl Runtime<'_> {
     pub(super) fn before_upload(&mut self, host: Range<u64>, device: u64) -> Result<bool> {
         self.push_host_writes()?;
         let mut idle = true;
-        self.merge(host, device, |states, validity| {
+        self.merge(host, device, |_, validity| {
             idle &= validity.iter().all(|&own| own == Validity::Shared as u8);
-            states.fill(State::Shared as u8);
             false
         })?;
         Ok(idle)
     }
 
-    /// The same for a copy to the host.
+    /// A mapping's first copy passes on what an earlier mapping has left stale. An update does not,
+    /// since it may be meant to undo the device's writes.
+    pub(super) fn after_upload(
+        &mut self,
+        host: Range<u64>,
+        device: u64,
+        is_first: bool,
+    ) -> Result<()> {
+        let history = self.tracker.as_ref().and_then(|tracker| tracker.history(host.start));
+        if is_first && history.is_some_and(|history| history.dropped.is_some()) {
+            self.merge(host.clone(), device, |states, validity| {
+                let behind =
+                    states.iter().zip(validity).filter(|(state, _)| **state == State::Behind as u8);
+                behind.for_each(|(_, validity)| *validity = Validity::Old as u8);
+                true
+            })?;
+        }
+        self.tracker.iter_mut().for_each(|tracker| tracker.states.set(host.clone(), State::Shared));
+        Ok(())
+    }
+
+    /// Before a copy to the host. Returns whether it will change nothing.
     pub(super) fn before_download(
         &mut self,
         host: Range<u64>,

@@ -32,6 +32,8 @@ pub struct History {
     pub copied_back: Option<(Span, DataClause)>,
     /// The directive that ended the mapping, with the clause.
     pub ended: Option<(Span, DataClause)>,
+    /// The mapping before, if another directive ended it with newer values left on the device.
+    pub dropped: Option<Box<History>>,
     /// The device had these very values when their last mapping ended.
     pub is_repeat: bool,
     /// Its bytes when the mapping ended. A function's frame is reused without the hooks seeing it.
@@ -98,17 +100,36 @@ impl Tracker {
     }
 
     pub(super) fn mapped(&mut self, mapping: &Mapping) {
+        let host = mapping.piece.host.clone();
         let known = self
-            .history(mapping.piece.host.start)
-            .filter(|known| known.host == mapping.piece.host && known.mapping.is_some());
-        let is_repeat = known.is_some()
-            && parts(mapping.piece.host.clone()).all(|part| {
-                self.states.states(&part).iter().all(|&state| state == State::Shared as u8)
-            });
-        let (host, name) = (mapping.piece.host.clone(), mapping.name.clone());
-        self.open(
-            History { host, name, is_repeat, mapping: Some(mapping.clone()), ..History::default() },
-            State::Shared,
-        );
+            .history(host.start)
+            .filter(|known| known.host == host && known.mapping.is_some())
+            .cloned();
+        let mut any = |wanted: &dyn Fn(u8) -> bool| {
+            parts(host.clone())
+                .any(|part| self.states.states(&part).iter().any(|&state| wanted(state)))
+        };
+        let is_repeat = known.is_some() && !any(&|state| state != State::Shared as u8);
+        // A directive that maps the same input afresh each time round means to start over.
+        let dropped = known.filter(|known| {
+            matches!(mapping.clause, DataClause::Copy | DataClause::CopyIn)
+                && known.mapping.as_ref().is_some_and(|before| before.span != mapping.span)
+                && any(&|state| state == State::Behind as u8)
+        });
+        let history = History {
+            host,
+            name: mapping.name.clone(),
+            is_repeat,
+            mapping: Some(mapping.clone()),
+            ..History::default()
+        };
+        match dropped {
+            // The states stay, for the copy to pass them on to the device.
+            Some(dropped) => {
+                let dropped = Some(Box::new(History { dropped: None, ..dropped }));
+                self.histories.insert(history.host.start, History { dropped, ..history });
+            }
+            None => self.open(history, State::Shared),
+        }
     }
 }

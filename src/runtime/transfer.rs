@@ -21,20 +21,23 @@ impl Runtime<'_> {
         device: u64,
         to_device: bool,
     ) -> Result<()> {
+        let is_first = to_device && item.clause != DataClause::UpdateDevice;
         let mut copy = || {
-            let idle = if to_device {
-                self.before_upload(host.clone(), device)
-            } else {
-                self.before_download(host.clone(), device, item.clause)
-            }?;
-            self.order_copy(&item.name, host.clone(), device, to_device)?;
+            let idle = match to_device {
+                true => self.before_upload(host.clone(), device)?,
+                false => self.before_download(host.clone(), device, item.clause)?,
+            };
             let started = Instant::now();
+            match to_device {
+                true => self.upload(host.clone(), device)?,
+                false => self.download(host.clone(), device)?,
+            }
+            let time = started.elapsed();
             if to_device {
-                self.upload(host.clone(), device)
-            } else {
-                self.download(host.clone(), device)
-            }?;
-            Ok((idle, started.elapsed()))
+                self.after_upload(host.clone(), device, is_first)?;
+            }
+            self.order_copy(&item.name, host.clone(), device, to_device)?;
+            Ok((idle, time))
         };
         let (idle, time) = copy().map_err(|error| {
             self.copy_failed(error, item, if to_device { "from" } else { "to" })
@@ -42,7 +45,6 @@ impl Runtime<'_> {
         if let (Some(tracker), Some(directive)) = (&mut self.tracker, self.directive)
             && directive.items.iter().any(|written| written.name == item.name)
         {
-            let is_first = to_device && item.clause != DataClause::UpdateDevice;
             let idle = if is_first {
                 tracker.history(host.start).is_some_and(|history| history.is_repeat)
             } else {

@@ -57,6 +57,7 @@ causes!(
     unset_copied_back,
     stale_device,
     stale_host,
+    dropped_between_regions,
     unwaited_host,
     unwaited_queue,
     copied_in_a_loop,

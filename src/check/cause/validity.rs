@@ -1,9 +1,10 @@
 //! Reads of device memory that does not hold the value the program means.
 
 use super::{Scene, change_clause, cure, insert_update, iteration};
+use crate::check::transfer;
 use crate::ir::DataClause;
 use crate::recording::{Change, Finding, Kind};
-use crate::runtime::{Problem, Report};
+use crate::runtime::{Problem, Report, State};
 
 pub fn uninitialized(scene: &Scene, report: &Report) -> Option<Finding> {
     (report.problem == Problem::Unset).then_some(())?;
@@ -46,13 +47,25 @@ pub fn stale_device(scene: &Scene, report: &Report) -> Option<Finding> {
     (report.problem == Problem::Old).then_some(())?;
     let (mapping, reader) =
         (scene.mapping(report)?, iteration(scene.site(report.site), Some(report.iteration)));
+    let address = mapping.piece.host.start + (report.address - mapping.device);
+    let tracker =
+        scene.runtime.tracker.as_ref().filter(|tracker| tracker.states.is(address, State::Shared));
+    if let Some(dropped) = tracker.and_then(|tracker| tracker.history(address)?.dropped.as_ref()) {
+        let message = format!(
+            "{reader} reads `{}`, whose newer value an earlier mapping did not copy back",
+            scene.element(report)
+        );
+        return Some(transfer::stale_host(
+            scene.finding(Kind::StaleHost, report, message),
+            dropped,
+        ));
+    }
     let message = format!(
         "{reader} reads `{}`, which the host has changed since it was copied",
         scene.element(report)
     );
     let mut finding = scene.finding(Kind::StaleDevice, report, message);
-    let written =
-        scene.runtime.host_writer(mapping.piece.host.start + (report.address - mapping.device));
+    let written = scene.runtime.host_writer(address);
     finding
         .labels
         .extend(written.map(|span| (span, "the host writes the newer value here".to_owned())));
