@@ -6,8 +6,8 @@
 #include <string.h>
 
 #define ACC_DEVICE __attribute__((unused)) static inline
-#define ACC_HOOK __attribute__((unused, noinline)) static
-#define ACC_COLD ACC_HOOK
+#define ACC_COLD __attribute__((unused, noinline)) static
+#define ACC_HOOK ACC_COLD
 #define ACC_KERNEL static
 #define ACC_ENTRY(kernel, ...) void kernel##_entry(void **arguments) { kernel(__VA_ARGS__); }
 #define ACC_ARGUMENT(T, position) (*(T *)arguments[position])
