@@ -49,7 +49,8 @@ impl Writer<'_> {
 
     pub fn declaration(&mut self, ty: &Type, name: &str) -> String {
         let length = match (ty, ty.count().and_then(|count| count.constant())) {
-            (Type::Array(_, Extent::Unknown), _) => "[]".to_owned(),
+            // NVRTC has no flexible array members, but takes a last one of length 1 for such.
+            (Type::Array(_, Extent::Unknown), _) => "[1]".to_owned(),
             (Type::Array(..), Some(count)) => format!("[{count}]"),
             _ => String::new(),
         };
