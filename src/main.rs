@@ -20,6 +20,10 @@ mod codegen;
 
 mod recording;
 
+mod translate;
+
+mod build;
+
 mod edit;
 
 mod device;
@@ -49,6 +53,6 @@ use std::process::ExitCode;
 fn main() -> ExitCode {
     let is_runner = std::env::args_os().nth(1).is_some_and(|verb| verb == runner::VERB);
     let work = move || if is_runner { runner::main().is_err().into() } else { cli::main() };
-    let thread = std::thread::Builder::new().stack_size(session::STACK).spawn(work);
+    let thread = std::thread::Builder::new().stack_size(build::STACK).spawn(work);
     thread.ok().and_then(|thread| thread.join().ok()).unwrap_or(2).into()
 }

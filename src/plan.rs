@@ -1,5 +1,7 @@
 //! What the translator hands on: to the runner, which carries it out, and to the views of a run.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::Schedule;
@@ -13,6 +15,8 @@ pub struct Plan {
     /// None for a region that is unsupported.
     pub regions: Vec<Option<Translated>>,
     pub directives: Vec<Directive>,
+    /// The number of each directive, by the key under which the program reports it.
+    pub keys: BTreeMap<u64, usize>,
     /// The names that spans give the program's files.
     pub files: Vec<std::sync::Arc<str>>,
     /// Where to point when no directive has run yet.

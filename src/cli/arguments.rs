@@ -8,9 +8,10 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::settings::Settings;
+use crate::build::{Flags, Target};
 use crate::check::{self, Tolerances};
 use crate::device::Choice;
-use crate::session::{Checks, Options, Output, Place, Target, launch_range};
+use crate::session::{Checks, Options, Output, Place, launch_range};
 use crate::source::Diagnostic;
 
 /// The mebibytes of launches' inputs that a debugger keeps, unless it is told otherwise.
@@ -151,8 +152,12 @@ impl Program {
     }
 
     pub fn options(self, flags: Vec<OsString>, checks: Option<Checks>, output: Output) -> Options {
-        let target =
-            Target { files: self.files, flags, arguments: self.arguments, ..Target::default() };
+        let target = Target {
+            files: self.files,
+            flags: Flags(flags),
+            arguments: self.arguments,
+            ..Target::default()
+        };
         Options {
             target,
             device: self.device,

@@ -17,9 +17,10 @@ use clap::Parser;
 
 use self::arguments::{CommandLine, Comparison, Format, Program, Verb};
 use self::batch::{print, refusal, report};
+use crate::build::extract_flags;
 use crate::recording::Kind;
 use crate::report::{escape, explain};
-use crate::session::{Output, extract_flags};
+use crate::session::Output;
 use crate::source::Diagnostic;
 use crate::step::{Command, Subject};
 use crate::tui;

@@ -8,22 +8,15 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use crate::ir::Directive;
+use crate::ir::{Action, Directive};
 use crate::lower::{Form, Lowered, Redirect, Site};
 use crate::syntax::Parsed;
 
 pub const SHIM_INTERFACE: &str = include_str!("c/shim.h");
 
-/// The file's directives are numbered from `first` on. The regions for which `is_translated` is
-/// false work on the host's own variables. With `nests`, the others go into GCC's nested functions,
-/// which can be spared the cost of watching their accesses.
-pub fn rewrite(
-    source: &Parsed,
-    lowered: &Lowered,
-    first: usize,
-    nests: bool,
-    is_translated: impl Fn(&Directive) -> bool,
-) -> Vec<u8> {
+/// The file's directives go by the keys from `first_key` on. With `nests`, the regions that could
+/// be lowered go into GCC's nested functions, which can be spared the cost of watching their accesses.
+pub fn rewrite(source: &Parsed, lowered: &Lowered, first_key: u64, nests: bool) -> Vec<u8> {
     let mut rewriter = Rewriter {
         edits: BTreeMap::new(),
         head: SHIM_INTERFACE.to_owned(),
@@ -33,8 +26,10 @@ pub fn rewrite(
     for range in source.directives.iter().chain(&lowered.registers) {
         rewriter.replace(range.start, range.end, String::new());
     }
-    for (number, (directive, site)) in (first..).zip(&lowered.directives) {
-        rewriter.site(number, directive, site, is_translated(directive));
+    for (number, (directive, site)) in (first_key..).zip(&lowered.directives) {
+        let is_lowered = matches!(directive.action,
+            Action::Compute { region, .. } if lowered.regions[region].region.is_ok());
+        rewriter.site(number, directive, site, is_lowered);
     }
 
     // The first line marker names the file for the compiler, so it stays first as well.
@@ -66,7 +61,7 @@ impl Rewriter {
         self.edits.insert((start, Reverse(0)), (end, text));
     }
 
-    fn site(&mut self, number: usize, directive: &Directive, site: &Site, translated: bool) {
+    fn site(&mut self, number: u64, directive: &Directive, site: &Site, is_lowered: bool) {
         let words = format!("accscope_operands{number}");
         let setup = self.operands(number, &words, directive, site);
         let request = format!("accscope_request({number}, {words}, {})", site.operands.len());
@@ -95,10 +90,9 @@ impl Rewriter {
                 (opening, Some((*end, "}".to_owned())))
             }
             Form::Compute { end, redirects } => {
-                let (before, after) =
-                    self.redirect(&words, if translated { redirects } else { &[] });
+                let (before, after) = self.redirect(&words, redirects);
                 // A region with a condition may run as host code, and must then be watched.
-                let (head, call) = match self.nests && translated && directive.condition.is_none() {
+                let (head, call) = match self.nests && is_lowered && directive.condition.is_none() {
                     true => (
                         "__attribute__((no_sanitize_thread, noinline)) void accscope_body(void)",
                         "accscope_body();",
@@ -119,13 +113,7 @@ impl Rewriter {
     }
 
     /// Declares the array of a directive's operands.
-    fn operands(
-        &mut self,
-        number: usize,
-        words: &str,
-        directive: &Directive,
-        site: &Site,
-    ) -> String {
+    fn operands(&mut self, number: u64, words: &str, directive: &Directive, site: &Site) -> String {
         // A false condition may be what keeps a section's pointers from being followed.
         let guarded =
             directive.items.iter().filter(|_| !matches!(site.form, Form::HostData { .. }));

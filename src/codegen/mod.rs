@@ -5,6 +5,7 @@
 //! [`CUDA_PRELUDE`] before it, NVRTC compiles it; with [`EMULATOR_PRELUDE`], the host's compiler.
 
 mod expr;
+mod foreign;
 mod host;
 mod kernel;
 mod message;
@@ -15,6 +16,7 @@ pub mod trace;
 mod types;
 mod writer;
 
+pub use self::foreign::stubs;
 pub use self::host::rewrite;
 pub use self::kernel::{Flavor, KernelText, kernel_name, kernels};
 pub use self::message::{Conversion, Message, OUTPUT_WORDS, Part, TEXT_WORDS};
@@ -25,8 +27,13 @@ pub use self::writer::own_part;
 pub const CUDA_PRELUDE: &str = include_str!("c/cuda.h");
 pub const EMULATOR_PRELUDE: &str = concat!(include_str!("c/cpu.h"), include_str!("c/emulator.h"));
 
-/// The shim's source, and the headers that it and the user's program include.
-pub const SHIM: &str = concat!(include_str!("c/shim.c"), include_str!("c/watch.c"));
+/// The shim's source. One of the two [`WATCH`] parts follows it, and perhaps [`MANAGED`].
+pub const SHIM: &str =
+    concat!(include_str!("c/shim.c"), include_str!("c/connect.c"), include_str!("c/library.c"));
+/// For a program whose own accesses are not watched, and for one whose are.
+pub const WATCH: [&str; 2] = [include_str!("c/unwatched.c"), include_str!("c/watch.c")];
+pub const MANAGED: &str = include_str!("c/managed.c");
+/// What the shim and the user's program include.
 pub const HEADERS: [(&str, &str); 2] =
     [("openacc.h", include_str!("c/openacc.h")), ("shim.h", host::SHIM_INTERFACE)];
 

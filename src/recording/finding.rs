@@ -41,11 +41,15 @@ pub enum Kind {
     Crash,
     /// A loop left to the compiler's judgement, which a dependence keeps sequential.
     SequentialLoop,
+    /// Some work-items of a group miss a barrier.
+    BarrierDivergence,
+    /// A call to OpenCL failed.
+    ApiError,
 }
 
 impl Kind {
     /// The gravest first.
-    pub const ALL: [Self; 17] = [
+    pub const ALL: [Self; 19] = [
         Self::Mismatch,
         Self::Race,
         Self::LostWrite,
@@ -55,6 +59,8 @@ impl Kind {
         Self::StaleDevice,
         Self::StaleHost,
         Self::MissingWait,
+        Self::BarrierDivergence,
+        Self::ApiError,
         Self::Unsupported,
         Self::Crash,
         Self::RedundantTransfer,
@@ -87,6 +93,8 @@ impl Kind {
             Self::Skipped => "skipped",
             Self::NotPresent => "not-present",
             Self::Unsupported => "unsupported",
+            Self::BarrierDivergence => "barrier-divergence",
+            Self::ApiError => "api-error",
             Self::Crash => "crash",
             Self::SequentialLoop => "sequential-loop",
         }

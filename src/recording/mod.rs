@@ -90,6 +90,8 @@ pub struct DeviceInfo {
 pub enum DeviceKind {
     Cuda,
     Emulator,
+    /// Whichever an OpenCL program chose.
+    OpenCl,
 }
 
 impl DeviceKind {
@@ -97,6 +99,7 @@ impl DeviceKind {
         match self {
             Self::Cuda => "cuda",
             Self::Emulator => "emulator",
+            Self::OpenCl => "opencl",
         }
     }
 }

@@ -62,7 +62,7 @@ pub fn verdict(verdict: Verdict) -> &'static str {
 
 pub fn device(device: &DeviceInfo) -> &str {
     match device.kind {
-        DeviceKind::Cuda => &device.name,
+        DeviceKind::Cuda | DeviceKind::OpenCl => &device.name,
         DeviceKind::Emulator => device.kind.name(),
     }
 }

@@ -3,6 +3,7 @@
 //! It stands apart from the front, which must outlive a dead CUDA context or a wild kernel on the
 //! emulator, and apart from the program, which may damage its own heap.
 
+mod opencl;
 mod profiler;
 pub mod protocol;
 mod replay;
@@ -97,6 +98,7 @@ fn serve(front: UnixStream, reporter: &Reporter) -> Result<std::convert::Infalli
             checks.as_ref().map(|checks| checks.options.clone()).unwrap_or_default(),
         ),
         tallies: vec![Tally::default(); plan.regions.len()],
+        opencl: opencl::State::default(),
         runtime,
         checks,
         tuner,
@@ -129,6 +131,7 @@ struct Server<'a> {
     checks: Option<Checks>,
     tuner: Option<Tuner<'a>>,
     replayer: Option<Replayer<'a>>,
+    opencl: opencl::State,
     tallies: Vec<Tally>,
     reporter: &'a Reporter,
 }
@@ -155,6 +158,7 @@ impl<'a> Server<'a> {
                 let finding = transfer::host_access(&self.runtime, &access);
                 self.runtime.findings.extend(finding);
             }
+            Step::OpenCl(call, words) => self.opencl(call, words)?,
             Step::Done => {}
         }
         Ok(())

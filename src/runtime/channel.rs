@@ -47,19 +47,20 @@ struct Shared {
 }
 
 pub enum Request {
-    Directive(usize, Vec<u64>),
+    /// By its [key](crate::plan::Plan::keys).
+    Directive(u64, Vec<u64>),
     /// The program has run this directive's region on the host.
-    Resume(usize),
+    Resume(u64),
     /// A `data` block has ended.
     Leave(u64),
     /// A routine's name; its arguments, its queue and its caller.
     Library(String, [u64; 5]),
     /// The host is about to make an access that the bytes' state forbids.
-    Access {
-        address: u64,
-        size: u64,
-        caller: u64,
-    },
+    Access { address: u64, size: u64, caller: u64 },
+    /// A call to one of CUDA's libraries.
+    Foreign(u64, Vec<u64>),
+    /// News of a call to OpenCL.
+    OpenCl(u64, Vec<u64>),
 }
 
 #[derive(Clone, Copy)]
@@ -72,6 +73,8 @@ pub enum Command {
     Call,
     Print,
     BlockSize,
+    /// Calls one of the shim's functions, by its address, with the words.
+    Invoke,
 }
 
 /// The program has ended.
@@ -151,9 +154,11 @@ impl Channel {
             .map(|word| word.load(Relaxed))
             .collect();
         Ok(match (shared.kind.load(Relaxed), &words[..]) {
-            (0, _) => Request::Directive(argument as usize, words),
-            (1, _) => Request::Resume(argument as usize),
+            (0, _) => Request::Directive(argument, words),
+            (1, _) => Request::Resume(argument),
             (2, _) => Request::Leave(argument),
+            (6, _) => Request::Foreign(argument, words),
+            (7, _) => Request::OpenCl(argument, words),
             (5, &[address, size, caller]) => Request::Access { address, size, caller },
             (3, &[a, b, c, queue, caller, ref name @ ..]) => {
                 let name =

@@ -8,6 +8,7 @@ mod coherence;
 mod data;
 mod depot;
 mod fault;
+mod foreign;
 mod host;
 mod kernels;
 mod launch;
@@ -83,6 +84,8 @@ pub enum Step<'p> {
     OnHost(usize),
     /// The host has made an access that it should not have.
     Access(Box<HostAccess>),
+    /// The program waits for an answer about this call.
+    OpenCl(u64, Vec<u64>),
     Done,
 }
 
@@ -176,7 +179,11 @@ impl<'p> Runtime<'p> {
 
     fn request(&mut self, request: Request) -> Result<Step<'p>> {
         let answer = match request {
-            Request::Directive(number, words) => return Ok(Step::Directive(number, words)),
+            Request::Directive(key, words) => {
+                return Ok(Step::Directive(self.numbered(key)?, words));
+            }
+            Request::OpenCl(call, words) => return Ok(Step::OpenCl(call, words)),
+            Request::Foreign(call, words) => self.foreign(call, &words)?,
             Request::Library(name, arguments) => self.library(&name, arguments)?,
             Request::Access { address, size, caller } => {
                 let found = self.confirm(address)?;
@@ -195,7 +202,7 @@ impl<'p> Runtime<'p> {
                 });
                 return Ok(access.map_or(Step::Done, |access| Step::Access(Box::new(access))));
             }
-            Request::Resume(number) => self.resume(number).map(|()| 0)?,
+            Request::Resume(key) => self.resume(self.numbered(key)?).map(|()| 0)?,
             Request::Leave(block) => {
                 if let Some((directive, queue, items)) = self.blocks.remove(&block) {
                     (self.directive, self.span) = (Some(directive), Some(directive.span.clone()));
@@ -209,17 +216,20 @@ impl<'p> Runtime<'p> {
         Ok(Step::Done)
     }
 
+    fn numbered(&self, key: u64) -> Result<usize> {
+        self.plan.keys.get(&key).copied().context(
+            "the program reached a directive that it was not linked with, as in a library that it \
+             opened with `dlopen`",
+        )
+    }
+
     /// Carries out a directive, up to its launch if it has one.
     pub fn directive(&mut self, number: usize, words: Vec<u64>) -> Result<Step<'p>> {
         self.carry_out(number, words).map_err(|error| self.blame(None, error))
     }
 
     fn carry_out(&mut self, number: usize, mut words: Vec<u64>) -> Result<Step<'p>> {
-        let directive = self
-            .plan
-            .directives
-            .get(number)
-            .context("the program has overwritten its channel to accscope")?;
+        let directive = &self.plan.directives[number];
         (self.directive, self.span) = (Some(directive), Some(directive.span.clone()));
         let wanted = directive.condition.is_none_or(|condition| words[condition.0] != 0);
         let items = if wanted { self.items(&directive.items, &words)? } else { Vec::new() };

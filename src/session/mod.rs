@@ -1,15 +1,14 @@
 //! One run of one program, as the front process sees it: it builds the program, starts it and a
 //! runner, and turns all that happens into [`Event`]s.
 
-mod macros;
+mod opencl;
 mod overlay;
 mod process;
 mod selection;
+mod subject;
 mod supervise;
-mod target;
 #[cfg(test)]
 mod tests;
-mod translate;
 
 use std::ops::RangeInclusive;
 use std::os::unix::net::UnixStream;
@@ -21,15 +20,14 @@ use std::time::Duration;
 
 pub use self::process::run_apart;
 pub use self::selection::{Place, choose, launch_range};
-pub use self::target::{Target, extract_flags};
+pub use self::subject::Links;
+pub use self::supervise::{Origin, run};
+use crate::build::{STACK, Target};
 use crate::device::Choice;
 use crate::recording::replay::Request;
 use crate::recording::{Event, Ignore};
 use crate::runner::protocol::send;
 use crate::{check, tune};
-
-/// Generated code can nest expressions thousands deep, and every pass recurses over them.
-pub const STACK: usize = 1 << 30;
 
 #[derive(Clone)]
 pub struct Options {
@@ -96,7 +94,7 @@ impl Session {
         let (sender, events) = sync_channel(256);
         let flag = interrupted.clone();
         let thread = std::thread::Builder::new().stack_size(STACK).spawn(move || {
-            let outcome = supervise::run(&options, &sender, &flag, socket.as_deref());
+            let outcome = run(&options, Origin::Target, &sender, &flag, socket.as_deref());
             let _ = sender.send(Event::Ended(outcome));
         });
         Self { events, runner, interrupted, thread: thread.ok() }

@@ -1,13 +1,9 @@
 //! Trying an edit without touching the user's files.
 
-use std::ffi::OsString;
-use std::path::Path;
-
 use anyhow::{Result, ensure};
 
-use super::{Options, Target};
+use super::Options;
 use crate::edit::Edit;
-use crate::source::BOM;
 
 impl Options {
     /// Keeps the lines that the user named on the code that they meant.
@@ -28,32 +24,11 @@ impl Options {
     pub fn with_edit(mut self, edit: &Edit) -> Result<Self> {
         for (file, revision) in &edit.files {
             ensure!(
-                self.target
-                    .files
-                    .iter()
-                    .any(|named| super::translate::as_operand(named) == Path::new(&**file)),
+                self.target.compiles(file),
                 "{file} is an included file, where an edit cannot be tried without making it"
             );
             self.target.overlay.insert(file.clone(), revision.after.clone());
         }
         Ok(self.following(edit))
-    }
-}
-
-impl Target {
-    /// The preprocessor's arguments for reading `file`. One that is overlaid is read from a copy in
-    /// `folder`, which goes by the file's name and finds the file's neighbours.
-    pub(super) fn input(&self, file: &Path, folder: &Path) -> Result<Vec<OsString>> {
-        let name = file.to_string_lossy();
-        let Some(bytes) = self.overlay.get(&*name) else { return Ok(vec![file.into()]) };
-        let line = format!("#line 1 \"{}\"\n", name.replace('\\', r"\\").replace('"', "\\\""));
-        let copy = folder.join(file.file_name().unwrap_or_default());
-        std::fs::create_dir(folder)?;
-        std::fs::write(
-            &copy,
-            [line.as_bytes(), bytes.strip_prefix(BOM).unwrap_or(bytes)].concat(),
-        )?;
-        let home = file.parent().filter(|home| *home != Path::new("")).unwrap_or(Path::new("."));
-        Ok(vec!["-iquote".into(), home.into(), copy.into()])
     }
 }

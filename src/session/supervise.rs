@@ -1,9 +1,8 @@
 //! Sees a run through, from the sources to its outcome.
 
-use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::net::Shutdown;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
@@ -16,9 +15,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 
-use super::process::{Process, kill_orphans, shared_memory};
-use super::translate::{Errors, Translator, one};
-use super::{Options, Output, selection};
+use super::process::{Process, kill_orphans};
+use super::subject::{Links, Subject};
+use super::{Options, Output, opencl, selection};
+use crate::build::{self, Built, Errors, one};
 use crate::recording::{Event, Outcome};
 use crate::runner::VERB;
 use crate::runner::protocol::{Checks, Ending, Job, Report, Setup, receive, send};
@@ -30,15 +30,28 @@ const POLL: Duration = Duration::from_millis(5);
 /// How long a process gets to leave by itself.
 const GRACE: Duration = Duration::from_secs(1);
 
+/// Where a run's program comes from.
+pub enum Origin<'a> {
+    /// It is built from the options' target.
+    Target,
+    Built(&'a Built),
+    /// It is running already, holds the other ends of these links, and waits to hear [`READY`].
+    Attended(&'a Built, &'a Links),
+}
+
+/// As in `codegen/c/connect.c`.
+const READY: u8 = b'r';
+
 /// A `debugger` is given the socket on which to send the runner requests.
 pub fn run(
     options: &Options,
+    origin: Origin,
     events: &SyncSender<Event>,
     interrupted: &AtomicBool,
     debugger: Option<&OnceLock<UnixStream>>,
 ) -> Outcome {
     let mut supervisor = Supervisor { options, events, interrupted, debugger, capture: None };
-    let result = supervisor.run();
+    let result = supervisor.run(origin);
     kill_orphans(None);
     supervisor.capture.take().map(JoinHandle::join);
     result.unwrap_or_else(|errors| {
@@ -71,13 +84,6 @@ struct Runner {
     ending: Option<Ending>,
 }
 
-/// The program's ends of what it shares with the runner.
-struct Links {
-    doorbell: UnixStream,
-    channel: File,
-    image: File,
-}
-
 impl Supervisor<'_> {
     fn emit(&self, event: Event) {
         let _ = self.events.send(event);
@@ -87,13 +93,6 @@ impl Supervisor<'_> {
         self.interrupted.load(Ordering::Relaxed)
     }
 
-    /// The hooks are the thread sanitizer's, which cannot stand beside another sanitizer.
-    fn is_watched(&self) -> bool {
-        let mut flags = self.options.target.flags.iter();
-        self.options.checks.is_some()
-            && !flags.any(|flag| flag.as_encoded_bytes().starts_with(b"-fsanitize"))
-    }
-
     fn source(&self, file: &Arc<str>) {
         let overlaid = self.options.target.overlay.get(file).cloned();
         if let Some(bytes) = overlaid.or_else(|| std::fs::read(&**file).ok()) {
@@ -101,57 +100,31 @@ impl Supervisor<'_> {
         }
     }
 
-    fn run(&mut self) -> Result<Outcome, Errors> {
+    fn run(&mut self, origin: Origin) -> Result<Outcome, Errors> {
         let compiler = Compiler::find().map_err(one)?;
-        let work = tempfile::Builder::new()
-            .prefix("accscope-")
-            .tempdir()
-            .context("cannot make a temporary folder")
-            .map_err(one)?;
-        let (mut runner, links) =
-            self.start_runner(&compiler).context("cannot start the runner").map_err(one)?;
-
-        let translator = Translator {
-            compiler: &compiler,
-            target: &self.options.target,
-            work: work.path(),
-            watched: self.is_watched(),
+        let work = build::work_folder().map_err(one)?;
+        let (near, far) = Links::pair().context("cannot make a channel").map_err(one)?;
+        let links = if let Origin::Attended(_, links) = origin { links } else { &near };
+        // The device starts while the source is translated, and compiles while the host code does.
+        let mut runner =
+            self.start_runner(compiler, links).context("cannot start the runner").map_err(one)?;
+        let prepared;
+        let built = match origin {
+            Origin::Target => {
+                let Options { target, checks, .. } = self.options;
+                prepared = build::prepare(target, work.path(), checks.is_some())?;
+                self.brief(&runner, &prepared.built, links)?;
+                prepared.finish()?
+            }
+            Origin::Built(built) | Origin::Attended(built, _) => {
+                self.brief(&runner, built, links)?;
+                built
+            }
         };
-        let mut translation = translator.translate()?;
-        translation.files.iter().for_each(|file| self.source(file));
-        self.emit(Event::Regions(translation.regions.clone()));
-        let plan = Arc::new(std::mem::take(&mut translation.plan));
-        self.emit(Event::Plan(plan.clone()));
-        let checks = self.options.checks.clone().map(|checks| {
-            self.emit(Event::Ignores(checks.ignores));
-            let regions = selection::choose(&checks.regions, &translation.regions)
-                .map_err(|error| vec![error])?;
-            Ok::<_, Errors>(Checks {
-                watched: self.is_watched().then(|| translator.executable()),
-                regions,
-                launches: checks.launches,
-                options: checks.options,
-            })
-        });
-        // If the runner has failed, its report says why.
-        let _ = send(
-            &runner.socket,
-            &Job {
-                plan,
-                checks: checks.transpose()?,
-                profile: self.options.profile,
-                tune: self.options.tune.clone(),
-                snapshots: self.debugger.map(|_| self.options.snapshots),
-            },
-        );
-        if let Some(debugger) = self.debugger {
-            let _ = debugger.set(runner.socket.try_clone().map_err(one)?);
+        drop(near);
+        for finding in &built.findings {
+            self.emit(Event::Finding(Box::new(finding.clone())));
         }
-        let executable = translator.link(&translation)?;
-        translation
-            .findings
-            .into_iter()
-            .for_each(|finding| self.emit(Event::Finding(Box::new(finding))));
 
         while !runner.ready {
             self.listen(&mut runner);
@@ -161,57 +134,86 @@ impl Supervisor<'_> {
                 _ => {}
             }
         }
-        let program = self
-            .start_program(&executable, links)
-            .context("cannot start the program")
-            .map_err(one)?;
+        let program = match origin {
+            Origin::Attended(_, Links { doorbell, .. }) => {
+                let mut end = doorbell;
+                end.write_all(&[READY]).map_err(one)?;
+                Subject::Attended(doorbell)
+            }
+            _ => {
+                let child = self.start_program(built, far, work.path());
+                Subject::Child(child.context("cannot start the program").map_err(one)?)
+            }
+        };
         self.emit(Event::Started);
         self.watch(runner, program)
     }
 
-    fn start_runner(&self, compiler: &Compiler) -> anyhow::Result<(Runner, Links)> {
-        let (socket, theirs) = UnixStream::pair()?;
-        let (doorbell, far_doorbell) = UnixStream::pair()?;
-        let (channel_memory, image) = (
-            shared_memory(
-                c"accscope-channel",
-                CHANNEL_BYTES + u64::from(self.is_watched()) * WATCH_BYTES,
-            )?,
-            shared_memory(c"accscope-image", 0)?,
+    /// Tells the views and the runner what is to be run.
+    fn brief(&self, runner: &Runner, built: &Built, links: &Links) -> Result<(), Errors> {
+        for (file, bytes) in &built.sources {
+            self.emit(Event::Source(file.clone(), bytes.clone()));
+        }
+        self.emit(Event::Regions(built.regions.clone()));
+        self.emit(Event::Plan(built.plan.clone()));
+        let checks = self.options.checks.clone().map(|checks| {
+            self.emit(Event::Ignores(checks.ignores));
+            let regions =
+                selection::choose(&checks.regions, &built.regions).map_err(|error| vec![error])?;
+            Ok::<_, Errors>(Checks {
+                watched: built.watched.then(|| built.executable.clone()),
+                regions,
+                launches: checks.launches,
+                options: checks.options,
+            })
+        });
+        links
+            .channel
+            .set_len(CHANNEL_BYTES + u64::from(built.watched) * WATCH_BYTES)
+            .map_err(one)?;
+        // If the runner has failed, its report says why.
+        let _ = send(
+            &runner.socket,
+            &Job {
+                plan: built.plan.clone(),
+                checks: checks.transpose()?,
+                profile: self.options.profile,
+                tune: self.options.tune.clone(),
+                snapshots: self.debugger.map(|_| self.options.snapshots),
+            },
         );
-        let inherited = [far_doorbell.as_raw_fd(), channel_memory.as_raw_fd(), image.as_raw_fd()];
+        if let Some(debugger) = self.debugger {
+            let _ = debugger.set(runner.socket.try_clone().map_err(one)?);
+        }
+        Ok(())
+    }
+
+    fn start_runner(&self, compiler: Compiler, links: &Links) -> anyhow::Result<Runner> {
+        let (socket, theirs) = UnixStream::pair()?;
         let mut command = Command::new(std::env::current_exe()?);
         // In a group of its own, Ctrl-C leaves it to be stopped in good order.
         command.arg(VERB).stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).process_group(0);
-        let process = Process::spawn(command, inherited)?;
+        let process = Process::spawn(command, links.descriptors())?;
         let Options { device, seed, .. } = *self.options;
-        send(
-            &socket,
-            &Setup {
-                device,
-                seed,
-                compiler: compiler.clone(),
-                doorbell: inherited[0],
-                channel: inherited[1],
-                image: inherited[2],
-            },
-        )?;
+        let [doorbell, memory, image] = links.descriptors();
+        send(&socket, &Setup { device, seed, compiler, doorbell, channel: memory, image })?;
 
         let (sender, reports) = channel();
         let reader = socket.try_clone()?;
         std::thread::Builder::new().spawn(move || {
             while receive(&reader).is_ok_and(|report| sender.send(report).is_ok()) {}
         })?;
-        Ok((
-            Runner { process, socket, reports, ready: false, ending: None },
-            Links { doorbell, channel: channel_memory, image },
-        ))
+        Ok(Runner { process, socket, reports, ready: false, ending: None })
     }
 
-    fn start_program(&mut self, executable: &Path, links: Links) -> anyhow::Result<Process> {
+    fn start_program(
+        &mut self,
+        built: &Built,
+        links: Links,
+        work: &Path,
+    ) -> anyhow::Result<Process> {
         let Options { target, output, checks, .. } = self.options;
-        let inherited =
-            [links.doorbell.as_raw_fd(), links.channel.as_raw_fd(), links.image.as_raw_fd()];
+        let inherited = links.descriptors();
         // A checked program's output comes line by line, so that a crash loses none of it.
         let setting = format!(
             "{},{},{},{}",
@@ -220,11 +222,11 @@ impl Supervisor<'_> {
             inherited[2],
             u8::from(checks.is_some())
         );
-        let mut command = Command::new(executable);
-        command
-            .arg0(target.files[0].file_stem().unwrap_or_default())
-            .args(&target.arguments)
-            .env("ACCSCOPE_CHANNEL", setting);
+        let mut command = Command::new(&built.executable);
+        command.arg0(&built.name).args(&target.arguments).env("ACCSCOPE_CHANNEL", setting);
+        if built.may_use_opencl {
+            opencl::interpose(&mut command, self.options, work)?;
+        }
         match output {
             Output::Inherit => {}
             Output::Stderr => drop(command.stdout(std::io::stderr())),
@@ -268,7 +270,7 @@ impl Supervisor<'_> {
         }
     }
 
-    fn watch(&self, mut runner: Runner, mut program: Process) -> Result<Outcome, Errors> {
+    fn watch(&self, mut runner: Runner, mut program: Subject) -> Result<Outcome, Errors> {
         let started = Instant::now();
         let mut status: Option<ExitStatus> = None;
         // When one of the two processes ended, after which the other should follow.
@@ -276,8 +278,11 @@ impl Supervisor<'_> {
         let mut cut_short = None;
         while status.is_none() || runner.ending.is_none() {
             self.listen(&mut runner);
+            if runner.ending.is_some() && matches!(program, Subject::Attended(_)) {
+                program.end();
+            }
             if status.is_none() {
-                status = program.0.try_wait().map_err(one)?;
+                status = program.status().map_err(one)?;
                 // Its children may hold the doorbell open.
                 status.iter().for_each(|_| kill_orphans(Some(runner.process.0.id())));
             }
@@ -300,7 +305,7 @@ impl Supervisor<'_> {
                 let overdue = winding_down.get_or_insert_with(Instant::now).elapsed() > GRACE;
                 if overdue || (cut_short.is_some() && runner.ending.is_some()) {
                     let _ = runner.socket.shutdown(Shutdown::Write);
-                    let _ = program.0.kill();
+                    program.end();
                 }
             }
         }

@@ -2,11 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Target;
-use super::translate::Translator;
+use crate::build::{Target, prepare};
 use crate::codegen::{Flavor, kernel_name, kernels, trace};
 use crate::device::Nvrtc;
-use crate::toolchain::Compiler;
 
 fn c_files(folder: &str) -> impl Iterator<Item = PathBuf> {
     let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
@@ -15,11 +13,9 @@ fn c_files(folder: &str) -> impl Iterator<Item = PathBuf> {
 
 /// The file's kernels. The general flavour is left out, since the checked one holds all of it.
 fn kernel_texts(file: &Path) -> Vec<String> {
-    let (compiler, work) = (Compiler::find().unwrap(), tempfile::tempdir().unwrap());
+    let work = tempfile::tempdir().unwrap();
     let target = Target { files: vec![file.to_owned()], ..Target::default() };
-    let translator =
-        Translator { compiler: &compiler, target: &target, work: work.path(), watched: false };
-    let plan = translator.translate().unwrap().plan;
+    let plan = prepare(&target, work.path(), false).unwrap().built.plan;
     let flavors = [Flavor::Fast, Flavor::Checked];
     let texts = flavors.map(|flavor| {
         let mut named = Vec::new();

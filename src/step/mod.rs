@@ -182,15 +182,7 @@ impl Debugger {
         if words(text).all(is_plain) {
             return text.to_owned();
         }
-        let expand = || {
-            let sources = options
-                .target
-                .files
-                .iter()
-                .filter(|file| file.extension().is_some_and(|own| own == "c"));
-            let mut expansions = sources.filter_map(|file| options.target.expand(text, file).ok());
-            expansions.find(|expansion| expansion != text).unwrap_or(text.to_owned())
-        };
+        let expand = || options.target.expand(text);
         self.expansions.borrow_mut().entry(text.to_owned()).or_insert_with(expand).clone()
     }
 

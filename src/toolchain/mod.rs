@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 pub use self::cache::{cache_folder, cached};
 use crate::source::{Diagnostic, Span};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Compiler {
     pub program: OsString,
     /// The first line of its `--version`.
@@ -21,8 +21,11 @@ pub struct Compiler {
 
 impl Compiler {
     pub fn find() -> Result<Self> {
-        let program = std::env::var_os("ACCSCOPE_CC").unwrap_or_else(|| "cc".into());
-        let output = Command::new(&program).arg("--version").output().map_err(|error| {
+        Self::named(std::env::var_os("ACCSCOPE_CC").unwrap_or_else(|| "cc".into()))
+    }
+
+    pub fn named(program: OsString) -> Result<Self> {
+        let output = command(&program).arg("--version").output().map_err(|error| {
             Diagnostic::new(format!("cannot run the C compiler `{}`: {error}", program.display()))
                 .help("install gcc or clang, or name a compiler in ACCSCOPE_CC")
         })?;
@@ -35,23 +38,16 @@ impl Compiler {
         self.version.contains("clang")
     }
 
+    pub fn command(&self) -> Command {
+        command(&self.program)
+    }
+
     /// Returns what it prints, or its errors.
     pub fn run<S: AsRef<OsStr>>(
         &self,
         arguments: impl IntoIterator<Item = S>,
     ) -> Result<Vec<u8>, Vec<Diagnostic>> {
-        let mut command = Command::new(&self.program);
-        // Its messages are parsed, so they must be in English.
-        command
-            .args(arguments)
-            .arg("-fdiagnostics-color=never")
-            .env("LC_ALL", "C")
-            .stdin(Stdio::null());
-        match command.output() {
-            Ok(output) if output.status.success() => Ok(output.stdout),
-            Ok(output) => Err(errors(&String::from_utf8_lossy(&output.stderr))),
-            Err(error) => Err(vec![Diagnostic::new(format!("cannot run the C compiler: {error}"))]),
-        }
+        output(self.command().args(arguments))
     }
 
     /// Builds C that accscope wrote, unless the cache has the result.
@@ -79,6 +75,26 @@ impl Compiler {
     pub fn build_kernels(&self, text: &str) -> Result<PathBuf> {
         let flags = "-std=gnu11 -O1 -w -shared -fPIC -fwrapv -fno-strict-aliasing -ffp-contract=off -U_FORTIFY_SOURCE -lm";
         self.build(text, "so", &flags.split(' ').map(OsStr::new).collect::<Vec<_>>())
+    }
+}
+
+/// Is set for the compiler, which may be a script that calls `accscope cc` again.
+pub const BENEATH: &str = "ACCSCOPE_BENEATH";
+
+fn command(program: &OsStr) -> Command {
+    let mut command = Command::new(program);
+    command.env(BENEATH, "1");
+    command
+}
+
+/// Runs a compiler's [command](Compiler::command), and returns what it prints, or its errors.
+pub fn output(command: &mut Command) -> Result<Vec<u8>, Vec<Diagnostic>> {
+    // Its messages are parsed, so they must be in English.
+    command.arg("-fdiagnostics-color=never").env("LC_ALL", "C").stdin(Stdio::null());
+    match command.output() {
+        Ok(output) if output.status.success() => Ok(output.stdout),
+        Ok(output) => Err(errors(&String::from_utf8_lossy(&output.stderr))),
+        Err(error) => Err(vec![Diagnostic::new(format!("cannot run the C compiler: {error}"))]),
     }
 }
 

@@ -14,8 +14,9 @@ use anyhow::Result;
 use super::agenda::Job;
 use super::measuring::Measure;
 use crate::advice::{Advice, advise};
+use crate::build::STACK;
 use crate::recording::{Event, Recording};
-use crate::session::{STACK, Session};
+use crate::session::Session;
 use crate::step::{Breakpoint, Debugger, Reply, Subject, Update};
 
 pub enum Report {

@@ -24,8 +24,8 @@
 enum { PROGRAM, RUNNER, HELPERS = 7, WORDS = 8000 };
 /* The staging area, here with the depot that follows it. */
 enum { STAGING_OFFSET = 1 << 16, STAGING = (32 + 256) << 20 };
-enum request { DIRECTIVE, RESUME, LEAVE, LIBRARY, OBEYED, ACCESS };
-enum command { ANSWER, READ, WRITE, MAP_IMAGE, RUN_REGION, CALL, PRINT, BLOCK_SIZE };
+enum request { DIRECTIVE, RESUME, LEAVE, LIBRARY, OBEYED, ACCESS, FOREIGN, OPENCL };
+enum command { ANSWER, READ, WRITE, MAP_IMAGE, RUN_REGION, CALL, PRINT, BLOCK_SIZE, INVOKE };
 
 static struct channel {
     unsigned turn, asleep[2], spin_microseconds;
@@ -43,6 +43,7 @@ static __thread int in_shim;
 static unsigned *directory;
 static accscope_word load_bias;
 static accscope_word block_size(const void *start);
+void accscope_connect(void);
 
 static void give_up(const char *why) {
     if (why) fprintf(stderr, "accscope: %s\n", why);
@@ -50,47 +51,10 @@ static void give_up(const char *why) {
     _exit(1);
 }
 
-/* A child of the program has no device. */
-static void disconnect(void) {
-    channel = NULL;
-    close(doorbell);
-}
-
-static int find_executable(struct dl_phdr_info *first, size_t size, void *bias) {
-    (void)size;
-    *(accscope_word *)bias = first->dlpi_addr;
-    return 1;
-}
-
 static long microseconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * 1000000 + now.tv_nsec / 1000;
-}
-
-__attribute__((constructor(101))) static void connect_to_runner(void) {
-    const char *setting = getenv("ACCSCOPE_CHANNEL");
-    int memory, by_line;
-    struct stat status;
-    if (!setting || sscanf(setting, "%d,%d,%d,%d", &doorbell, &memory, &image, &by_line) != 4) return;
-    unsetenv("ACCSCOPE_CHANNEL");
-    if (fstat(memory, &status)) give_up("the channel to the runner is closed");
-    channel = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, memory, 0);
-    if (channel == MAP_FAILED) give_up("cannot map the channel to the runner");
-    staging = (char *)channel + STAGING_OFFSET;
-    channel->staging = (accscope_word)staging;
-    channel->started = microseconds();
-    if (status.st_size > STAGING_OFFSET + STAGING) directory = (unsigned *)(staging + STAGING);
-    dl_iterate_phdr(find_executable, &load_bias);
-    close(memory);
-    fcntl(doorbell, F_SETFD, FD_CLOEXEC);
-    fcntl(image, F_SETFD, FD_CLOEXEC);
-    if (by_line) setvbuf(stdout, NULL, _IOLBF, 0);
-    pthread_atfork(NULL, NULL, disconnect);
-}
-
-__attribute__((destructor(101))) static void note_exit(void) {
-    if (channel) channel->exited = microseconds();
 }
 
 static int my_turn(void) { return __atomic_load_n(&channel->turn, __ATOMIC_SEQ_CST) == PROGRAM; }
@@ -193,6 +157,9 @@ static accscope_word converse(accscope_word *operands) {
         case BLOCK_SIZE:
             channel->argument = block_size((void *)channel->argument);
             break;
+        case INVOKE:
+            channel->argument = ((accscope_word (*)(accscope_word *))channel->argument)(words);
+            break;
         case PRINT:
             fwrite(staging, 1, channel->argument, stdout);
             break;
@@ -209,6 +176,8 @@ static accscope_word converse(accscope_word *operands) {
 }
 
 static accscope_word ask(enum request kind, accscope_word argument, accscope_word *operands, unsigned count) {
+    /* A shared library's constructors run before the executable's. */
+    if (!channel) accscope_connect();
     if (!channel) give_up("only the process that accscope started can use the device");
     if (count > WORDS) give_up("a directive has too many operands");
     pthread_mutex_lock(&lock);
@@ -220,11 +189,11 @@ static accscope_word ask(enum request kind, accscope_word argument, accscope_wor
     return converse(operands);
 }
 
-int accscope_request(unsigned directive, accscope_word *operands, unsigned count) {
+int accscope_request(accscope_word directive, accscope_word *operands, unsigned count) {
     return ask(DIRECTIVE, directive, operands, count);
 }
 
-void accscope_resume(unsigned directive) {
+void accscope_resume(accscope_word directive) {
     if (!in_reference) {
         ask(RESUME, directive, NULL, 0);
         return;
@@ -235,98 +204,3 @@ void accscope_resume(unsigned directive) {
 }
 
 void accscope_leave(int *block) { ask(LEAVE, *block, NULL, 0); }
-
-/* The runtime library. A call goes to runtime/library.rs with its queue, its caller and its name. */
-
-#define W(value) ((accscope_word)(value))
-#define WEAK __attribute__((weak))
-#define UNUSED __attribute__((unused))
-#define CALLER __builtin_return_address(0)
-#define queued(name, a, b, c, queue) call_library(name, W(a), W(b), W(c), queue, CALLER)
-#define library(name, a, b, c) queued(name, a, b, c, acc_async_sync)
-
-static accscope_word call_library(const char *name, accscope_word a, accscope_word b, accscope_word c, int queue,
-                                  void *caller) {
-    accscope_word words[9] = {a, b, c, queue, W(caller) - load_bias};
-    strncpy((char *)&words[5], name, 4 * sizeof *words - 1);
-    return ask(LIBRARY, 0, words, 9);
-}
-
-#define MAPS(name, as) \
-    WEAK void *acc_##name(void *data, size_t size) { return (void *)library(#as, data, size, 0); }
-#define MAPS_ASYNC(name) \
-    WEAK void acc_##name##_async(void *data, size_t size, int queue) { queued(#name, data, size, 0, queue); }
-#define MOVES(name)                                                                  \
-    WEAK void acc_##name(void *data, size_t size) { library(#name, data, size, 0); } \
-    MAPS_ASYNC(name)
-#define COPIES(name)                                                                             \
-    WEAK void acc_##name(void *to, void *from, size_t size) { library(#name, to, from, size); } \
-    WEAK void acc_##name##_async(void *to, void *from, size_t size, int queue) { queued(#name, to, from, size, queue); }
-#define LINKS(name)                                                   \
-    WEAK void acc_##name(void **slot) { library(#name, slot, 0, 0); } \
-    WEAK void acc_##name##_async(void **slot, int queue) { queued(#name, slot, 0, 0, queue); }
-
-MAPS(copyin, copyin) MAPS(pcopyin, copyin) MAPS(present_or_copyin, copyin) MAPS_ASYNC(copyin)
-MAPS(create, create) MAPS(pcreate, create) MAPS(present_or_create, create) MAPS_ASYNC(create)
-MOVES(copyout) MOVES(copyout_finalize) MOVES(delete) MOVES(delete_finalize)
-MOVES(update_device) MOVES(update_self)
-COPIES(memcpy_to_device) COPIES(memcpy_from_device) COPIES(memcpy_device)
-LINKS(attach) LINKS(detach) LINKS(detach_finalize)
-
-WEAK void *acc_malloc(size_t size) { return (void *)library("malloc", size, 0, 0); }
-WEAK void acc_free(void *data) { library("free", W(data), 0, 0); }
-WEAK void acc_map_data(void *host, void *device, size_t size) { library("map_data", W(host), W(device), size); }
-WEAK void acc_unmap_data(void *host) { library("unmap_data", W(host), 0, 0); }
-WEAK void *acc_deviceptr(void *host) { return (void *)library("deviceptr", W(host), 0, 0); }
-WEAK void *acc_hostptr(void *device) { return (void *)library("hostptr", W(device), 0, 0); }
-WEAK int acc_is_present(void *host, size_t size) { return library("is_present", W(host), size, 0); }
-WEAK int acc_get_default_async(void) { return library("get_default_async", 0, 0, 0); }
-WEAK void acc_set_default_async(int queue) { library("set_default_async", queue, 0, 0); }
-
-WEAK size_t acc_get_property(UNUSED int number, UNUSED acc_device_t kind, acc_device_property_t property) {
-    return library("get_property", property, 0, 0);
-}
-
-WEAK const char *acc_get_property_string(UNUSED int number, UNUSED acc_device_t kind, acc_device_property_t property) {
-    static char texts[4][256];
-    char *text = texts[property % 4];
-    return library("get_property_string", property, W(text), sizeof *texts - 1) ? text : NULL;
-}
-
-/* There is one device, which is always ready. */
-
-WEAK int acc_get_num_devices(acc_device_t kind) { return kind != acc_device_none && kind != acc_device_radeon; }
-WEAK acc_device_t acc_get_device_type(void) { return acc_device_nvidia; }
-WEAK int acc_get_device_num(UNUSED acc_device_t kind) { return 0; }
-WEAK void acc_set_device_type(UNUSED acc_device_t kind) {}
-WEAK void acc_set_device_num(UNUSED int number, UNUSED acc_device_t kind) {}
-WEAK void acc_init(UNUSED acc_device_t kind) {}
-WEAK void acc_init_device(UNUSED int number, UNUSED acc_device_t kind) {}
-WEAK void acc_shutdown(UNUSED acc_device_t kind) {}
-WEAK void acc_shutdown_device(UNUSED int number, UNUSED acc_device_t kind) {}
-
-/* A test that succeeds counts as a wait. */
-
-WEAK void acc_wait(int queue) { library("wait", queue, 0, 0); }
-WEAK void acc_wait_async(int queue, int on) { queued("wait", queue, 0, 0, on); }
-WEAK void acc_wait_all(void) { library("wait_all", 0, 0, 0); }
-WEAK void acc_wait_all_async(int on) { queued("wait_all", 0, 0, 0, on); }
-WEAK int acc_async_test(int queue) { return library("test", queue, 0, 0); }
-WEAK int acc_async_test_all(void) { return library("test_all", 0, 0, 0); }
-
-WEAK int acc_wait_any(int count, int queues[]) {
-    for (int busy = 1; busy;) {
-        busy = 0;
-        for (int position = 0; position < count; position++) {
-            if (queues[position] == acc_async_sync) continue;
-            if (acc_async_test(queues[position])) return position;
-            busy = 1;
-        }
-    }
-    return -1;
-}
-
-/* The CPU's run of a region stands for the device's, so it must take the same branches. */
-WEAK int acc_on_device(acc_device_t kind) {
-    return in_reference ? kind == acc_device_not_host || kind == acc_device_nvidia : kind == acc_device_host;
-}

@@ -1,4 +1,4 @@
 typedef unsigned long accscope_word;
-int accscope_request(unsigned directive, accscope_word *operands, unsigned count);
-void accscope_resume(unsigned directive);
+int accscope_request(accscope_word directive, accscope_word *operands, unsigned count);
+void accscope_resume(accscope_word directive);
 void accscope_leave(int *block);

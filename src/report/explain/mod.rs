@@ -20,6 +20,8 @@ pub fn page(kind: Kind) -> &'static str {
         Kind::Leak => include_str!("leak.md"),
         Kind::Skipped => include_str!("skipped.md"),
         Kind::Unsupported => include_str!("unsupported.md"),
+        Kind::BarrierDivergence => include_str!("barrier-divergence.md"),
+        Kind::ApiError => include_str!("api-error.md"),
         Kind::Crash => include_str!("crash.md"),
         Kind::Rounding => include_str!("rounding.md"),
         Kind::OrderDependent => include_str!("order-dependent.md"),

@@ -1,0 +1,122 @@
+//! How one C file is compiled, and its way through the user's compiler.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::{Errors, Flags, one, shim};
+use crate::source::BOM;
+use crate::syntax::Parsed;
+use crate::toolchain::{Compiler, output};
+use crate::translate::Unit;
+
+/// The reference must not fuse what the source keeps apart, and a program with no `-O` should still
+/// be checked quickly. The user's own flags come after these.
+pub const DEFAULT_FLAGS: [&str; 4] = ["-O2", "-ffp-contract=off", "-w", "-U_FORTIFY_SOURCE"];
+/// These come last. They have every access reported, with a line, and every copy made by a call.
+const WATCH_FLAGS: [&str; 5] = [
+    "-g",
+    "-fsanitize=thread",
+    "-fno-builtin-memcpy",
+    "-fno-builtin-memmove",
+    "-fno-builtin-memset",
+];
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Recipe {
+    /// Where the compiler runs, if not here.
+    pub folder: Option<PathBuf>,
+    pub file: PathBuf,
+    pub compiler: Compiler,
+    pub flags: Flags,
+}
+
+impl Recipe {
+    /// What spans call the file.
+    pub fn name(&self) -> Arc<str> {
+        self.file.to_string_lossy().into()
+    }
+
+    /// The command that preprocesses the files that are added to it.
+    pub fn preprocessor(&self) -> Result<Command> {
+        // Each compiler has a flag that makes it expand macros in directives.
+        let expanding = if self.compiler.is_clang() { "-fms-extensions" } else { "-fopenacc" };
+        let mut command = self.compiler.command();
+        command.args(["-E", "-w", expanding]).args(shim::openacc_flags()?);
+        command.args(self.flags.for_preprocessing());
+        self.folder.iter().for_each(|folder| _ = command.current_dir(folder));
+        Ok(command)
+    }
+
+    /// Takes `overlay` for the file's contents, if there is one. `work` is a folder for this run.
+    pub fn preprocess(&self, overlay: Option<&[u8]>, work: &Path) -> Result<Vec<u8>, Errors> {
+        let input = match overlay {
+            Some(bytes) => self.stand_in(bytes, work).map_err(one)?,
+            None => vec![self.file.clone().into()],
+        };
+        output(self.preprocessor().map_err(one)?.args(input))
+    }
+
+    /// The preprocessor's arguments for a copy that goes by the file's name, and finds its neighbours.
+    fn stand_in(&self, bytes: &[u8], work: &Path) -> Result<Vec<OsString>> {
+        let line = format!("#line 1 {}\n", quoted(&self.file.to_string_lossy()));
+        let copy =
+            tempfile::tempdir_in(work)?.keep().join(self.file.file_name().unwrap_or_default());
+        std::fs::write(
+            &copy,
+            [line.as_bytes(), bytes.strip_prefix(BOM).unwrap_or(bytes)].concat(),
+        )?;
+        let home =
+            self.file.parent().filter(|home| *home != Path::new("")).unwrap_or(Path::new("."));
+        Ok(vec!["-iquote".into(), home.into(), copy.into()])
+    }
+
+    /// Lowers preprocessed text, and gives it back as the compiler is to have it.
+    pub fn translate(&self, text: Vec<u8>, watched: bool) -> Result<(Unit, Vec<u8>), Errors> {
+        let source = Parsed::new(text);
+        match Unit::new(self.name(), &source, watched && !self.compiler.is_clang()) {
+            Ok(mut unit) => {
+                let host = unit.host.take().unwrap_or(source.text);
+                Ok((unit, host))
+            }
+            // What looks like a fault in a directive may be one in the C around it.
+            Err(errors) => self.run(&source.text, &["-fsyntax-only".as_ref()]).and(Err(errors)),
+        }
+    }
+
+    pub fn compile(&self, host: &[u8], object: &Path, watched: bool) -> Result<(), Errors> {
+        let hooks = WATCH_FLAGS.iter().filter(|_| watched).map(OsStr::new);
+        let flags = hooks.chain(["-c".as_ref(), "-o".as_ref(), object.as_os_str()]);
+        self.run(host, &flags.collect::<Vec<_>>())
+    }
+
+    fn run(&self, text: &[u8], flags: &[&OsStr]) -> Result<(), Errors> {
+        let input = scratch_file(text, ".i").map_err(one)?;
+        let flags = self.flags.for_compiling().chain(flags.iter().copied());
+        self.compiler.run(flags.chain([input.path().as_os_str()])).map(drop)
+    }
+}
+
+/// A file that lasts as long as the result.
+pub fn scratch_file(contents: &[u8], suffix: &str) -> Result<tempfile::NamedTempFile> {
+    let file = tempfile::Builder::new().prefix("accscope-").suffix(suffix).tempfile();
+    let written = file.and_then(|file| std::fs::write(&file, contents).map(|()| file));
+    written.context("cannot write to the temporary folder")
+}
+
+/// A string constant, for a line marker or the assembler.
+pub fn quoted(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))
+}
+
+/// Keeps a file's name from being read as a flag or a response file.
+pub fn as_operand(file: &Path) -> PathBuf {
+    match file.as_os_str().as_encoded_bytes().first() {
+        Some(b'-' | b'@') => Path::new(".").join(file),
+        _ => file.to_owned(),
+    }
+}

@@ -1,0 +1,46 @@
+//! The C that accscope adds to every program, built on first use.
+
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::codegen::{HEADERS, MANAGED, SHIM, WATCH, WRAPPED};
+use crate::toolchain::{Compiler, cached};
+
+/// Which of its parts a program needs.
+#[derive(Clone, Copy)]
+pub struct Shim {
+    pub watched: bool,
+    pub managed: bool,
+}
+
+impl Shim {
+    pub fn object(self, compiler: &Compiler) -> Result<PathBuf> {
+        let text =
+            [SHIM, WATCH[usize::from(self.watched)], if self.managed { MANAGED } else { "" }];
+        let headers = headers()?;
+        let flags = ["-c", "-O2", "-fPIC", "-std=gnu11", "-I"].map(OsStr::new);
+        compiler.build(&text.concat(), "o", &[&flags[..], &[headers.as_os_str()]].concat())
+    }
+
+    /// What the linker needs beside the object.
+    pub fn link_flags(self) -> impl Iterator<Item = String> {
+        let wrapped = WRAPPED.iter().filter(move |_| self.watched);
+        let libraries = "-Wl,--push-state,--as-needed -lm -ldl -lpthread -Wl,--pop-state";
+        wrapped.map(|name| format!("-Wl,--wrap={name}")).chain(libraries.split(' ').map(Into::into))
+    }
+}
+
+/// What makes a compiler's preprocessor that of an OpenACC compiler.
+pub fn openacc_flags() -> Result<[OsString; 4]> {
+    Ok(["-U_OPENACC".into(), "-D_OPENACC=202211".into(), "-isystem".into(), headers()?.into()])
+}
+
+/// A folder with accscope's own headers.
+pub fn headers() -> Result<PathBuf> {
+    cached(HEADERS.map(|(_, text)| text.as_bytes()), "include", |folder| {
+        std::fs::create_dir(folder)?;
+        Ok(HEADERS.iter().try_for_each(|(name, text)| std::fs::write(folder.join(name), text))?)
+    })
+}

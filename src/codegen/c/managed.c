@@ -1,0 +1,1 @@
+/* A heap that the host and the device share. It ends the shim of a program that asks for one. */

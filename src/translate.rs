@@ -1,0 +1,171 @@
+//! Takes preprocessed files through the compiler's passes, to a plan for the runner.
+//!
+//! Each file becomes a [`Unit`] by itself, as it does under a makefile, so its host code depends on
+//! no other file. [`link`] then makes one program of them.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use sha2::{Digest, Sha256};
+
+use crate::analysis::{Obstacle, depends_on_order, schedule};
+use crate::codegen;
+use crate::ir::{Action, Module, Region, StmtKind};
+use crate::lower::{Lowered, lower};
+use crate::plan::{Plan, Translated};
+use crate::recording::{self, Finding, Kind, Tally};
+use crate::source::{Diagnostic, Span};
+use crate::syntax::Parsed;
+
+/// One file, lowered.
+pub struct Unit {
+    /// Its directives go by the keys from this one on. It is a hash of the file and its rewriting,
+    /// so it also tells whether an object was compiled from the same host code.
+    pub key: u64,
+    /// For the C compiler. None if the file can be compiled as it is.
+    pub host: Option<Vec<u8>>,
+    file: Arc<str>,
+    lowered: Lowered,
+}
+
+impl Unit {
+    /// `nests` is for [`codegen::rewrite`]. Fails with the mistakes in the file's directives.
+    pub fn new(file: Arc<str>, source: &Parsed, nests: bool) -> Result<Self, Vec<Diagnostic>> {
+        let lowered = lower(source)?;
+        let stubs = codegen::stubs(source);
+        let rewrite = |key: u64| {
+            [codegen::rewrite(source, &lowered, key, nests), stubs.clone().into_bytes()].concat()
+        };
+        let key = key(&[&source.text, &rewrite(0)]);
+        let host = (!source.directives.is_empty() || !stubs.is_empty()).then(|| rewrite(key));
+        Ok(Self { key, host, file, lowered })
+    }
+}
+
+/// Line markers are left out, since a file goes by other names in other folders.
+fn key(texts: &[&[u8]]) -> u64 {
+    let mut hash = Sha256::new();
+    let lines = texts.iter().flat_map(|text| text.split_inclusive(|&byte| byte == b'\n'));
+    lines.filter(|line| !line.starts_with(b"# ")).for_each(|line| hash.update(line));
+    u64::from_le_bytes(hash.finalize().as_chunks().0[0]) >> 1
+}
+
+#[derive(Default)]
+pub struct Translation {
+    pub plan: Plan,
+    pub regions: Vec<recording::Region>,
+    pub findings: Vec<Finding>,
+    /// The routines that device code calls and no file provides. Each has a finding too.
+    pub missing: Vec<Diagnostic>,
+    /// The files that regions, routines and directives are in.
+    files: BTreeSet<Arc<str>>,
+}
+
+pub fn link(units: Vec<Unit>) -> Translation {
+    let mut translation = Translation::default();
+    for Unit { key, file, mut lowered, .. } in units {
+        let first_region = translation.regions.len();
+        translation.add(&mut lowered);
+        let Translation { plan, files, .. } = &mut translation;
+        for (key, (mut directive, _)) in (key..).zip(lowered.directives) {
+            if let Action::Compute { region, .. } = &mut directive.action {
+                *region += first_region;
+            }
+            files.insert(directive.span.file.clone());
+            plan.keys.insert(key, plan.directives.len());
+            plan.directives.push(directive);
+        }
+        plan.start.get_or_insert(Span { file: file.clone(), line: 1 });
+        files.insert(file);
+        plan.modules.push(lowered.module);
+    }
+    translation.plan.files = translation.files.iter().cloned().collect();
+    translation
+}
+
+impl Translation {
+    /// Schedules a file's regions, and notes what could not be done as the user wished.
+    fn add(&mut self, lowered: &mut Lowered) {
+        for region in &lowered.regions {
+            let number = self.regions.len();
+            self.regions.push(recording::Region {
+                span: region.span.clone(),
+                last_line: region.last_line,
+                construct: region.construct.clone(),
+                function: region.function.clone(),
+                tally: Tally::default(),
+            });
+            let scheduled = region
+                .region
+                .clone()
+                .and_then(|region| Ok((schedule(&mut lowered.module, &region)?, region)));
+            self.plan.regions.push(match scheduled {
+                Ok(((schedule, obstacles), region)) => {
+                    self.findings.extend(
+                        obstacles
+                            .into_iter()
+                            .map(|(span, obstacle)| sequential_loop(number, span, obstacle)),
+                    );
+                    let (prints, rounds) = traits(&lowered.module, &region);
+                    let depends_on_order = depends_on_order(&lowered.module, &region);
+                    Some(Translated {
+                        module: self.plan.modules.len(),
+                        region,
+                        schedule,
+                        prints,
+                        rounds,
+                        depends_on_order,
+                    })
+                }
+                Err(problem) => {
+                    let mut finding = Finding { region: Some(number), ..unsupported(problem) };
+                    let line = std::mem::replace(&mut finding.span, region.span.clone());
+                    finding
+                        .labels
+                        .extend((line != region.span).then(|| (line, "used here".to_owned())));
+                    finding
+                        .notes
+                        .push("The region runs on the host instead, and is not checked.".into());
+                    self.findings.push(finding);
+                    None
+                }
+            });
+        }
+        self.findings.extend(lowered.unsupported.drain(..).map(unsupported));
+        let routines = lowered.module.functions.iter().filter_map(|function| function.body.first());
+        self.files.extend(routines.map(|stmt| stmt.span.file.clone()));
+    }
+}
+
+/// Whether the region prints, and whether it computes with floating-point numbers.
+fn traits(module: &Module, region: &Region) -> (bool, bool) {
+    let all: Vec<_> = module.reachable(&region.body).collect();
+    let mut exprs =
+        all.iter().flat_map(|stmt| stmt.parts().exprs).flat_map(|expr| expr.descendants());
+    (
+        all.iter().any(|stmt| matches!(stmt.kind, StmtKind::Print { .. })),
+        exprs.any(|expr| expr.ty.float().is_some()),
+    )
+}
+
+fn unsupported(problem: Diagnostic) -> Finding {
+    Finding::new(
+        Kind::Unsupported,
+        problem.span.expect("lowering knows where it is"),
+        problem.message,
+    )
+}
+
+fn sequential_loop(
+    region: usize,
+    span: Span,
+    Obstacle { reason, variable, labels }: Obstacle,
+) -> Finding {
+    let message = format!("this loop stays sequential, because {reason}");
+    Finding {
+        region: Some(region),
+        variable,
+        labels,
+        ..Finding::new(Kind::SequentialLoop, span, message)
+    }
+}

@@ -1,0 +1,1 @@
+//! `accscope cc`, and what it builds.

@@ -1,0 +1,1 @@
+//! The less common directives and clauses, and routines across files.

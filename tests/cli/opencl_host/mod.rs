@@ -1,0 +1,1 @@
+//! An OpenCL program's calls.
