@@ -116,6 +116,9 @@ impl Writer<'_> {
             }
             ExprKind::Gang => "acc_gang()".into(),
             ExprKind::Gangs => "acc_gangs()".into(),
+            ExprKind::Vector(components) => {
+                format!("{}_of({})", self.type_name(&expr.ty), self.list(components).join(", "))
+            }
         }
     }
 

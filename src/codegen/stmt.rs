@@ -56,6 +56,8 @@ impl Writer<'_> {
             | StmtKind::Single { .. }
             | StmtKind::Barrier(_)
             | StmtKind::Reduce { .. }
+            | StmtKind::WorkItem(_)
+            | StmtKind::GroupBarrier(_)
             | StmtKind::LastGang(_) => self.collective(stmt),
         }
         if let Some(place) = stmt.parts().place.filter(|place| !self.is_local(place)) {

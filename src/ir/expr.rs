@@ -35,6 +35,8 @@ pub enum ExprKind {
     Gang,
     /// Only in kernels: how many gangs there are.
     Gangs,
+    /// A [vector](super::Record::vector) of these components.
+    Vector(Vec<Expr>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     BinaryOp, Expr, FunctionId, LoopClauses, Module, Partition, Place, ReductionOp, Team, Type,
-    VarId,
+    VarId, WorkItem,
 };
 use crate::source::Span;
 
@@ -76,6 +76,11 @@ pub enum StmtKind {
     },
     /// Sets the variable in the last gang to get here, which then sees all gangs' writes.
     LastGang(VarId),
+    /// All that one thread does, in a kernel that the user wrote for one.
+    WorkItem(Box<WorkItem>),
+    /// A barrier that the user wrote, which the gang's threads may fail to meet at. It orders local
+    /// memory if bit 0 of its operand is set, and global memory if bit 1 is.
+    GroupBarrier(Expr),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

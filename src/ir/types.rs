@@ -45,6 +45,9 @@ pub enum Extent {
 pub struct Record {
     pub name: String,
     pub union: bool,
+    /// Its fields are the components of a vector, which is aligned to its whole size.
+    #[serde(default)]
+    pub vector: bool,
     /// Or why there is none.
     pub layout: Result<Layout, String>,
 }

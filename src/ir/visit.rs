@@ -84,6 +84,8 @@ macro_rules! children {
                         sets.extend([result, other]);
                     }
                     StmtKind::LastGang(result) => sets.push(result),
+                    StmtKind::WorkItem(item) => blocks.push(&$($mut)? item.body),
+                    StmtKind::GroupBarrier(fences) => exprs.push(fences),
                 }
                 for Counter { var, start, bound, step, .. } in counters {
                     sets.push(var);
@@ -101,7 +103,7 @@ macro_rules! children {
                     ExprKind::Unary(_, a) | ExprKind::Cast(a) => vec![a],
                     ExprKind::Binary(_, a, b) | ExprKind::Complex(a, b) => vec![a, b],
                     ExprKind::Select(a, b, c) => vec![a, b, c],
-                    ExprKind::Math(_, arguments) => arguments.$iter().collect(),
+                    ExprKind::Math(_, parts) | ExprKind::Vector(parts) => parts.$iter().collect(),
                     ExprKind::Int(_)
                     | ExprKind::Float(_)
                     | ExprKind::String(_)

@@ -16,6 +16,7 @@ mod initializer;
 mod literal;
 mod liveness;
 mod loops;
+pub mod opencl;
 mod operator;
 pub mod query;
 mod region;
@@ -85,6 +86,8 @@ struct Lowerer<'t> {
     routines: HashMap<String, Result<FunctionId>>,
     host: host::Host<'t>,
     code: Code<'t>,
+    /// None in C.
+    opencl: Option<opencl::Dialect>,
 }
 
 /// The region or routine being lowered.
@@ -131,6 +134,7 @@ impl<'t> Lowerer<'t> {
             routines: HashMap::new(),
             host: host::Host::default(),
             code: Code::new(source.span(source.root()), on_device),
+            opencl: None,
         }
     }
 

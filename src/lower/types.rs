@@ -153,7 +153,8 @@ impl<'t> Lowerer<'t> {
             _ => {
                 let name = format!("{keyword} {}", tag.as_deref().unwrap_or("{...}"));
                 let layout = Err(format!("the incomplete type `{name}`"));
-                self.module.records.push(Record { name, union: keyword == "union", layout });
+                let union = keyword == "union";
+                self.module.records.push(Record { name, union, vector: false, layout });
                 RecordId(self.module.records.len() - 1)
             }
         };

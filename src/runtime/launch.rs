@@ -31,8 +31,8 @@ pub struct Launch<'p> {
     pub aliased: bool,
     /// Pointers that the kernels may follow, and that lead to nothing on the device.
     pub(super) dangling: Vec<VarId>,
-    held: Vec<Item>,
-    copies: Vec<u64>,
+    pub(super) held: Vec<Item>,
+    pub(super) copies: Vec<u64>,
 }
 
 #[derive(Clone, Default)]
@@ -43,6 +43,16 @@ pub struct Bound {
     pub memory: Option<Range<u64>>,
     /// A host address in the mapping of that memory, if it has one.
     pub host: Option<u64>,
+    pub access: Access,
+}
+
+/// What the program has promised that kernels do with some memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Access {
+    #[default]
+    ReadWrite,
+    ReadOnly,
+    WriteOnly,
 }
 
 impl<'p> Launch<'p> {
@@ -326,6 +336,7 @@ impl<'p> Runtime<'p> {
             argument: mapping.translate(base).into(),
             memory: Some(memory),
             host: Some(mapping.piece.host.start),
+            ..Bound::default()
         })
     }
 
@@ -343,7 +354,7 @@ impl<'p> Runtime<'p> {
         Ok(Bound {
             argument: base.into(),
             memory: Some(device..device + piece.length()),
-            host: None,
+            ..Bound::default()
         })
     }
 

@@ -152,6 +152,7 @@ impl<'a> Machine<'a> {
                 )
             }
             ExprKind::Complex(..) => bail!(NO_COMPLEX),
+            ExprKind::Vector(_) => bail!("only the components of a vector can be computed with"),
             ExprKind::String(_) | ExprKind::Gang | ExprKind::Gangs => {
                 bail!("that has no value here")
             }

@@ -1,0 +1,69 @@
+//! Kernels that the user wrote for one work-item, as in OpenCL.
+//!
+//! Such a kernel is a region whose body works out the thread's ids and ends in a [`WorkItem`]. It
+//! needs no scheduling: a work-group is a gang of one worker, and a work-item one of its lanes. It
+//! has no serial meaning, since barriers need threads.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Block, Region, StmtKind, VarId};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WorkItem {
+    /// The global id, and the least that it can be.
+    pub ids: [VarId; 3],
+    pub offsets: [VarId; 3],
+    /// The ids within the group, and those of the group.
+    pub local_ids: [VarId; 3],
+    pub group_ids: [VarId; 3],
+    /// How many dimensions the kernel tells work-items apart by.
+    pub rank: usize,
+    /// Whether its result can depend on how work-items are grouped.
+    pub observes_groups: bool,
+    /// One for each of the region's captures, of which the first are [`Supply::GEOMETRY`].
+    pub supplies: Vec<Supply>,
+    pub body: Block,
+}
+
+/// Where a launch gets a capture's value. Arguments are numbered as the kernel's parameters are.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Supply {
+    Dimensions,
+    Offset(usize),
+    GlobalSize(usize),
+    LocalSize(usize),
+    /// An argument's bytes.
+    Value(usize),
+    /// A pointer to the buffer that an argument names.
+    Buffer(usize),
+    /// How many bytes of local memory an argument asks for, in units of this size.
+    LocalCount(usize, u64),
+    /// Memory that each work-group has an instance of.
+    Local,
+    /// Memory that holds these bytes.
+    Constant(Vec<u8>),
+}
+
+impl Supply {
+    pub const GEOMETRY: [Self; 10] = [
+        Self::GlobalSize(0),
+        Self::GlobalSize(1),
+        Self::GlobalSize(2),
+        Self::LocalSize(0),
+        Self::LocalSize(1),
+        Self::LocalSize(2),
+        Self::Offset(0),
+        Self::Offset(1),
+        Self::Offset(2),
+        Self::Dimensions,
+    ];
+}
+
+impl Region {
+    pub fn work_item(&self) -> Option<&WorkItem> {
+        match &self.body.last()?.kind {
+            StmtKind::WorkItem(item) => Some(item),
+            _ => None,
+        }
+    }
+}

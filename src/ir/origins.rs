@@ -1,0 +1,1 @@
+//! Which variable's memory each pointer leads to, whatever path the code takes.

@@ -1,0 +1,4 @@
+//! OpenCL C.
+
+/// What the lowerer keeps while it is in an OpenCL kernel.
+pub(super) struct Dialect;
