@@ -151,6 +151,9 @@ pub struct Finding {
     pub difference: Option<Difference>,
     /// The best first.
     pub cures: Vec<Cure>,
+    /// The ranks that had it, in order, if a launcher started any. The rest describes the first's.
+    #[serde(default)]
+    pub ranks: Vec<u32>,
 }
 
 impl Finding {
@@ -169,6 +172,7 @@ impl Finding {
             parties: Vec::new(),
             difference: None,
             cures: Vec::new(),
+            ranks: Vec::new(),
         }
     }
 
@@ -176,6 +180,18 @@ impl Finding {
     pub fn same_site(&self, other: &Self) -> bool {
         (self.kind, self.severity, &self.span, self.region, &self.variable)
             == (other.kind, other.severity, &other.span, other.region, &other.variable)
+    }
+
+    /// Takes in a later finding of the same site. The lowest rank's description stands, so that it
+    /// does not depend on which rank was faster.
+    pub fn absorb(&mut self, mut later: Self) {
+        if later.ranks.first() < self.ranks.first() {
+            std::mem::swap(self, &mut later);
+        }
+        self.count += later.count;
+        self.ranks.extend(later.ranks);
+        self.ranks.sort_unstable();
+        self.ranks.dedup();
     }
 }
 

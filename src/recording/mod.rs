@@ -7,6 +7,7 @@ mod cure;
 mod file;
 mod finding;
 pub mod profile;
+mod rank;
 pub mod replay;
 mod silence;
 pub mod trace;
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 pub use self::cure::{Change, Cure};
 pub use self::file::MAGIC;
 pub use self::finding::{Difference, Element, Finding, Kind, Severity, Writer};
+pub use self::rank::Rank;
 pub use self::silence::Ignore;
 use crate::plan::Plan;
 use crate::source::{Diagnostic, Span};
@@ -53,6 +55,8 @@ pub struct Recording {
     pub tuning: tuning::Tuning,
     /// The traces of findings, where they were taken.
     pub exhibits: Vec<trace::Exhibit>,
+    /// None unless a launcher started the program. Tallies and findings are then those of all ranks.
+    pub ranks: BTreeMap<u32, Rank>,
     pub started: bool,
     pub outcome: Option<Outcome>,
 }
@@ -69,6 +73,8 @@ pub enum Event {
     /// A region's totals so far.
     Tally(usize, Tally),
     Finding(Box<Finding>),
+    /// What is known of a rank so far.
+    Rank(u32, Box<Rank>),
     Output(Vec<u8>),
     Profile(profile::Event),
     Tuning(tuning::Event),
@@ -179,10 +185,11 @@ impl Recording {
                 let list =
                     if self.silences(&finding) { &mut self.silenced } else { &mut self.findings };
                 match list.iter_mut().find(|known| known.same_site(&finding)) {
-                    Some(known) => known.count += finding.count,
+                    Some(known) => known.absorb(*finding),
                     None => list.push(*finding),
                 }
             }
+            Event::Rank(number, rank) => drop(self.ranks.insert(number, *rank)),
             Event::Output(bytes) => {
                 self.output.extend(bytes);
                 if self.output.len() > OUTPUT_LIMIT {

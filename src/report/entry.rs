@@ -1,5 +1,6 @@
 //! Findings and diagnostics, put into words in one shape that any view can lay out.
 
+use super::ranks;
 use super::words::{self, counted};
 use crate::edit::Edit;
 use crate::recording::{Cure, Difference, Element, Finding, Outcome, Recording, Severity, Writer};
@@ -79,12 +80,7 @@ impl Entry {
                 labels.push((writer.span.clone(), wrote(writer, first)));
             }
         }
-        if finding.count > 1 {
-            notes.push(match finding.region {
-                Some(_) => format!("seen in {} launches; this is the first", finding.count),
-                None => format!("seen {} times; this is the first", finding.count),
-            });
-        }
+        notes.extend(occurrences(finding));
         notes.extend(finding.notes.iter().cloned());
         Self {
             severity: finding.severity,
@@ -98,6 +94,22 @@ impl Entry {
             cures: finding.cures.iter().map(|cure| Advice::new(cure, recording)).collect(),
         }
     }
+}
+
+fn occurrences(Finding { count, region, ranks, .. }: &Finding) -> Option<String> {
+    let often = match region {
+        Some(_) => format!("in {count} launches"),
+        None => format!("{count} times"),
+    };
+    let (who, repeats) = (ranks::named(ranks), *count > ranks.len().max(1) as u64);
+    Some(match (&ranks[..], repeats) {
+        ([], false) => return None,
+        ([], true) => format!("seen {often}; this is the first"),
+        ([_], false) => format!("seen on {who}"),
+        ([_], true) => format!("seen {often} on {who}; this is the first"),
+        ([first, ..], false) => format!("seen on {who}; this is rank {first}'s"),
+        ([first, ..], true) => format!("seen {often} on {who}; this is rank {first}'s first"),
+    })
 }
 
 fn evidence(difference: &Difference) -> Vec<String> {

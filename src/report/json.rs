@@ -48,12 +48,9 @@ fn finish(report: &Report) -> String {
 fn report(recording: &Recording) -> Report<'_> {
     Report {
         version: VERSION,
-        device: recording.device.as_ref().map(|device| Device {
-            kind: device.kind.name(),
-            name: &device.name,
-            fallback: device.fallback.as_deref(),
-        }),
-        program: program(recording),
+        device: recording.device.as_ref().map(device),
+        program: program(recording.outcome.as_ref()),
+        ranks: recording.ranks.iter().map(|(&number, own)| rank(number, own)).collect(),
         summary: Totals::of(recording),
         regions: (0..recording.regions.len()).map(|index| region(recording, index)).collect(),
         findings: recording.findings.iter().map(|found| finding(recording, found)).collect(),
@@ -70,6 +67,7 @@ struct Report<'a> {
     version: u32,
     device: Option<Device<'a>>,
     program: Program,
+    ranks: Vec<Rank<'a>>,
     summary: Totals,
     regions: Vec<Region<'a>>,
     findings: Vec<Finding<'a>>,
@@ -86,6 +84,35 @@ struct Device<'a> {
     kind: &'static str,
     name: &'a str,
     fallback: Option<&'a str>,
+}
+
+fn device(device: &recording::DeviceInfo) -> Device<'_> {
+    Device { kind: device.kind.name(), name: &device.name, fallback: device.fallback.as_deref() }
+}
+
+#[derive(Serialize)]
+struct Rank<'a> {
+    rank: u32,
+    host: &'a str,
+    device: Option<Device<'a>>,
+    chosen: bool,
+    launches: u64,
+    checked: u64,
+    on_host: u64,
+    program: Option<Program>,
+}
+
+fn rank(number: u32, rank: &recording::Rank) -> Rank<'_> {
+    Rank {
+        rank: number,
+        host: &rank.host,
+        device: rank.device.as_ref().map(device),
+        chosen: rank.is_chosen,
+        launches: rank.tally.launches,
+        checked: rank.tally.checked,
+        on_host: rank.tally.on_host,
+        program: rank.outcome.as_ref().map(|outcome| program(Some(outcome))),
+    }
 }
 
 #[derive(Serialize)]
@@ -105,10 +132,10 @@ struct Program {
     signal: Option<i32>,
 }
 
-fn program(recording: &Recording) -> Program {
-    let (status, exit_code, signal) = match recording.outcome {
-        Some(Outcome::Exited(code)) => ("exited", Some(code), None),
-        Some(Outcome::Killed(signal)) => ("killed", None, Some(signal)),
+fn program(outcome: Option<&Outcome>) -> Program {
+    let (status, exit_code, signal) = match outcome {
+        Some(Outcome::Exited(code)) => ("exited", Some(*code), None),
+        Some(Outcome::Killed(signal)) => ("killed", None, Some(*signal)),
         Some(Outcome::Aborted) => ("aborted", None, None),
         Some(Outcome::TimedOut { .. }) => ("timed-out", None, None),
         Some(Outcome::Interrupted { .. }) => ("interrupted", None, None),
@@ -163,6 +190,7 @@ struct Finding<'a> {
     message: &'a str,
     region: Option<Place<'a>>,
     count: u64,
+    ranks: &'a [u32],
     labels: Vec<Label<'a>>,
     notes: &'a [String],
     difference: Option<Difference<'a>>,
@@ -187,6 +215,7 @@ fn finding<'a>(recording: &'a Recording, finding: &'a recording::Finding) -> Fin
         message: &finding.message,
         region: region.map(|region| place(&region.span)),
         count: finding.count,
+        ranks: &finding.ranks,
         labels: labels.collect(),
         notes: &finding.notes,
         difference: finding.difference.as_ref().map(difference),

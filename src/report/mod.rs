@@ -12,6 +12,7 @@ pub mod json;
 pub mod mending;
 pub mod profile;
 pub mod progress;
+pub mod ranks;
 pub mod reply;
 pub mod sarif;
 pub mod text;

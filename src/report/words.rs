@@ -119,11 +119,16 @@ pub fn signal(number: i32) -> String {
 
 /// How the run ended, in words that follow "the program".
 pub fn ending(recording: &Recording) -> String {
+    outcome(recording, recording.outcome.as_ref()) + &super::ranks::blame(recording)
+}
+
+/// The same for one of its ranks.
+pub fn outcome(recording: &Recording, outcome: Option<&Outcome>) -> String {
     let within = |region: Option<usize>| match region.and_then(|i| recording.regions.get(i)) {
         Some(region) => format!(" in the region at {}", region.span),
         None => String::new(),
     };
-    match &recording.outcome {
+    match outcome {
         None => "has not ended".into(),
         Some(Outcome::Exited(code)) => format!("exited with status {code}"),
         Some(Outcome::Killed(number)) => format!("was killed by {}", signal(*number)),

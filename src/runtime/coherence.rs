@@ -18,6 +18,7 @@ use crate::source::Span;
 
 /// The most of a host range that is kept to tell, later, whether it is still the same variable.
 const REMEMBERED: u64 = 1 << 20;
+const PAGE: u64 = 4096;
 
 impl Runtime<'_> {
     /// The line at which the host last wrote at or near `address`.
@@ -145,12 +146,9 @@ impl Runtime<'_> {
             let Some(host) = self.present.host_range(range) else { continue };
             self.merge(host.clone(), range.start, |states, validity| {
                 for (state, validity) in states.iter_mut().zip(validity) {
-                    let is_arriving = *state == State::Arriving as u8;
-                    *state = if *validity == Validity::New as u8 && !is_arriving {
-                        State::Behind as u8
-                    } else {
-                        *state
-                    };
+                    if *validity == Validity::New as u8 && *state != State::Arriving as u8 {
+                        *state = State::Behind as u8;
+                    }
                 }
                 false
             })?;
@@ -288,8 +286,9 @@ impl Runtime<'_> {
         for (state, same) in
             self.tracker.iter_mut().flat_map(|tracker| tracker.states.states(&behind)).zip(same)
         {
-            *state =
-                if same && *state == State::Behind as u8 { State::Shared as u8 } else { *state };
+            if same && *state == State::Behind as u8 {
+                *state = State::Shared as u8;
+            }
         }
         Ok(())
     }
@@ -332,12 +331,16 @@ impl Runtime<'_> {
             return Ok(None);
         };
         if let Some(bytes) = &history.bytes {
-            let word =
-                (address & !7).max(history.host.start)..((address | 7) + 1).min(history.host.end);
-            let then = &bytes[(word.start - history.host.start) as usize
-                ..(word.end - history.host.start) as usize];
-            if self.channel.read(word.start, then.len())? != then {
-                tracker.states.set(word, State::Unwatched);
+            // The page is known to exist, and a long read of it then costs one request.
+            let around = |address: u64, size: u64| {
+                let start = address / size * size;
+                start.max(history.host.start)..(start + size).min(history.host.end)
+            };
+            let page = around(address, PAGE);
+            let now = self.channel.read(page.start, (page.end - page.start) as usize)?;
+            let then = &bytes[(page.start - history.host.start) as usize..];
+            for (at, _) in page.zip(now.iter().zip(then)).filter(|(_, (now, then))| now != then) {
+                tracker.states.set(around(at, 8), State::Unwatched);
             }
         }
         use State::*;

@@ -2,6 +2,9 @@
 //!
 //! The states are shared with the program, whose hooks in `codegen/c/watch.c` consult them at each
 //! access. A directory says which mebibytes have any, so the rest of memory costs nothing.
+//!
+//! The program's other threads run on during a request, and change the states of what they write. So
+//! a state is stored only to change it: writing back the one just read could undo their change.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -97,16 +100,16 @@ impl HostStates {
         for (part, from) in
             parts(range).flat_map(|part| from.iter().map(move |from| (part.clone(), *from as u8)))
         {
-            self.states(&part)
-                .iter_mut()
-                .for_each(|state| *state = if *state == from { to as u8 } else { *state });
+            let states = self.states(&part).iter_mut();
+            states.filter(|state| **state == from).for_each(|state| *state = to as u8);
         }
     }
 
     /// The mebibytes in which the host has written since the last call.
     pub fn take_dirty(&mut self) -> Vec<Range<u64>> {
         let dirty = self.chunks.iter().filter(|(_, number)| {
-            std::mem::take(&mut self.memory[DIRECTORY_BYTES + *number * CHUNK_BYTES + DIRTY]) != 0
+            let flag = &mut self.memory[DIRECTORY_BYTES + *number * CHUNK_BYTES + DIRTY];
+            *flag != 0 && std::mem::take(flag) != 0
         });
         dirty.map(|(index, _)| index * CHUNK..(index + 1) * CHUNK).collect()
     }

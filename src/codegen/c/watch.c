@@ -2,7 +2,8 @@
  *
  * A checked program is compiled with -fsanitize=thread and linked against these hooks instead of the
  * sanitizer's. Each watched byte has a state, which the runner sets; runtime/host.rs has the layout.
- * A write only changes that state, and an access that the state forbids is reported. */
+ * A write only changes that state, and an access that the state forbids is reported. Any thread may
+ * be here at any time, so no table has a lock, and a race on one can only hide a fault. */
 
 #include <malloc.h>
 
@@ -17,15 +18,19 @@ struct chunk {
     char unused[LINE * 64 - 4];
 };
 
-/* Heap blocks and their sizes. One that another has displaced is simply unknown. */
+/* Heap blocks and their sizes. One that another has displaced is simply unknown. The seal depends on
+ * both start and size, so the same goes for an entry that two threads have each written half of. */
 static struct block {
-    void *start;
-    size_t size;
+    accscope_word seal, size;
 } blocks[BLOCKS];
 
-static struct block *block_of(const void *start) { return &blocks[(W(start) >> 4) * 0x9e3779b97f4a7c15 >> 48]; }
+static accscope_word scrambled(accscope_word word) { return word * 0x9e3779b97f4a7c15; }
+static volatile struct block *block_of(const void *start) { return &blocks[scrambled(W(start) >> 4) >> 48]; }
 
-static accscope_word block_size(const void *start) { return block_of(start)->start == start ? block_of(start)->size : 0; }
+static accscope_word block_size(const void *start) {
+    struct block block = *block_of(start);
+    return block.seal == (W(start) ^ scrambled(block.size)) ? block.size : 0;
+}
 
 static inline struct chunk *chunk_of(accscope_word address) {
     unsigned number = directory ? directory[address / CHUNK % DIRECTORY] : 0;
@@ -33,11 +38,13 @@ static inline struct chunk *chunk_of(accscope_word address) {
 }
 
 /* The runner says whether the access is a fault, and code that has had one is not heard again. */
-__attribute__((noinline)) static void report(accscope_word address, size_t size, void *code) {
-    static void *reported[REPORTED];
+__attribute__((noinline)) static int report(accscope_word address, size_t size, void *code) {
+    static void *volatile reported[REPORTED];
     accscope_word words[] = {address, size, W(code) - load_bias};
-    if (!in_shim && channel && reported[W(code) % REPORTED] != code && ask(ACCESS, 0, words, 3))
-        reported[W(code) % REPORTED] = code;
+    if (in_shim || !channel || reported[W(code) % REPORTED] == code) return 1;
+    if (!ask(ACCESS, 0, words, 3)) return 0;
+    reported[W(code) % REPORTED] = code;
+    return 1;
 }
 
 __attribute__((noinline)) static void note_write(accscope_word address, size_t size, void *code) {
@@ -53,16 +60,27 @@ __attribute__((noinline)) static void note_write(accscope_word address, size_t s
     }
 }
 
-static void note_read(accscope_word address, size_t size, void *code) {
+/* Reports the first byte whose state is from `least` to `most`, and stays so when the runner has looked. */
+static void look_for(unsigned least, unsigned most, accscope_word address, size_t size, void *code) {
     for (accscope_word end = address + size; address < end && !in_shim; address++) {
         struct chunk *chunk = chunk_of(address);
+        unsigned state = chunk ? chunk->states[address % CHUNK] : UNWATCHED;
         if (!chunk) address |= CHUNK - 1;
-        if (chunk && chunk->states[address % CHUNK] >= FIRST_UNREADABLE) {
-            report(address, 0, code);
-            return;
-        }
+        if (state < least || state > most) continue;
+        if (report(address, 0, code) || chunk->states[address % CHUNK] == state) return;
     }
 }
+
+static void note_read(accscope_word address, size_t size, void *code) {
+    look_for(FIRST_UNREADABLE, (unsigned char)-1, address, size, code);
+}
+
+/* For code that knows what a library does with the program's memory. */
+
+int accscope_is_watched(void) { return directory != NULL; }
+void accscope_host_reads(const void *start, size_t size, void *code) { note_read(W(start), size, code); }
+void accscope_host_will_write(const void *start, size_t size, void *code) { look_for(LEAVING, ARRIVING, W(start), size, code); }
+void accscope_host_has_written(const void *start, size_t size, void *code) { note_write(W(start), size, code); }
 
 static inline unsigned state_of(const void *place) {
     struct chunk *chunk = chunk_of(W(place));
@@ -152,7 +170,7 @@ WRAPS(size_t, fread, (void *to, size_t size, size_t count, FILE *file)) {
 }
 
 static void *note_block(void *start, size_t size) {
-    *block_of(start) = (struct block){start, size};
+    *block_of(start) = (struct block){W(start) ^ scrambled(size), size};
     return start;
 }
 

@@ -174,6 +174,7 @@ fn totals(recording: &Recording, color: bool) -> String {
         let untimed = if words::is_timed(recording) { "" } else { "; times need a GPU" };
         fields.push(("device:", format!("{name}{why}{untimed}")));
     }
+    fields.extend(super::ranks::summary(recording).map(|summary| ("ranks:", summary)));
     if let Some(rates) = recording.profile.rates {
         let [memory, upload, download] =
             [rates.bandwidth, rates.upload, rates.download].map(|rate| amount(rate, "B/s"));

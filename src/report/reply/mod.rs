@@ -3,7 +3,7 @@
 mod json;
 
 pub use self::json::{failure, json};
-use super::{escape, words};
+use super::{escape, ranks, words};
 use crate::recording::replay::{Cell, Mapped, Thread};
 use crate::recording::{Outcome, Recording};
 use crate::step::{Array, Breakpoint, Lane, Reply, Stop, Value};
@@ -30,8 +30,10 @@ pub fn text(reply: &Reply, recording: &Recording) -> Vec<String> {
         }
         Reply::Findings => {
             let findings = (1..).zip(&recording.findings).map(|(number, own)| {
+                let who = Some(&own.ranks).filter(|ranks| !ranks.is_empty());
+                let who = who.map_or(String::new(), |own| format!(" ({})", ranks::named(own)));
                 format!(
-                    "{number}  {}[{}] {}: {}",
+                    "{number}  {}[{}] {}{who}: {}",
                     own.severity.name(),
                     own.kind.name(),
                     own.span,
@@ -51,6 +53,7 @@ fn stop(
     recording: &Recording,
 ) -> Vec<String> {
     let mut place = span.to_string();
+    place.extend(recording.chosen_rank().map(|rank| format!(", rank {rank}")));
     place.extend(launch.map(|(_, ordinal)| format!(", launch {ordinal}")));
     place.extend(iteration.iter().map(|(name, value)| format!(", {name} = {value}")));
     place.extend(
@@ -74,9 +77,8 @@ fn ending(outcome: &Outcome, recording: &Recording) -> Vec<String> {
     match outcome {
         Outcome::Failed(errors) => errors.iter().map(|error| format!("error: {error}")).collect(),
         _ => {
-            let regions = recording.regions.clone();
-            let run = Recording { regions, outcome: Some(outcome.clone()), ..Recording::default() };
-            vec![format!("The program {}.", words::ending(&run))]
+            let words = words::outcome(recording, Some(outcome));
+            vec![format!("The program {words}{}.", ranks::blame(recording))]
         }
     }
 }

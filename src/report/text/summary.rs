@@ -5,8 +5,8 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{WIDTH, paint};
 use crate::recording::{Outcome, Recording, Region, Verdict};
-use crate::report::escape;
 use crate::report::words::{self, Totals, counted};
+use crate::report::{escape, ranks};
 
 pub const PLAIN: Style = Style::new();
 const BOLD: Style = Style::new().bold();
@@ -88,8 +88,9 @@ pub fn totals(recording: &Recording, color: bool) -> String {
         found += &format!("; {silenced} more silenced");
     }
     let alarming = |bad: bool| if bad { BAD } else { PLAIN };
-    let fields = [
-        ("device:", device, PLAIN),
+    let mut fields = vec![("device:", device, PLAIN)];
+    fields.extend(ranks::summary(recording).map(|summary| ("ranks:", summary, PLAIN)));
+    fields.extend([
         ("coverage:", coverage, PLAIN),
         ("findings:", found, if errors == 0 && warnings > 0 { WARY } else { alarming(errors > 0) }),
         (
@@ -97,7 +98,7 @@ pub fn totals(recording: &Recording, color: bool) -> String {
             words::ending(recording),
             alarming(recording.outcome != Some(Outcome::Exited(0))),
         ),
-    ];
+    ]);
     fields.iter().map(|(name, value, style)| field(name, value, *style, color)).collect()
 }
 

@@ -6,7 +6,7 @@ use ratatui::text::Span;
 
 use super::table::{self, Column, Fit};
 use super::{Panel, placeholder, short_place};
-use crate::report::{escape, words};
+use crate::report::{escape, ranks, words};
 use crate::tui::app::App;
 use crate::tui::theme;
 
@@ -27,10 +27,17 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     });
     let places = entries().map(|entry| entry.span.as_ref().map(short_place).unwrap_or_default());
     let words = entries().map(|entry| escape::line(entry.word.as_deref().unwrap_or_default()));
-    let columns = vec![
+    let mut columns = vec![
         Column::new("", kinds),
         Column::new("", places).fit(Fit::Cut),
         Column::new("", words).fit(Fit::Drop),
     ];
+    if !app.recording.ranks.is_empty() {
+        let findings = app.recording.findings.iter().map(|finding| &finding.ranks);
+        let who =
+            findings.map(|own| if own.is_empty() { String::new() } else { ranks::named(own) });
+        let who = who.chain(std::iter::repeat(String::new())).take(app.entries.len());
+        columns.push(Column::new("", who).fit(Fit::Drop));
+    }
     table::draw(frame, area, columns, &mut app.cursors.findings, app.focus == Panel::Findings);
 }

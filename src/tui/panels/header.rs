@@ -21,6 +21,8 @@ pub fn draw(frame: &mut Frame, area: Rect, body: Rect, app: &mut App) {
     let mut parts = vec![state(app)];
     parts.extend(app.is_recorded.then(|| "recording".into()));
     parts.extend(device.map(|device| escape::line(words::device(device)).into()));
+    let ranks = app.recording.ranks.len() as u64;
+    parts.extend((ranks > 0).then(|| counted(ranks, "rank").into()));
     parts.push(format!("{checked}/{launches} checked").into());
     let alarm = if errors > 0 { theme::BAD } else { theme::PLAIN };
     parts.push(Span::styled(counted(errors, "error"), alarm));

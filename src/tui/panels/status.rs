@@ -16,7 +16,10 @@ use crate::tui::theme;
 pub fn line(app: &App) -> Option<Line<'static>> {
     let line = match app.page {
         Page::Check => return None,
-        Page::Step | Page::Data => app.stop.as_ref().map_or_else(|| unstopped(app), stopped),
+        Page::Step | Page::Data => match &app.stop {
+            Some(stop) => stopped(stop, app.recording.chosen_rank()),
+            None => unstopped(app),
+        },
         Page::Profile | Page::Advice => profiled(&app.profiling)?,
         Page::Tune => tuned(&app.tuning.run)?,
     };
@@ -36,10 +39,11 @@ fn unstopped(app: &App) -> Line<'static> {
     }
 }
 
-fn stopped(stop: &Stop) -> Line<'static> {
+fn stopped(stop: &Stop, rank: Option<u32>) -> Line<'static> {
     let iteration: Vec<_> =
         stop.iteration.iter().map(|(name, value)| format!("{name} = {value}")).collect();
     let parts = [
+        rank.map(|rank| format!("rank {rank}")),
         Some(stop.launch.map_or("on the host".into(), |(_, launch)| format!("launch {launch}"))),
         Some(escape::line(&iteration.join(", "))).filter(|text| !text.is_empty()),
         stop.thread.map(|Thread { gang, worker, lane }| {
@@ -88,6 +92,7 @@ fn tuned(run: &Recording) -> Option<Line<'static>> {
 
 /// With how the run ended, unless that was well.
 fn joined(mut parts: Vec<String>, run: &Recording) -> Line<'static> {
+    parts.splice(..0, run.chosen_rank().map(|rank| format!("rank {rank}")));
     if run.outcome.as_ref().is_some_and(|outcome| *outcome != Outcome::Exited(0)) {
         parts.push(format!("the program {}", words::ending(run)));
     }
