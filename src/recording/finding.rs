@@ -45,15 +45,18 @@ pub enum Kind {
     BarrierDivergence,
     /// A call to OpenCL failed.
     ApiError,
+    /// A buffer used against its flags, or a misaligned access.
+    InvalidAccess,
 }
 
 impl Kind {
     /// The gravest first.
-    pub const ALL: [Self; 19] = [
+    pub const ALL: [Self; 20] = [
         Self::Mismatch,
         Self::Race,
         Self::LostWrite,
         Self::OutOfBounds,
+        Self::InvalidAccess,
         Self::NotPresent,
         Self::Uninitialized,
         Self::StaleDevice,
@@ -95,6 +98,7 @@ impl Kind {
             Self::Unsupported => "unsupported",
             Self::BarrierDivergence => "barrier-divergence",
             Self::ApiError => "api-error",
+            Self::InvalidAccess => "invalid-access",
             Self::Crash => "crash",
             Self::SequentialLoop => "sequential-loop",
         }

@@ -9,6 +9,8 @@ pub fn page(kind: Kind) -> &'static str {
     match kind {
         Kind::Mismatch => include_str!("mismatch.md"),
         Kind::Race => include_str!("race.md"),
+        Kind::BarrierDivergence => include_str!("barrier-divergence.md"),
+        Kind::InvalidAccess => include_str!("invalid-access.md"),
         Kind::LostWrite => include_str!("lost-write.md"),
         Kind::OutOfBounds => include_str!("out-of-bounds.md"),
         Kind::NotPresent => include_str!("not-present.md"),
@@ -20,7 +22,6 @@ pub fn page(kind: Kind) -> &'static str {
         Kind::Leak => include_str!("leak.md"),
         Kind::Skipped => include_str!("skipped.md"),
         Kind::Unsupported => include_str!("unsupported.md"),
-        Kind::BarrierDivergence => include_str!("barrier-divergence.md"),
         Kind::ApiError => include_str!("api-error.md"),
         Kind::Crash => include_str!("crash.md"),
         Kind::Rounding => include_str!("rounding.md"),
