@@ -69,7 +69,7 @@ fn serve(front: UnixStream, reporter: &Reporter) -> Result<std::convert::Infalli
     let is_emulator = device.info().kind == DeviceKind::Emulator;
     reporter.news().send(&Report::Event(Event::Device(device.info())));
 
-    let Job { plan, checks, profile, tune, snapshots } = receive(&front)?;
+    let Job { plan, checks, opencl: _, profile, tune, snapshots } = receive(&front)?;
     let requests = reporter.watch(front)?;
     // With a GPU at work, the CPU has nothing better to do than to wait for it closely.
     let spin = Duration::from_micros(if is_emulator { 100 } else { 5000 });

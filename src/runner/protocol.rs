@@ -3,15 +3,17 @@
 use std::io::{Read, Write};
 use std::ops::RangeInclusive;
 use std::os::fd::RawFd;
+use std::path::Path;
+use std::str::FromStr;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::device::Choice;
 use crate::plan::Plan;
-use crate::recording::{Event, Finding};
+use crate::recording::{Event, Finding, Region};
 use crate::source::Diagnostic;
 use crate::toolchain::Compiler;
 use crate::{check, tune};
@@ -33,6 +35,7 @@ pub struct Setup {
 pub struct Job {
     pub plan: Arc<Plan>,
     pub checks: Option<Checks>,
+    pub opencl: Option<OpenCl>,
     pub profile: bool,
     pub tune: Option<tune::Options>,
     /// For a debugger, how many bytes of launches' inputs to keep. The front then sends requests.
@@ -48,6 +51,43 @@ pub struct Checks {
     /// Which of a region's launches are, counting from 1. None means all.
     pub launches: Vec<RangeInclusive<u64>>,
     pub options: check::Options,
+}
+
+/// For a program that may use OpenCL, whose kernels become regions as it builds them.
+#[derive(Default, Serialize, Deserialize)]
+pub struct OpenCl {
+    /// Those that it has from the start.
+    pub regions: Vec<Region>,
+    /// The kernels to check. None means all.
+    pub places: Vec<Place>,
+}
+
+/// `[FILE:]LINE`, for any line of a region.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Place {
+    pub file: Option<String>,
+    pub line: u32,
+}
+
+impl FromStr for Place {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (file, line) = text
+            .rsplit_once(':')
+            .map_or((None, text), |(file, line)| (Some(file.to_owned()), line));
+        Ok(Self { file, line: line.parse().ok().context("expected LINE or FILE:LINE")? })
+    }
+}
+
+impl Place {
+    pub fn is_in(&self, region: &Region) -> bool {
+        (region.span.line..=region.last_line).contains(&self.line) && self.covers(&region.span.file)
+    }
+
+    pub fn covers(&self, file: &str) -> bool {
+        self.file.as_ref().is_none_or(|named| Path::new(file).ends_with(named))
+    }
 }
 
 #[derive(Serialize, Deserialize)]

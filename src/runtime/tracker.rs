@@ -103,6 +103,11 @@ impl Tracker {
         self.histories.insert(history.host.start, history);
     }
 
+    /// Watches memory that no mapping holds. If its `bytes` are given, only while it still has them.
+    pub fn watch(&mut self, host: Range<u64>, state: State, bytes: Option<Vec<u8>>) {
+        self.open(History { host, bytes, ..History::default() }, state);
+    }
+
     pub(super) fn mapped(&mut self, mapping: &Mapping) {
         let host = mapping.piece.host.clone();
         let known = self

@@ -1,41 +1,12 @@
 //! Which regions and launches are checked.
 
 use std::ops::RangeInclusive;
-use std::path::Path;
-use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
 
 use crate::recording::Region;
+pub use crate::runner::protocol::Place;
 use crate::source::Diagnostic;
-
-/// `[FILE:]LINE`, for any line of a region.
-#[derive(Clone, Debug)]
-pub struct Place {
-    pub file: Option<String>,
-    pub line: u32,
-}
-
-impl FromStr for Place {
-    type Err = anyhow::Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let (file, line) = text
-            .rsplit_once(':')
-            .map_or((None, text), |(file, line)| (Some(file.to_owned()), line));
-        Ok(Self { file, line: line.parse().ok().context("expected LINE or FILE:LINE")? })
-    }
-}
-
-impl Place {
-    fn is_in(&self, region: &Region) -> bool {
-        (region.span.line..=region.last_line).contains(&self.line) && self.covers(&region.span.file)
-    }
-
-    pub fn covers(&self, file: &str) -> bool {
-        self.file.as_ref().is_none_or(|named| Path::new(file).ends_with(named))
-    }
-}
 
 /// For each region, whether one of `places` is in it. With no places, all are chosen.
 pub fn choose(places: &[Place], regions: &[Region]) -> Result<Vec<bool>, Diagnostic> {

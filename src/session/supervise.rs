@@ -21,7 +21,7 @@ use super::{Options, Output, opencl, selection};
 use crate::build::{self, Built, Errors, one};
 use crate::recording::{Event, Outcome};
 use crate::runner::VERB;
-use crate::runner::protocol::{Checks, Ending, Job, Report, Setup, receive, send};
+use crate::runner::protocol::{Checks, Ending, Job, OpenCl, Report, Setup, receive, send};
 use crate::runtime::{CHANNEL_BYTES, WATCH_BYTES};
 use crate::source::Diagnostic;
 use crate::toolchain::Compiler;
@@ -156,7 +156,13 @@ impl Supervisor<'_> {
         }
         self.emit(Event::Regions(built.regions.clone()));
         self.emit(Event::Plan(built.plan.clone()));
-        let checks = self.options.checks.clone().map(|checks| {
+        let places = self.options.checks.iter().flat_map(|checks| &checks.regions);
+        let opencl = built
+            .may_use_opencl
+            .then(|| OpenCl { regions: built.regions.clone(), places: places.cloned().collect() });
+        let checks = self.options.checks.clone().map(|mut checks| {
+            // OpenCL's kernels are known only once the program has built them.
+            checks.regions.retain(|_| !built.regions.is_empty() || opencl.is_none());
             self.emit(Event::Ignores(checks.ignores));
             let regions =
                 selection::choose(&checks.regions, &built.regions).map_err(|error| vec![error])?;
@@ -177,6 +183,7 @@ impl Supervisor<'_> {
             &Job {
                 plan: built.plan.clone(),
                 checks: checks.transpose()?,
+                opencl,
                 profile: self.options.profile,
                 tune: self.options.tune.clone(),
                 snapshots: self.debugger.map(|_| self.options.snapshots),
