@@ -157,6 +157,8 @@ pub trait Device {
 pub enum Choice {
     Auto,
     Emulator,
+    /// Any GPU.
+    Gpu,
     Cuda(usize),
 }
 
@@ -167,7 +169,7 @@ impl FromStr for Choice {
         Ok(match (text, text.strip_prefix("cuda:").map(str::parse)) {
             ("auto", _) => Self::Auto,
             ("emulator", _) => Self::Emulator,
-            ("cuda", _) => Self::Cuda(0),
+            ("cuda", _) => Self::Gpu,
             (_, Some(Ok(number))) => Self::Cuda(number),
             _ => bail!("expected `auto`, `emulator`, `cuda` or `cuda:N`"),
         })
@@ -181,9 +183,20 @@ pub fn open(choice: Choice, compiler: &Compiler, seed: u64) -> Result<Box<dyn De
     match choice {
         Choice::Emulator => emulator(None),
         Choice::Cuda(number) => Ok(Box::new(cuda::Cuda::open(number)?)),
-        Choice::Auto => match cuda::Cuda::open(0) {
+        Choice::Gpu => Ok(Box::new(own_gpu()?)),
+        Choice::Auto => match own_gpu() {
             Ok(gpu) => Ok(Box::new(gpu)),
             Err(error) => emulator(Some(format!("{error:#}"))),
         },
     }
+}
+
+/// The ranks that a launcher has put on one node take its GPUs in turn, unless the user has chosen.
+fn own_gpu() -> Result<cuda::Cuda> {
+    let number =
+        ["ACC_DEVICE_NUM", "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"]
+            .into_iter()
+            .find_map(|name| std::env::var(name).ok()?.parse::<usize>().ok());
+    let (_, gpus) = describe_gpus()?;
+    cuda::Cuda::open(number.unwrap_or(0) % gpus.len().max(1))
 }

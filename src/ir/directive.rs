@@ -43,8 +43,12 @@ pub enum Action {
     Update,
     /// Replaces each item's base by its device address.
     HostData,
-    /// Sets the default queue.
-    SetQueue(Operand),
+    /// Sets the default queue, and whether the host is the current device.
+    Set {
+        queue: Option<Operand>,
+        on_host: Option<bool>,
+    },
+    Shutdown,
     /// `wait`, `init` and the like, which ask for nothing but what their clauses say.
     Nothing,
 }

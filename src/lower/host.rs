@@ -215,10 +215,20 @@ impl<'t> Lowerer<'t> {
             "enter data" => (Action::EnterData, Form::Statement),
             "exit data" => (Action::ExitData, Form::Statement),
             "update" => (Action::Update, Form::Statement),
-            "wait" | "init" | "shutdown" | "set" => match head.argument("default_async") {
-                Some(queue) => (Action::SetQueue(operands.add(self.text(queue))), Form::Statement),
-                None => (Action::Nothing, Form::Statement),
-            },
+            "wait" => (Action::Nothing, Form::Statement),
+            "init" | "shutdown" | "set" => {
+                let on_host = head.argument("device_type").map(|kind| {
+                    let kind = self.text(kind);
+                    kind.ends_with("host") && !kind.ends_with("not_host") || kind == "multicore"
+                });
+                let queue = head.argument("default_async").map(|own| operands.add(self.text(own)));
+                let action = match head.name.as_str() {
+                    "set" => Action::Set { queue, on_host },
+                    "shutdown" if on_host != Some(true) => Action::Shutdown,
+                    _ => Action::Nothing,
+                };
+                (action, Form::Statement)
+            }
             _ => {
                 for argument in head.all("reduction").flat_map(|clause| &clause.arguments) {
                     if argument.node.kind() != "identifier" {

@@ -7,6 +7,7 @@ mod channel;
 mod coherence;
 mod data;
 mod depot;
+mod environment;
 mod fault;
 mod foreign;
 mod host;
@@ -15,6 +16,7 @@ mod launch;
 mod library;
 mod memory;
 mod meter;
+pub mod ndrange;
 mod output;
 mod present;
 mod probe;
@@ -34,13 +36,14 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 
 use self::channel::Request;
-pub use self::channel::{CHANNEL_BYTES, Channel, Gone, pieces};
+pub use self::channel::{CHANNEL_BYTES, Channel, Command, Gone, pieces};
 use self::data::{Count, Item};
 use self::depot::Depot;
 pub use self::host::{HostStates, Lines, State, WATCH_BYTES};
 pub use self::kernels::{Calls, Compiled, Purpose};
 pub use self::launch::Launch;
 pub use self::memory::{Memory, Validity};
+pub use self::meter::Ledger;
 pub use self::present::{Mapping, Present};
 pub use self::probe::{Observations, Problem, Report};
 pub use self::queues::{Operation, Overlap};
@@ -115,6 +118,7 @@ pub struct Runtime<'p> {
     state: u64,
     streams: Streams,
     depot: Depot,
+    environment: environment::Environment,
     /// None unless the run is profiled.
     meter: Option<meter::Meter>,
     compiled: HashMap<kernels::Build, Rc<kernels::Compiled>>,
@@ -144,6 +148,7 @@ impl<'p> Runtime<'p> {
         Ok(Self {
             streams: Streams::new(!memory.tracks),
             depot: Depot::default(),
+            environment: environment::Environment::initial(),
             meter: None,
             memory,
             channel,
@@ -231,7 +236,7 @@ impl<'p> Runtime<'p> {
     fn carry_out(&mut self, number: usize, mut words: Vec<u64>) -> Result<Step<'p>> {
         let directive = &self.plan.directives[number];
         (self.directive, self.span) = (Some(directive), Some(directive.span.clone()));
-        let wanted = directive.condition.is_none_or(|condition| words[condition.0] != 0);
+        let wanted = self.is_wanted(directive, &words);
         let items = if wanted { self.items(&directive.items, &words)? } else { Vec::new() };
         let queue =
             directive.queue.filter(|_| wanted).map_or(SYNCHRONOUS, |queue| words[queue.0] as i32);
@@ -280,10 +285,11 @@ impl<'p> Runtime<'p> {
                     }
                 }
             }
-            Action::SetQueue(queue) if wanted => {
-                self.queues.default = (words[queue.0] as i32).max(0)
+            Action::Set { queue, on_host } if wanted => {
+                self.set(queue.map(|queue| words[queue.0]), on_host)
             }
-            Action::SetQueue(_) | Action::Nothing => {}
+            Action::Shutdown if wanted => self.shut_down()?,
+            Action::Set { .. } | Action::Shutdown | Action::Nothing => {}
         }
         self.answer(answer, &words)?;
         Ok(Step::Done)

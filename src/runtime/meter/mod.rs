@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use self::ledger::Ledger;
+pub use self::ledger::Ledger;
 use super::{Calls, Launch, Runtime};
 use crate::analysis::Shape;
 use crate::device::{Device, Mark, Stamp};

@@ -1,0 +1,1 @@
+//! OpenCL kernels as regions of the plan, and their NDRanges as launches.
