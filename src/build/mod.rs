@@ -2,6 +2,7 @@
 
 mod flags;
 mod macros;
+mod mpi;
 mod recipe;
 mod shim;
 mod target;
@@ -116,7 +117,9 @@ impl Prepared {
             let object = built.executable.with_file_name(format!("{at}.o"));
             recipe.compile(host, &object, shim.watched).map(|()| object)
         })?;
-        let inputs = objects.into_iter().chain([shim.object(compiler).map_err(one)?]);
+        let header = files.iter().find_map(|(recipe, host)| mpi::header(recipe, host));
+        let mpi = header.map(|header| mpi::object(compiler, &header)).transpose().map_err(one)?;
+        let inputs = objects.into_iter().chain(mpi).chain([shim.object(compiler).map_err(one)?]);
         let output = ["-o".into(), built.executable.clone().into()];
         let flags = arguments.iter().cloned().chain(shim.link_flags().map(Into::into));
         compiler.run(inputs.map(OsString::from).chain(flags).chain(output))?;

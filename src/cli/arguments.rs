@@ -114,6 +114,8 @@ pub struct Program {
     /// Shuffle the emulator's threads in another way
     #[arg(long, default_value = "1", value_name = "N")]
     seed: u64,
+    #[command(flatten)]
+    ranks: super::ranks::Arguments,
 }
 
 #[derive(Args)]
@@ -156,6 +158,7 @@ impl Program {
             files: self.files,
             flags: Flags(flags),
             arguments: self.arguments,
+            launcher: self.ranks.launcher.unwrap_or_default().0,
             ..Target::default()
         };
         Options {
@@ -168,6 +171,7 @@ impl Program {
             snapshots: SNAPSHOTS << 20,
             time_limit: self.timeout,
             output,
+            rank: self.ranks.rank,
         }
     }
 }

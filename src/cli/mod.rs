@@ -7,11 +7,13 @@ mod debug;
 mod doctor;
 mod fix;
 mod profile;
+mod ranks;
 mod settings;
 mod tune;
 
 use std::ffi::OsString;
 use std::io::IsTerminal;
+use std::ops::ControlFlow;
 
 use clap::Parser;
 
@@ -27,8 +29,19 @@ use crate::tui;
 
 /// Returns the exit status.
 pub fn main() -> u8 {
-    let (flags, rest) = extract_flags(std::env::args_os());
+    let line: Vec<OsString> = std::env::args_os().collect();
+    if let Some(status) = ranks::as_agent(&line) {
+        return status;
+    }
+    let (flags, rest) = match ranks::spell_out(line) {
+        Ok(line) => extract_flags(line),
+        Err(error) => return report(&refusal(error), Format::Text),
+    };
     let command_line = CommandLine::parse_from(rest);
+    let _meeting = match ranks::gather(command_line.verb.as_ref()) {
+        ControlFlow::Continue(meeting) => meeting,
+        ControlFlow::Break(status) => return status,
+    };
     match command_line.verb {
         Some(Verb::Run(program)) => batch::run(program.options(flags, None, Output::Inherit)),
         Some(Verb::Check { program, comparison, format, record }) => {

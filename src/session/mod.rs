@@ -2,8 +2,10 @@
 //! runner, and turns all that happens into [`Event`]s.
 
 mod opencl;
+mod output;
 mod overlay;
 mod process;
+pub mod ranks;
 mod selection;
 mod subject;
 mod supervise;
@@ -18,6 +20,9 @@ use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
+pub use self::output::Output;
 pub use self::process::run_apart;
 pub use self::selection::{Place, choose, launch_range};
 pub use self::subject::Links;
@@ -29,7 +34,7 @@ use crate::recording::{Event, Ignore};
 use crate::runner::protocol::send;
 use crate::{check, tune};
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Options {
     pub target: Target,
     pub device: Choice,
@@ -42,24 +47,17 @@ pub struct Options {
     pub snapshots: u64,
     pub time_limit: Option<Duration>,
     pub output: Output,
+    /// The one that is stepped, profiled or tuned, if there are ranks.
+    pub rank: u32,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Checks {
     /// None means all, here and for launches.
     pub regions: Vec<Place>,
     pub launches: Vec<RangeInclusive<u64>>,
     pub options: check::Options,
     pub ignores: Vec<Ignore>,
-}
-
-/// Where the program's standard output goes.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Output {
-    Inherit,
-    Stderr,
-    /// Into events, with its standard error. It then has no input.
-    Capture,
 }
 
 /// A run in progress. Dropping it ends the run and waits until its processes are gone.
@@ -94,7 +92,10 @@ impl Session {
         let (sender, events) = sync_channel(256);
         let flag = interrupted.clone();
         let thread = std::thread::Builder::new().stack_size(STACK).spawn(move || {
-            let outcome = run(&options, Origin::Target, &sender, &flag, socket.as_deref());
+            let outcome = match ranks::are_in(&options) {
+                true => ranks::run(&options, &sender, &flag, socket.as_deref()),
+                false => run(&options, Origin::Target, &sender, &flag, socket.as_deref()),
+            };
             let _ = sender.send(Event::Ended(outcome));
         });
         Self { events, runner, interrupted, thread: thread.ok() }

@@ -23,7 +23,7 @@ pub fn shared_memory(label: &CStr, size: u64) -> Result<File> {
 pub struct Process(pub Child);
 
 impl Process {
-    pub fn spawn(mut command: Command, inherited: [RawFd; 3]) -> Result<Self> {
+    pub fn spawn<const N: usize>(mut command: Command, inherited: [RawFd; N]) -> Result<Self> {
         // SAFETY: `prctl` and `fcntl` may be called between fork and exec.
         unsafe {
             // Whatever the child starts and abandons becomes ours, for `kill_orphans` to find.
@@ -40,6 +40,14 @@ impl Process {
             });
         }
         command.spawn().map(Self)
+    }
+
+    /// Asks it to end.
+    pub fn terminate(&mut self) {
+        if let Ok(None) = self.0.try_wait() {
+            // SAFETY: the number is that of our own child, which keeps it until we have waited.
+            unsafe { libc::kill(self.0.id() as i32, libc::SIGTERM) };
+        }
     }
 }
 

@@ -1,15 +1,15 @@
 //! Sees a run through, from the sources to its outcome.
 
-use std::io::{Read, Write};
+use std::io::Write;
 use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, channel};
-use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -17,7 +17,7 @@ use anyhow::Context;
 
 use super::process::{Process, kill_orphans};
 use super::subject::{Links, Subject};
-use super::{Options, Output, opencl, selection};
+use super::{Options, opencl, selection};
 use crate::build::{self, Built, Errors, one};
 use crate::recording::{Event, Outcome};
 use crate::runner::VERB;
@@ -34,7 +34,8 @@ const GRACE: Duration = Duration::from_secs(1);
 pub enum Origin<'a> {
     /// It is built from the options' target.
     Target,
-    Built(&'a Built),
+    /// It is the rank of this number, and the front has [announced](announce) it.
+    Rank(&'a Built, u32),
     /// It is running already, holds the other ends of these links, and waits to hear [`READY`].
     Attended(&'a Built, &'a Links),
 }
@@ -54,17 +55,36 @@ pub fn run(
     let result = supervisor.run(origin);
     kill_orphans(None);
     supervisor.capture.take().map(JoinHandle::join);
-    result.unwrap_or_else(|errors| {
-        // A signal from the terminal also reaches the compiler, whose failure then means nothing.
-        if supervisor.is_interrupted() {
-            return Outcome::Interrupted { region: None };
+    result.unwrap_or_else(|errors| failure(errors, options, events, interrupted))
+}
+
+/// Shows the views the files that the errors speak of.
+pub(super) fn failure(
+    errors: Errors,
+    options: &Options,
+    events: &SyncSender<Event>,
+    interrupted: &AtomicBool,
+) -> Outcome {
+    // A signal from the terminal also reaches the compiler, whose failure then means nothing.
+    if interrupted.load(Ordering::Relaxed) {
+        return Outcome::Interrupted { region: None };
+    }
+    for file in errors.iter().filter_map(|error| Some(&error.span.as_ref()?.file)) {
+        let overlaid = options.target.overlay.get(file).cloned();
+        if let Some(bytes) = overlaid.or_else(|| std::fs::read(&**file).ok()) {
+            let _ = events.send(Event::Source(file.clone(), bytes));
         }
-        errors
-            .iter()
-            .filter_map(|error| error.span.as_ref())
-            .for_each(|span| supervisor.source(&span.file));
-        Outcome::Failed(errors)
-    })
+    }
+    Outcome::Failed(errors)
+}
+
+/// Tells the views what is to be run.
+pub(super) fn announce(built: &Built, options: &Options, events: &SyncSender<Event>) {
+    let sources = built.sources.clone().into_iter().map(|(file, bytes)| Event::Source(file, bytes));
+    let program = [Event::Regions(built.regions.clone()), Event::Plan(built.plan.clone())];
+    let ignores = options.checks.iter().map(|checks| Event::Ignores(checks.ignores.clone()));
+    let findings = built.findings.iter().map(|finding| Event::Finding(Box::new(finding.clone())));
+    sources.chain(program).chain(ignores).chain(findings).for_each(|event| _ = events.send(event));
 }
 
 struct Supervisor<'a> {
@@ -93,13 +113,6 @@ impl Supervisor<'_> {
         self.interrupted.load(Ordering::Relaxed)
     }
 
-    fn source(&self, file: &Arc<str>) {
-        let overlaid = self.options.target.overlay.get(file).cloned();
-        if let Some(bytes) = overlaid.or_else(|| std::fs::read(&**file).ok()) {
-            self.emit(Event::Source(file.clone(), bytes));
-        }
-    }
-
     fn run(&mut self, origin: Origin) -> Result<Outcome, Errors> {
         let compiler = Compiler::find().map_err(one)?;
         let work = build::work_folder().map_err(one)?;
@@ -113,18 +126,19 @@ impl Supervisor<'_> {
             Origin::Target => {
                 let Options { target, checks, .. } = self.options;
                 prepared = build::prepare(target, work.path(), checks.is_some())?;
+                announce(&prepared.built, self.options, self.events);
                 self.brief(&runner, &prepared.built, links)?;
                 prepared.finish()?
             }
-            Origin::Built(built) | Origin::Attended(built, _) => {
+            Origin::Rank(built, _) | Origin::Attended(built, _) => {
+                if let Origin::Attended(..) = origin {
+                    announce(built, self.options, self.events);
+                }
                 self.brief(&runner, built, links)?;
                 built
             }
         };
         drop(near);
-        for finding in &built.findings {
-            self.emit(Event::Finding(Box::new(finding.clone())));
-        }
 
         while !runner.ready {
             self.listen(&mut runner);
@@ -141,7 +155,7 @@ impl Supervisor<'_> {
                 Subject::Attended(doorbell)
             }
             _ => {
-                let child = self.start_program(built, far, work.path());
+                let child = self.start_program(&origin, built, far, work.path());
                 Subject::Child(child.context("cannot start the program").map_err(one)?)
             }
         };
@@ -149,13 +163,8 @@ impl Supervisor<'_> {
         self.watch(runner, program)
     }
 
-    /// Tells the views and the runner what is to be run.
+    /// Tells the runner what is to be run.
     fn brief(&self, runner: &Runner, built: &Built, links: &Links) -> Result<(), Errors> {
-        for (file, bytes) in &built.sources {
-            self.emit(Event::Source(file.clone(), bytes.clone()));
-        }
-        self.emit(Event::Regions(built.regions.clone()));
-        self.emit(Event::Plan(built.plan.clone()));
         let places = self.options.checks.iter().flat_map(|checks| &checks.regions);
         let opencl = built
             .may_use_opencl
@@ -163,7 +172,6 @@ impl Supervisor<'_> {
         let checks = self.options.checks.clone().map(|mut checks| {
             // OpenCL's kernels are known only once the program has built them.
             checks.regions.retain(|_| !built.regions.is_empty() || opencl.is_none());
-            self.emit(Event::Ignores(checks.ignores));
             let regions =
                 selection::choose(&checks.regions, &built.regions).map_err(|error| vec![error])?;
             Ok::<_, Errors>(Checks {
@@ -215,6 +223,7 @@ impl Supervisor<'_> {
 
     fn start_program(
         &mut self,
+        origin: &Origin,
         built: &Built,
         links: Links,
         work: &Path,
@@ -234,21 +243,11 @@ impl Supervisor<'_> {
         if built.may_use_opencl {
             opencl::interpose(&mut command, self.options, work)?;
         }
-        match output {
-            Output::Inherit => {}
-            Output::Stderr => drop(command.stdout(std::io::stderr())),
-            Output::Capture => {
-                let (mut reader, writer) = std::io::pipe()?;
-                command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
-                let events = self.events.clone();
-                self.capture = Some(std::thread::Builder::new().spawn(move || {
-                    let mut buffer = vec![0; 1 << 16];
-                    while let Ok(length @ 1..) = reader.read(&mut buffer) {
-                        let _ = events.send(Event::Output(buffer[..length].to_vec()));
-                    }
-                })?);
-            }
+        if let Origin::Rank(_, number) = origin {
+            // For `codegen/c/mpi.c`.
+            command.env("ACCSCOPE_RANK", number.to_string());
         }
+        self.capture = output.redirect(&mut command, self.events)?;
         Ok(Process::spawn(command, inherited)?)
     }
 
