@@ -3,15 +3,19 @@
 //! Each file becomes a [`Unit`] by itself, as it does under a makefile, so its host code depends on
 //! no other file. [`link`] then makes one program of them.
 
+mod linker;
+mod resolve;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
-use crate::analysis::{Obstacle, depends_on_order, schedule};
+use self::linker::{Linker, Object};
+use crate::analysis::{Obstacle, depends_on_order, inline, schedule};
 use crate::codegen;
 use crate::ir::{Action, Module, Region, StmtKind};
-use crate::lower::{Lowered, lower};
+use crate::lower::{Lowered, LoweredRegion, lower};
 use crate::plan::{Plan, Translated};
 use crate::recording::{self, Finding, Kind, Tally};
 use crate::source::{Diagnostic, Span};
@@ -61,10 +65,30 @@ pub struct Translation {
     files: BTreeSet<Arc<str>>,
 }
 
-pub fn link(units: Vec<Unit>) -> Translation {
+pub fn link(mut units: Vec<Unit>) -> Translation {
+    let object = |Unit { key, lowered, .. }: &mut Unit| Object {
+        module: std::mem::take(&mut lowered.module),
+        linkage: std::mem::take(&mut lowered.linkage),
+        first_address: *key + lowered.directives.len() as u64,
+    };
+    let objects: Vec<Object> = units.iter_mut().map(object).collect();
     let mut translation = Translation::default();
-    for Unit { key, file, mut lowered, .. } in units {
+    for (home, Unit { key, file, mut lowered, .. }) in units.into_iter().enumerate() {
         let first_region = translation.regions.len();
+        let mut linker = Linker::new(&objects, home);
+        for (directive, site) in &lowered.directives {
+            if let Action::Compute { region, .. } = directive.action {
+                let LoweredRegion { function, region, .. } = &mut lowered.regions[region];
+                let (site, missing) =
+                    ((&**function, site.operands.len()), &mut translation.missing);
+                if let Ok(own) = region
+                    && let Err(problem) = linker.resolve(own, site, missing)
+                {
+                    *region = Err(problem);
+                }
+            }
+        }
+        lowered.module = linker.module;
         translation.add(&mut lowered);
         let Translation { plan, files, .. } = &mut translation;
         for (key, (mut directive, _)) in (key..).zip(lowered.directives) {
@@ -95,10 +119,10 @@ impl Translation {
                 function: region.function.clone(),
                 tally: Tally::default(),
             });
-            let scheduled = region
-                .region
-                .clone()
-                .and_then(|region| Ok((schedule(&mut lowered.module, &region)?, region)));
+            let scheduled = region.region.clone().and_then(|mut region| {
+                inline(&mut lowered.module, &mut region)?;
+                Ok((schedule(&mut lowered.module, &region)?, region))
+            });
             self.plan.regions.push(match scheduled {
                 Ok(((schedule, obstacles), region)) => {
                     self.findings.extend(
@@ -149,11 +173,10 @@ fn traits(module: &Module, region: &Region) -> (bool, bool) {
 }
 
 fn unsupported(problem: Diagnostic) -> Finding {
-    Finding::new(
-        Kind::Unsupported,
-        problem.span.expect("lowering knows where it is"),
-        problem.message,
-    )
+    let span = problem.span.expect("lowering knows where it is");
+    let mut finding = Finding::new(Kind::Unsupported, span, problem.message);
+    finding.notes.extend(problem.help.map(|help| format!("Hint: {help}.")));
+    finding
 }
 
 fn sequential_loop(

@@ -7,7 +7,7 @@
 //! 3. [`privatize`] turns their clauses into variables and statements.
 //! 4. [`teams`] adds barriers, and leaves the writes between loops to one thread.
 //!
-//! [`shape`] comes last, at each launch.
+//! [`inline`] comes before them all, and [`shape`] last, at each launch.
 
 mod access;
 mod binding;
@@ -17,6 +17,7 @@ pub mod flow;
 mod forms;
 mod idiom;
 mod independence;
+mod inline;
 mod levels;
 mod poly;
 mod privatize;
@@ -33,6 +34,7 @@ use self::builder::{Builder, Goal};
 pub use self::dependence::Obstacle;
 use self::forms::{Definitions, Forms};
 pub use self::idiom::{depends_on_order, update_operator};
+pub use self::inline::inline;
 use self::levels::{Free, is_parallel};
 pub use self::shape::{Capacity, Shape};
 use crate::ir::{

@@ -8,18 +8,19 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use crate::ir::{Action, Directive};
-use crate::lower::{Form, Lowered, Redirect, Site};
+use crate::ir::{Action, Directive, VarId};
+use crate::lower::{BoundCall, Form, Lowered, Redirect, Site};
 use crate::syntax::Parsed;
 
 pub const SHIM_INTERFACE: &str = include_str!("c/shim.h");
 
-/// The file's directives go by the keys from `first_key` on. With `nests`, the regions that could
-/// be lowered go into GCC's nested functions, which can be spared the cost of watching their accesses.
+/// The file's directives, and then its exported globals, go by the keys from `first_key` on. With
+/// `nests`, the regions that could be lowered go into GCC's nested functions, which can be spared
+/// the cost of watching their accesses.
 pub fn rewrite(source: &Parsed, lowered: &Lowered, first_key: u64, nests: bool) -> Vec<u8> {
     let mut rewriter = Rewriter {
         edits: BTreeMap::new(),
-        head: SHIM_INTERFACE.to_owned(),
+        head: [SHIM_INTERFACE, include_str!("c/routines.h")].concat(),
         tail: String::new(),
         nests,
     };
@@ -30,6 +31,11 @@ pub fn rewrite(source: &Parsed, lowered: &Lowered, first_key: u64, nests: bool) 
         let is_lowered = matches!(directive.action,
             Action::Compute { region, .. } if lowered.regions[region].region.is_ok());
         rewriter.site(number, directive, site, is_lowered);
+    }
+    let linkage = &lowered.linkage;
+    rewriter.export(first_key + lowered.directives.len() as u64, &linkage.addresses);
+    for (number, call) in linkage.bound_calls.values().enumerate() {
+        rewriter.bind(number, &String::from_utf8_lossy(&source.text[call.callee.clone()]), call);
     }
 
     // The first line marker names the file for the compiler, so it stays first as well.
@@ -59,6 +65,40 @@ struct Rewriter {
 impl Rewriter {
     fn replace(&mut self, start: usize, end: usize, text: String) {
         self.edits.insert((start, Reverse(0)), (end, text));
+    }
+
+    /// Reports where globals are, before any of the user's constructors can start a region.
+    fn export(&mut self, first_key: u64, addresses: &[(VarId, String)]) {
+        let calls = (first_key..).zip(addresses).map(|(key, (_, address))| {
+            format!("accscope_export({key}, (accscope_word){address}); ")
+        });
+        if !addresses.is_empty() {
+            let head = "__attribute__((constructor(102))) static void accscope_exports(void)";
+            let _ = writeln!(self.tail, "{head} {{ {} }}", calls.collect::<String>());
+        }
+    }
+
+    /// Makes a call to `name` lead where the device's does, in the CPU's run of a region.
+    fn bind(&mut self, number: usize, name: &str, call: &BoundCall) {
+        let mut target = call.target.clone();
+        if !call.is_declared {
+            let symbol = std::mem::replace(&mut target, format!("accscope_target{number}"));
+            let _ = writeln!(
+                self.tail,
+                "void {target}(void) __asm__(\"{symbol}\") __attribute__((weak));"
+            );
+        }
+        let address =
+            self.late(format!("accscope_bound{number}"), &format!("(accscope_word){target}"));
+        let choice = format!("(accscope_on_device() ? (__typeof__(&{name})){address} : {name})");
+        self.replace(call.callee.start, call.callee.end, choice);
+    }
+
+    /// An expression for a `value` that can only be written at the end of the file.
+    fn late(&mut self, function: String, value: &str) -> String {
+        let _ = writeln!(self.head, "static accscope_word {function}(void);");
+        let _ = writeln!(self.tail, "static accscope_word {function}(void) {{ return {value}; }}");
+        format!("{function}()")
     }
 
     fn site(&mut self, number: u64, directive: &Directive, site: &Site, is_lowered: bool) {
@@ -128,13 +168,7 @@ impl Rewriter {
             let operand = &site.operands[position];
             let mut value = format!("(accscope_word)({})", single_line(&operand.text));
             if operand.late {
-                let function = format!("accscope_late{number}_{position}");
-                let _ = writeln!(self.head, "static accscope_word {function}(void);");
-                let _ = writeln!(
-                    self.tail,
-                    "static accscope_word {function}(void) {{ return {value}; }}"
-                );
-                value = format!("{function}()");
+                value = self.late(format!("accscope_late{number}_{position}"), &value);
             }
             if let Some(condition) = condition.filter(|_| guarded.contains(&position)) {
                 let _ = write!(text, " if ({words}[{condition}])");

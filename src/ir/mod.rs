@@ -23,11 +23,12 @@ mod kernel;
 mod ndrange;
 pub mod origins;
 mod region;
+mod renaming;
 mod stmt;
 mod types;
 mod visit;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Index, IndexMut};
 
 use serde::{Deserialize, Serialize};
@@ -38,6 +39,7 @@ pub use self::host::*;
 pub use self::kernel::*;
 pub use self::ndrange::*;
 pub use self::region::*;
+pub use self::renaming::*;
 pub use self::stmt::*;
 pub use self::types::*;
 pub use self::visit::*;
@@ -52,6 +54,9 @@ pub struct Module {
     /// The user's named integer constants, for the debugger's expressions.
     #[serde(default)]
     pub constants: Vec<(String, Expr)>,
+    /// The name of the routine that each of these labels ends an inlined copy of.
+    #[serde(default)]
+    pub inlined: BTreeMap<Label, String>,
     /// How many labels and loops have been numbered.
     serial: u32,
 }
@@ -77,6 +82,9 @@ pub struct Function {
     pub parameters: Vec<VarId>,
     pub result: Type,
     pub body: Block,
+    /// The levels of parallelism that its loops may use.
+    #[serde(default)]
+    pub levels: Levels,
 }
 
 macro_rules! identifiers {
@@ -120,6 +128,25 @@ impl Module {
             restrict: false,
         });
         VarId(self.variables.len() - 1)
+    }
+
+    /// A function that takes and does nothing yet.
+    pub fn add_function(&mut self, name: &str) -> FunctionId {
+        self.functions.push(Function {
+            name: name.to_owned(),
+            parameters: Vec::new(),
+            result: Type::Void,
+            body: Block::new(),
+            levels: Levels::default(),
+        });
+        FunctionId(self.functions.len() - 1)
+    }
+
+    /// The name of the routine, if the statement is a block that stands for a call.
+    pub fn inlined_routine(&self, stmt: &Stmt) -> Option<&str> {
+        let StmtKind::Block(body) = &stmt.kind else { return None };
+        let StmtKind::Label(end) = body.last()?.kind else { return None };
+        self.inlined.get(&end).map(String::as_str)
     }
 
     /// Another instance of `var`, such as a private copy.

@@ -11,6 +11,10 @@ pub struct Region {
     pub construct: Construct,
     /// The host's variables that the body uses, or the routines that it calls.
     pub captures: Vec<Capture>,
+    /// The keys under which other files report the addresses of the last captures. Their operands
+    /// follow the directive's own.
+    #[serde(default)]
+    pub linked: Vec<u64>,
     /// One copy for each gang.
     pub privates: Vec<Private>,
     pub reductions: Vec<Reduction>,

@@ -1,11 +1,12 @@
-//! Calls, and the routines of the same file that they reach.
+//! Calls.
 
-use super::declaration::{declared_name, function_declarator};
+use super::declaration::declared_name;
 use super::expr::nothing;
+use super::operator::promoted;
 use super::scope::Symbol;
-use super::{Code, Lowerer, Result};
-use crate::ir::{Callee, Expr, Function, FunctionId, StmtKind, Type};
-use crate::syntax::{Children, Node, first_error};
+use super::{Lowerer, Result};
+use crate::ir::{Callee, Expr, Function, StmtKind, Type};
+use crate::syntax::{Children, Node};
 
 impl<'t> Lowerer<'t> {
     pub(super) fn call(&mut self, node: Node<'t>) -> Result<Expr> {
@@ -20,27 +21,23 @@ impl<'t> Lowerer<'t> {
             return Err(self.unsupported(callee, "a call through a function pointer"));
         }
         let arguments = self.part(node, "arguments")?.named();
+        let name = self.bound(callee);
         let definition = self.definitions.get(&name).copied();
         if definition.is_none_or(|definition| self.source.in_system_header(definition))
             && let Some(value) = self.builtin(callee, &name, &arguments)?
         {
             return Ok(value);
         }
-        if self.host.bound.contains(&name) {
-            return Err(
-                self.unsupported(callee, format!("a call to `{name}`, which has a `bind` clause,"))
-            );
-        }
-        let Some(definition) = definition.filter(|_| self.code.on_device) else {
-            return Err(self.unsupported(
-                callee,
-                format!("a call to `{name}`, which this file does not define,"),
-            ));
-        };
-        let id = self.routine(name, definition)?;
+        let id = self.callee(&name, callee)?;
         let Function { parameters, result, .. } = &self.module[id];
-        let types: Vec<Type> = parameters.iter().map(|&var| self.module[var].ty.clone()).collect();
+        let mut types: Vec<Type> =
+            parameters.iter().map(|&var| self.module[var].ty.clone()).collect();
         let result = result.clone();
+        // A declaration need not list every parameter, and then the linker judges the call.
+        for &node in arguments.iter().skip(types.len()).filter(|_| definition.is_none()) {
+            let ty = self.collect(|this| this.value(node))?.1.ty;
+            types.push(if matches!(ty, Type::Float(_)) { Type::DOUBLE } else { promoted(&ty) });
+        }
         let arguments = self.arguments(callee, &arguments, &types)?;
         Ok(self.emit_call(Callee::Routine(id), arguments, result))
     }
@@ -76,58 +73,5 @@ impl<'t> Lowerer<'t> {
         let mut ancestors = std::iter::successors(Some(node), Node::parent);
         let definition = ancestors.find(|node| node.kind() == "function_definition");
         definition.and_then(declared_name).map(|name| self.text(name)).unwrap_or_default()
-    }
-
-    /// Lowers a function the first time that device code calls it.
-    fn routine(&mut self, name: String, definition: Node<'t>) -> Result<FunctionId> {
-        if let Some(known) = self.routines.get(&name) {
-            return known.clone();
-        }
-        if let Some(error) = first_error(definition) {
-            return Err(self.unsupported(error, "this syntax"));
-        }
-        let id = FunctionId(self.module.functions.len());
-        let empty = Function {
-            name: name.clone(),
-            parameters: Vec::new(),
-            result: Type::Void,
-            body: Vec::new(),
-        };
-        self.module.functions.push(empty);
-        self.routines.insert(name.clone(), Ok(id));
-
-        let scopes = self.scopes.suspend();
-        let caller =
-            std::mem::replace(&mut self.code, Code::new(self.source.span(definition), true));
-        let lowered = self.scoped(|this| this.routine_body(id, definition));
-        self.module[id].body = std::mem::replace(&mut self.code, caller).block;
-        self.scopes.restore(scopes);
-
-        let result = lowered.map(|()| id);
-        self.routines.insert(name, result.clone());
-        result
-    }
-
-    fn routine_body(&mut self, id: FunctionId, definition: Node<'t>) -> Result<()> {
-        let mut result = self.base_type(definition)?;
-        let mut declarator = definition.field("declarator");
-        while let Some(node) =
-            declarator.filter(|&node| Some(node) != function_declarator(definition))
-        {
-            match node.kind() {
-                "pointer_declarator" => result = result.pointer(),
-                "parenthesized_declarator" => {}
-                _ => return Err(self.unsupported(node, "a routine with this result type")),
-            }
-            declarator = node.field("declarator");
-        }
-        self.code.result = Some(result.clone());
-        self.module[id].parameters = self.parameters(definition)?;
-        let types = self.module[id].parameters.iter().map(|&var| &self.module[var].ty);
-        if let Some(obstacle) = types.chain([&result]).find_map(|ty| self.module.obstacle(ty)) {
-            return Err(self.unsupported(definition, obstacle));
-        }
-        self.module[id].result = result;
-        self.statement(self.part(definition, "body")?)
     }
 }

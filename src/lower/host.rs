@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::clause::Head;
 use super::declaration::declared_name;
 use super::liveness::is_loop;
+use super::routine::Routine;
 use super::scope::Symbol;
 use super::site::{Form, Operands, Site};
 use super::{Fault, Lowered, LoweredRegion, Lowerer, Result};
@@ -21,12 +22,9 @@ pub struct Host<'t> {
     pub declared_lengths: HashMap<VarId, Node<'t>>,
     pub visible: Visible<'t>,
     /// The functions that a `routine` directive names.
-    routines: HashSet<String>,
+    pub routines: HashMap<String, Routine>,
     /// The outermost `loop` directives that are in no compute region.
     orphans: Vec<Node<'t>>,
-    /// Routines with a `bind` clause.
-    pub bound: HashSet<String>,
-    pub gang_routines: HashSet<String>,
     /// Typedefs with an alignment of their own, which moves the members that have them as types.
     pub aligned_typedefs: HashSet<String>,
     /// Where the directives that the walk has reached begin.
@@ -44,12 +42,13 @@ pub struct Visible<'t> {
 
 impl<'t> Lowerer<'t> {
     pub(super) fn file(&mut self) -> std::result::Result<(), Vec<Diagnostic>> {
+        let items = self.source.root().named();
+        items.iter().for_each(|&item| self.note_symbols(item));
         if self.source.directives.is_empty() {
             return Ok(());
         }
         self.check_directives()?;
         // Routines are lowered when they are first called, so the whole file's names come first.
-        let items = self.source.root().named();
         for &item in &items {
             match (item.kind(), declared_name(item)) {
                 ("function_definition", Some(name)) => {
@@ -75,6 +74,7 @@ impl<'t> Lowerer<'t> {
                 .push(Diagnostic::at(self.source.span_at(line.start), message));
         }
         self.report_orphans();
+        self.export();
         if self.host.errors.is_empty() {
             Ok(())
         } else {
@@ -90,7 +90,8 @@ impl<'t> Lowerer<'t> {
         }
         for &node in &self.host.orphans {
             let function = self.enclosing_function(node);
-            if !self.host.routines.contains(&function) && !self.routines.contains_key(&function) {
+            if !self.host.routines.contains_key(&function) && !self.routines.contains_key(&function)
+            {
                 let message = "this `loop` is in no compute region or routine, so it runs on the \
                                host, unchecked; `parallel loop` would run it on the device";
                 self.host.lowered.unsupported.push(Diagnostic::at(self.source.span(node), message));
@@ -104,11 +105,13 @@ impl<'t> Lowerer<'t> {
         for line in &self.source.directives {
             let node = self.source.root().descendant_for_byte_range(line.start, line.end + 1);
             match node.filter(|node| node.kind() == "acc_directive" && !node.has_error()) {
-                Some(node) => match self.head(node) {
-                    Ok(head) if head.name == "routine" => self.note_routine(node, &head),
-                    Ok(_) => {}
-                    Err(Fault::Invalid(error) | Fault::Unsupported(error)) => errors.push(error),
-                },
+                Some(node) => {
+                    let read = self.head(node).and_then(|head| match head.name.as_str() {
+                        "routine" => self.note_routine(node, &head),
+                        _ => Ok(()),
+                    });
+                    errors.extend(read.err().map(|(Fault::Invalid(own) | Fault::Unsupported(own))| own));
+                }
                 None if self.source.is_well_formed(line) => {}
                 None => errors.push(
                     Diagnostic::at(self.source.span_at(line.start), "this directive has a syntax error")
@@ -117,20 +120,6 @@ impl<'t> Lowerer<'t> {
             }
         }
         if errors.is_empty() { Ok(()) } else { Err(errors) }
-    }
-
-    fn note_routine(&mut self, node: Node<'t>, head: &Head<'t>) {
-        let named = head.arguments.first().map(|argument| argument.node);
-        let Some(name) = named.or_else(|| declared_name(node.next_named_sibling()?)) else {
-            return;
-        };
-        let name = self.text(name);
-        self.host.routines.insert(name.clone());
-        if head.has("bind") {
-            self.host.bound.insert(name);
-        } else if head.has("gang") {
-            self.host.gang_routines.insert(name);
-        }
     }
 
     fn walk(&mut self, node: Node<'t>) {

@@ -29,9 +29,9 @@ impl<'t> Lowerer<'t> {
             return Err(self
                 .invalid(head.node, format!("`{}` must be followed by a `for` loop", head.name)));
         }
-        // A routine runs on the one thread that calls it.
-        let clauses =
-            if self.code.result.is_some() { None } else { Some(self.loop_clauses(head)?) };
+        // A `seq` routine runs on the one thread that calls it.
+        let is_alone = self.code.result.is_some() && !self.code.loops_independent;
+        let clauses = if is_alone { None } else { Some(self.loop_clauses(head)?) };
         self.code.span = self.source.span(node);
         self.for_loop(node, clauses)
     }

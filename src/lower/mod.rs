@@ -20,6 +20,7 @@ pub mod opencl;
 mod operator;
 pub mod query;
 mod region;
+mod routine;
 mod scope;
 mod site;
 mod stmt;
@@ -29,6 +30,8 @@ mod types;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
+pub use self::region::capture_problem;
+pub use self::routine::{BoundCall, Linkage};
 use self::scope::Scopes;
 pub use self::site::{Form, Redirect, Site};
 use crate::ir::{
@@ -48,6 +51,7 @@ pub struct Lowered {
     pub unsupported: Vec<Diagnostic>,
     /// `register` keywords, which would keep a variable's address from being taken.
     pub registers: Vec<Range<usize>>,
+    pub linkage: Linkage,
 }
 
 pub struct LoweredRegion {
@@ -82,8 +86,8 @@ struct Lowerer<'t> {
     scopes: Scopes,
     /// The functions defined in this file.
     definitions: HashMap<String, Node<'t>>,
-    /// Those that device code has called.
-    routines: HashMap<String, Result<FunctionId>>,
+    /// The functions that device code has called or may call, and how lowering each has gone.
+    routines: HashMap<String, (FunctionId, Result<()>)>,
     host: host::Host<'t>,
     code: Code<'t>,
     /// None in C.
@@ -101,7 +105,8 @@ struct Code<'t> {
     /// A routine's result type; none in a region.
     result: Option<Type>,
     jumps: stmt::Jumps,
-    /// Loops with a directive but no `auto` or `seq` are independent, except under `kernels`.
+    /// Loops with a directive but no `auto` or `seq` are independent: under `parallel`, and in a
+    /// routine that has threads to share them.
     loops_independent: bool,
     /// Where each variable is named.
     uses: BTreeMap<usize, (Range<usize>, VarId)>,

@@ -4,8 +4,9 @@ use super::clause::Head;
 use super::site::{Operands, Redirect};
 use super::{Code, Fault, Lowerer, Result};
 use crate::ir::{
-    Block, Capture, Construct, Initial, LoopMode, Region, Section, Sharing, Stmt, StmtKind, Type,
-    Use, VarId, VarSet, declared, jumps_out, mentioned, used,
+    Block, Capture, Construct, Extent, FunctionId, Initial, LoopMode, Module, Region, Section,
+    Sharing, Stmt, StmtKind, Type, Use, VarId, VarSet, Variable, declared, jumps_out, mentioned,
+    used,
 };
 use crate::source::Diagnostic;
 use crate::syntax::Node;
@@ -30,6 +31,9 @@ impl<'t> Lowerer<'t> {
         };
         let (written, escaped) =
             (used(&region.body, &[Use::Write, Use::Atomic]), used(&region.body, &[Use::Escape]));
+        // Another file's routine may use any global, and the region must then see what it does.
+        let imports = &self.host.lowered.linkage.imports;
+        let is_open = !self.module.callees(&region.body).is_disjoint(imports);
         let mut redirects = Vec::new();
         for &Capture { var, sharing, address, .. } in
             region.captures.iter().filter(|capture| !capture.in_routine)
@@ -37,7 +41,9 @@ impl<'t> Lowerer<'t> {
             let own = uses.values().filter(|(range, named)| *named == var && in_code(range.start));
             let uses: Vec<_> = own.map(|(range, _)| range.clone()).collect();
             let mapped = sharing == Sharing::Mapped;
-            let copied = self.module[var].ty.is_scalar() && !(mapped && escaped.contains(&var));
+            let is_exposed =
+                (mapped && escaped.contains(&var)) || (is_open && self.module[var].global);
+            let copied = self.module[var].ty.is_scalar() && !is_exposed;
             if !uses.is_empty() {
                 let stored = copied && mapped && written.contains(&var);
                 redirects.push(Redirect {
@@ -77,19 +83,11 @@ impl<'t> Lowerer<'t> {
         if jumps_out(&body) {
             return Err(self.invalid(head.node, "a jump may not leave a compute region"));
         }
-        let mut callees = self.module.callees(&body).into_iter().map(|id| &self.module[id].name);
-        if let Some(name) = callees.find(|name| self.host.gang_routines.contains(*name))
-            && head.has("num_gangs")
-        {
-            return Err(self.unsupported(
-                head.node,
-                format!("sharing the gang routine `{name}` among several gangs"),
-            ));
-        }
         Ok(Region {
             span: self.source.span(node),
             construct,
             captures: Vec::new(),
+            linked: Vec::new(),
             privates,
             reductions,
             counts_gangs: head.has("num_gangs"),
@@ -137,9 +135,17 @@ impl<'t> Lowerer<'t> {
             let (name, ty) = (&variable.name, &variable.ty);
             let named = self.host.visible.named.contains(&var);
             let in_routine = in_routines.contains(&var);
-            if let Some(problem) = self.capture_problem(var, in_routine) {
-                return Err(Fault::Unsupported(Diagnostic::at(region.span.clone(), problem)));
+            let unsupported = |why| Fault::Unsupported(Diagnostic::at(region.span.clone(), why));
+            // The file that defines an array may know its size.
+            if !(variable.global && matches!(ty, Type::Array(_, Extent::Unknown))) {
+                capture_problem(&self.module, &region.body, var)
+                    .map(unsupported)
+                    .map_or(Ok(()), Err)?;
             }
+            let is_late = in_routine || (variable.global && name.is_empty());
+            let address = self.address(var, is_late).ok_or_else(|| {
+                unsupported("this variable-length type is not supported in device code".into())
+            })?;
             let sharing = match ty {
                 _ if name.is_empty() || self.host.visible.device_pointers.contains(&var) => {
                     Sharing::Private
@@ -170,13 +176,6 @@ impl<'t> Lowerer<'t> {
                     format!("`{name}` needs a data clause, because of `default(none)`"),
                 ));
             }
-            let address = match self.host.extents.get(&var) {
-                Some(length) if variable.global => {
-                    format!("({{ static long length; length = {length}; &length; }})")
-                }
-                Some(length) => format!("&(long){{{length}}}"),
-                None => format!("&{name}"),
-            };
             let declared_length =
                 self.host.declared_lengths.get(&var).map(|&length| self.text(length));
             captures.push(Capture {
@@ -185,7 +184,7 @@ impl<'t> Lowerer<'t> {
                 named,
                 used_after: !ty.is_scalar() || self.used_after(var, node),
                 in_routine,
-                address: operands.push(address, in_routine || (variable.global && name.is_empty())),
+                address: operands.push(address, is_late),
                 declared_bytes: declared_length
                     .map(|length| operands.add(format!("({length}) * sizeof({name}[0])"))),
             });
@@ -193,26 +192,37 @@ impl<'t> Lowerer<'t> {
         Ok(captures)
     }
 
-    fn capture_problem(&self, var: VarId, in_routine: bool) -> Option<String> {
-        let variable = &self.module[var];
-        let name = &variable.name;
-        let assigned_in_routine =
-            || self.module.functions.iter().any(|f| used(&f.body, &[Use::Write]).contains(&var));
-        let what = match self.module.obstacle(&variable.ty) {
-            Some(obstacle) => format!("{obstacle}, which `{name}` has,"),
-            None if self.module.size_expr(&variable.ty).is_none() => {
-                format!("`{name}`, an array of unknown size,")
+    /// A variable's address in C: at the directive, or if `is_late`, at the end of the file.
+    pub(super) fn address(&self, var: VarId, is_late: bool) -> Option<String> {
+        let Variable { name, global, .. } = &self.module[var];
+        Some(match self.host.extents.get(&var) {
+            Some(length) if *global => {
+                format!("({{ static long length; length = {length}; &length; }})")
             }
-            None if name.is_empty() && !self.host.extents.contains_key(&var) => {
-                "this variable-length type".into()
-            }
-            None if in_routine && variable.ty.is_pointer() && assigned_in_routine() => {
-                format!("a routine that changes the global pointer `{name}`")
-            }
-            None => return None,
-        };
-        Some(format!("{what} is not supported in device code"))
+            Some(length) => format!("&(long){{{length}}}"),
+            None if name.is_empty() => return None,
+            // Only some block declares it.
+            None if is_late && self.scopes.global(name).is_none() => format!(
+                "({{ extern char accscope_{name}[] __asm__(\"{name}\"); accscope_{name}; }})"
+            ),
+            None => format!("&{name}"),
+        })
     }
+}
+
+/// Why a region with this `body` cannot take `var` from the host, if it cannot.
+pub fn capture_problem(module: &Module, body: &[Stmt], var: VarId) -> Option<String> {
+    let Variable { name, ty, global, .. } = &module[var];
+    let assigns = |id: FunctionId| used(&module[id].body, &[Use::Write]).contains(&var);
+    let what = match module.obstacle(ty) {
+        Some(obstacle) => format!("{obstacle}, which `{name}` has,"),
+        None if module.size_expr(ty).is_none() => format!("`{name}`, an array of unknown size,"),
+        None if *global && ty.is_pointer() && module.callees(body).into_iter().any(assigns) => {
+            format!("a routine that changes the global pointer `{name}`")
+        }
+        None => return None,
+    };
+    Some(format!("{what} is not supported in device code"))
 }
 
 /// The variables that `block` uses other than as a loop's private copies.

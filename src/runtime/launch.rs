@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::channel::Command;
 use super::data::{Count, Item};
@@ -97,10 +97,16 @@ impl<'p> Runtime<'p> {
         number: usize,
         translated: &'p Translated,
         items: Vec<Item>,
-        words: Vec<u64>,
+        mut words: Vec<u64>,
         sizes: Sizes<u64>,
     ) -> Result<Launch<'p>> {
         let module = &self.plan.modules[translated.module];
+        for key in &translated.region.linked {
+            let address = self.environment.exported.get(key);
+            words.push(
+                *address.context("a region ran before the file with its routine was started")?,
+            );
+        }
         let held = self.enter(items, Count::Structured)?;
         let bound = self.read_scalars(module, translated, &words)?;
         let mut launch = Launch {

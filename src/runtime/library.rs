@@ -17,6 +17,9 @@ impl Runtime<'_> {
         name: &str,
         [a, b, c, queue, caller]: [u64; 5],
     ) -> Result<u64> {
+        if let Some(answer) = self.without_device(name, [a, b]) {
+            return Ok(answer);
+        }
         self.directive = None;
         self.span = self
             .tracker
@@ -81,7 +84,7 @@ impl Runtime<'_> {
                     .allocation(a)
                     .is_some_and(|allocation| allocation.start != self.state) =>
             {
-                self.discard(a)?
+                return self.discard(a).map(|()| 1);
             }
             "free" => {}
             "map_data" => {
@@ -136,13 +139,22 @@ impl Runtime<'_> {
                     );
                 }
             }
-            "memcpy_device" => {
-                self.device_bytes(name, a, c)?;
-                self.device_bytes(name, b, c)?;
-                self.memory.invalidate(a);
-                self.memory.mark(a..a + c, Validity::New)?;
-                self.memory.device.copy(a, b, c)?;
+            "memcpy_device" => self.copy_on_device(name, a, b, c)?,
+            "memcpy_d2d" if c == 0 => {}
+            "memcpy_d2d" => {
+                let [to, from] = [a, b].map(|host| {
+                    let bytes = Piece::whole(host, c).host;
+                    let mapping = self.present.containing(host).filter(|own| own.covers(&bytes));
+                    mapping.map(|mapping| mapping.translate(host)).ok_or_else(|| {
+                        self.absent(
+                            &item(DataClause::UpdateDevice)[0],
+                            "is not present on the device",
+                        )
+                    })
+                });
+                self.copy_on_device(name, to?, from?, c)?;
             }
+            "shutdown" => self.shut_down()?,
             "attach" => {
                 let pointer = self.channel.read(a, 8)?.first_chunk().copied().unwrap_or_default();
                 self.attach(&Piece::pointee(u64::from_ne_bytes(pointer), Some(a)))?;
@@ -152,12 +164,38 @@ impl Runtime<'_> {
             // The request itself says what to wait for.
             "wait" | "wait_all" => {}
             "test" | "test_all" => return Ok(is_done.into()),
-            "set_default_async" => self.queues.default = (a as i32).max(0),
+            "set_default_async" => self.set(Some(a), None),
             "get_property" => return Ok(self.property(a)),
             "get_property_string" => return self.text_property(a, b, c),
             _ => bail!("the program has overwritten its channel to accscope"),
         }
         Ok(0)
+    }
+
+    /// Answers the calls that ask nothing of the device. The host, when it is the current device,
+    /// shares all its data with itself.
+    fn without_device(&mut self, name: &str, [a, b]: [u64; 2]) -> Option<u64> {
+        match name {
+            "export" => drop(self.environment.exported.insert(a, b)),
+            "set_on_host" => self.set(None, Some(a != 0)),
+            "is_on_host" => return Some(self.environment.on_host.into()),
+            _ if !self.environment.on_host => return None,
+            "copyin" | "create" | "deviceptr" | "hostptr" => return Some(a),
+            "is_present" => return Some(1),
+            _ if ["copyout", "delete", "update", "attach", "detach", "map", "unmap"]
+                .iter()
+                .any(|verb| name.starts_with(verb)) => {}
+            _ => return None,
+        }
+        Some(0)
+    }
+
+    fn copy_on_device(&mut self, routine: &str, to: u64, from: u64, length: u64) -> Result<()> {
+        self.device_bytes(routine, to, length)?;
+        self.device_bytes(routine, from, length)?;
+        self.memory.invalidate(to);
+        self.memory.mark(to..to + length, Validity::New)?;
+        self.memory.device.copy(to, from, length)
     }
 
     fn device_bytes(&self, routine: &str, start: u64, length: u64) -> Result<()> {

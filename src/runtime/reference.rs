@@ -87,20 +87,26 @@ impl Runtime<'_> {
 
         let mut words = launch.words.clone();
         let slots = self.stage(launch.bound.iter().map(|bound| bound.argument));
-        for ((capture, _, bound), slot) in launch.captures().zip(slots) {
+        for ((capture, _, bound), slot) in
+            launch.captures().zip(slots).filter(|((own, ..), _)| !own.in_routine)
+        {
             words[capture.address.0] =
                 if is_by_address(launch, capture.var) { bound.argument.word() } else { slot };
         }
+        words.truncate(words.len() - launch.translated.region.linked.len());
         self.channel
             .command(Command::RunRegion, launch.translated.prints.into(), &words)
             .map_err(|error| self.died_on_cpu(error))?;
 
-        for (address, own, written) in lent {
-            let value = self.channel.read_all(address, own.len() as u64)?;
-            written
-                .into_iter()
-                .for_each(|memory| self.memory.image(memory).copy_from_slice(&value));
-            if own != value {
+        // Two files may declare one global in two ways, which is then lent twice.
+        for (address, own, memory) in &lent {
+            if let Some(memory) = memory {
+                let value = self.channel.read_all(*address, own.len() as u64)?;
+                self.memory.image(memory.clone()).copy_from_slice(&value);
+            }
+        }
+        for (address, own, _) in lent.into_iter().rev() {
+            if self.channel.read_all(address, own.len() as u64)? != own {
                 self.channel.write_all(address, &own)?;
             }
         }

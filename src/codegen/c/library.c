@@ -15,6 +15,17 @@ static accscope_word call_library(const char *name, accscope_word a, accscope_wo
     return ask(LIBRARY, 0, words, 9);
 }
 
+/* Whether the host is the current device. A directive can change that, so the runner keeps it. */
+static int on_host(void) { return !in_reference && library("is_on_host", 0, 0, 0); }
+
+static void copy_bytes(const char *name, void *to, void *from, size_t size, int queue, void *caller) {
+    if (on_host()) memmove(to, from, size);
+    else call_library(name, W(to), W(from), size, queue, caller);
+}
+
+void accscope_export(accscope_word key, accscope_word address) { library("export", key, address, 0); }
+int accscope_on_device(void) { return in_reference; }
+
 #define MAPS(name, as) \
     WEAK void *acc_##name(void *data, size_t size) { return (void *)library(#as, data, size, 0); }
 #define MAPS_ASYNC(name) \
@@ -22,9 +33,13 @@ static accscope_word call_library(const char *name, accscope_word a, accscope_wo
 #define MOVES(name)                                                                  \
     WEAK void acc_##name(void *data, size_t size) { library(#name, data, size, 0); } \
     MAPS_ASYNC(name)
-#define COPIES(name)                                                                             \
-    WEAK void acc_##name(void *to, void *from, size_t size) { library(#name, to, from, size); } \
-    WEAK void acc_##name##_async(void *to, void *from, size_t size, int queue) { queued(#name, to, from, size, queue); }
+#define COPIES(name)                                                               \
+    WEAK void acc_##name(void *to, void *from, size_t size) {                      \
+        copy_bytes(#name, to, from, size, acc_async_sync, CALLER);                 \
+    }                                                                              \
+    WEAK void acc_##name##_async(void *to, void *from, size_t size, int queue) {   \
+        copy_bytes(#name, to, from, size, queue, CALLER);                          \
+    }
 #define LINKS(name)                                                   \
     WEAK void acc_##name(void **slot) { library(#name, slot, 0, 0); } \
     WEAK void acc_##name##_async(void **slot, int queue) { queued(#name, slot, 0, 0, queue); }
@@ -36,8 +51,19 @@ MOVES(update_device) MOVES(update_self)
 COPIES(memcpy_to_device) COPIES(memcpy_from_device) COPIES(memcpy_device)
 LINKS(attach) LINKS(detach) LINKS(detach_finalize)
 
-WEAK void *acc_malloc(size_t size) { return (void *)library("malloc", size, 0, 0); }
-WEAK void acc_free(void *data) { library("free", W(data), 0, 0); }
+WEAK void acc_memcpy_d2d(void *to, void *from, size_t size, UNUSED int to_device, UNUSED int from_device) {
+    copy_bytes("memcpy_d2d", to, from, size, acc_async_sync, CALLER);
+}
+
+WEAK void acc_memcpy_d2d_async(void *to, void *from, size_t size, UNUSED int to_device, UNUSED int from_device,
+                               int queue) {
+    copy_bytes("memcpy_d2d", to, from, size, queue, CALLER);
+}
+
+WEAK void *acc_malloc(size_t size) { return on_host() ? malloc(size) : (void *)library("malloc", size, 0, 0); }
+WEAK void acc_free(void *data) {
+    if (!library("free", W(data), 0, 0) && on_host()) free(data);
+}
 WEAK void acc_map_data(void *host, void *device, size_t size) { library("map_data", W(host), W(device), size); }
 WEAK void acc_unmap_data(void *host) { library("unmap_data", W(host), 0, 0); }
 WEAK void *acc_deviceptr(void *host) { return (void *)library("deviceptr", W(host), 0, 0); }
@@ -46,27 +72,34 @@ WEAK int acc_is_present(void *host, size_t size) { return library("is_present", 
 WEAK int acc_get_default_async(void) { return library("get_default_async", 0, 0, 0); }
 WEAK void acc_set_default_async(int queue) { library("set_default_async", queue, 0, 0); }
 
-WEAK size_t acc_get_property(UNUSED int number, UNUSED acc_device_t kind, acc_device_property_t property) {
-    return library("get_property", property, 0, 0);
+static int is_host(acc_device_t kind) { return kind == acc_device_host || (kind == acc_device_current && on_host()); }
+
+WEAK size_t acc_get_property(UNUSED int number, acc_device_t kind, acc_device_property_t property) {
+    return is_host(kind) ? property == acc_property_shared_memory_support : library("get_property", property, 0, 0);
 }
 
-WEAK const char *acc_get_property_string(UNUSED int number, UNUSED acc_device_t kind, acc_device_property_t property) {
+WEAK const char *acc_get_property_string(UNUSED int number, acc_device_t kind, acc_device_property_t property) {
     static char texts[4][256];
     char *text = texts[property % 4];
+    if (is_host(kind)) return property == acc_property_name ? "host" : NULL;
     return library("get_property_string", property, W(text), sizeof *texts - 1) ? text : NULL;
 }
 
-/* There is one device, which is always ready. */
+/* Beside the host there is one device, which is always ready and answers to any number. */
 
 WEAK int acc_get_num_devices(acc_device_t kind) { return kind != acc_device_none && kind != acc_device_radeon; }
-WEAK acc_device_t acc_get_device_type(void) { return acc_device_nvidia; }
+WEAK acc_device_t acc_get_device_type(void) { return on_host() ? acc_device_host : acc_device_nvidia; }
 WEAK int acc_get_device_num(UNUSED acc_device_t kind) { return 0; }
-WEAK void acc_set_device_type(UNUSED acc_device_t kind) {}
-WEAK void acc_set_device_num(UNUSED int number, UNUSED acc_device_t kind) {}
+WEAK void acc_set_device_type(acc_device_t kind) {
+    if (kind != acc_device_none && kind != acc_device_current) library("set_on_host", kind == acc_device_host, 0, 0);
+}
+WEAK void acc_set_device_num(UNUSED int number, acc_device_t kind) { acc_set_device_type(kind); }
 WEAK void acc_init(UNUSED acc_device_t kind) {}
 WEAK void acc_init_device(UNUSED int number, UNUSED acc_device_t kind) {}
-WEAK void acc_shutdown(UNUSED acc_device_t kind) {}
-WEAK void acc_shutdown_device(UNUSED int number, UNUSED acc_device_t kind) {}
+WEAK void acc_shutdown(acc_device_t kind) {
+    if (!is_host(kind)) library("shutdown", 0, 0, 0);
+}
+WEAK void acc_shutdown_device(UNUSED int number, acc_device_t kind) { acc_shutdown(kind); }
 
 /* A test that succeeds counts as a wait. */
 
@@ -88,6 +121,14 @@ WEAK int acc_wait_any(int count, int queues[]) {
     }
     return -1;
 }
+
+WEAK void acc_wait_device(int queue, UNUSED int number) { acc_wait(queue); }
+WEAK void acc_wait_device_async(int queue, int on, UNUSED int number) { acc_wait_async(queue, on); }
+WEAK void acc_wait_all_device(UNUSED int number) { acc_wait_all(); }
+WEAK void acc_wait_all_device_async(int on, UNUSED int number) { acc_wait_all_async(on); }
+WEAK int acc_wait_any_device(int count, int queues[], UNUSED int number) { return acc_wait_any(count, queues); }
+WEAK int acc_async_test_device(int queue, UNUSED int number) { return acc_async_test(queue); }
+WEAK int acc_async_test_all_device(UNUSED int number) { return acc_async_test_all(); }
 
 /* The CPU's run of a region stands for the device's, so it must take the same branches. */
 WEAK int acc_on_device(acc_device_t kind) {

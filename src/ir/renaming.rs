@@ -1,0 +1,100 @@
+//! Gives code other identifiers, so that a copy can stand beside it or in another module.
+
+use std::sync::Arc;
+
+use super::{
+    Callee, Expr, ExprKind, Extent, FunctionId, Label, LoopId, Parts, Place, PlaceKind, Private,
+    RecordId, Reduction, Stmt, StmtKind, Type, VarId,
+};
+
+/// The first five methods say what changes. The rest apply that.
+pub trait Renaming {
+    fn var(&mut self, var: VarId) -> VarId {
+        var
+    }
+
+    fn record(&mut self, id: RecordId) -> RecordId {
+        id
+    }
+
+    fn function(&mut self, id: FunctionId) -> FunctionId {
+        id
+    }
+
+    /// The number of a label or a loop.
+    fn serial(&mut self, number: u32) -> u32 {
+        number
+    }
+
+    /// What stands for a whole place, if anything.
+    fn replacement(&mut self, _: &Place) -> Option<Place> {
+        None
+    }
+
+    fn ty(&mut self, ty: &Type) -> Type {
+        match ty {
+            Type::Pointer(target) => self.ty(target).pointer(),
+            Type::Array(element, Extent::Runtime(var)) => {
+                Type::Array(Arc::new(self.ty(element)), Extent::Runtime(self.var(*var)))
+            }
+            Type::Array(element, extent) => self.ty(element).array(*extent),
+            Type::Record(id) => Type::Record(self.record(*id)),
+            _ => ty.clone(),
+        }
+    }
+
+    fn expr(&mut self, expr: &mut Expr) {
+        expr.ty = self.ty(&expr.ty);
+        match &mut expr.kind {
+            ExprKind::Load(place) | ExprKind::Address(place) => self.place(place),
+            _ => expr.operands_mut().into_iter().for_each(|operand| self.expr(operand)),
+        }
+    }
+
+    fn place(&mut self, place: &mut Place) {
+        if let Some(new) = self.replacement(place) {
+            return *place = new;
+        }
+        place.ty = self.ty(&place.ty);
+        match &mut place.kind {
+            PlaceKind::Var(var) => *var = self.var(*var),
+            PlaceKind::Field(record, _) => self.place(record),
+            PlaceKind::Index(pointer, index) => {
+                self.expr(pointer);
+                self.expr(index);
+            }
+        }
+    }
+
+    /// Their variables only, since a loop counts their ranges among its expressions.
+    fn clauses(&mut self, privates: &mut [Private], reductions: &mut [Reduction]) {
+        let privates = privates.iter_mut().map(|own| &mut own.section);
+        for section in privates.chain(reductions.iter_mut().map(|own| &mut own.section)) {
+            section.var = self.var(section.var);
+        }
+    }
+
+    fn block(&mut self, block: &mut [Stmt]) {
+        for stmt in block {
+            match &mut stmt.kind {
+                StmtKind::Declare(var) => *var = self.var(*var),
+                StmtKind::Label(label) | StmtKind::Goto(label) => {
+                    *label = Label(self.serial(label.0));
+                }
+                StmtKind::Call { callee: Callee::Routine(id), .. } => *id = self.function(*id),
+                StmtKind::For(counted) => {
+                    counted.id = LoopId(self.serial(counted.id.0));
+                    if let Some(own) = &mut counted.clauses {
+                        self.clauses(&mut own.privates, &mut own.reductions);
+                    }
+                }
+                _ => {}
+            }
+            let Parts { exprs, place, sets, blocks } = stmt.parts_mut();
+            exprs.into_iter().for_each(|expr| self.expr(expr));
+            place.into_iter().for_each(|place| self.place(place));
+            sets.into_iter().for_each(|var| *var = self.var(*var));
+            blocks.into_iter().for_each(|inner| self.block(inner));
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! The `routine` directive, and what a file's device code offers to other files and asks of them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use super::clause::Head;
+use super::declaration::{declared_name, function_declarator};
+use super::{Code, Fault, Lowerer, Result};
+use crate::ir::{Function, FunctionId, Levels, Type, VarId, VarSet};
+use crate::source::{Diagnostic, Span};
+use crate::syntax::{Children, Node, first_error};
+
+/// What the `routine` directives say of one function.
+#[derive(Default)]
+pub struct Routine {
+    levels: Levels,
+    bind: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Linkage {
+    /// The routines that other files may call.
+    pub exports: BTreeMap<String, FunctionId>,
+    /// The functions that device code calls and the file only declares. They have no bodies.
+    pub imports: BTreeSet<FunctionId>,
+    /// Why some functions could not be lowered.
+    pub faults: BTreeMap<FunctionId, Diagnostic>,
+    /// Where each function is defined.
+    pub functions: BTreeMap<String, Span>,
+    /// The names that mean something else in other files.
+    pub statics: BTreeSet<String>,
+    /// The globals that other files' regions may need, each with its address in C.
+    pub addresses: Vec<(VarId, String)>,
+    /// By where they start.
+    pub bound_calls: BTreeMap<usize, BoundCall>,
+}
+
+/// A call that leads to another function on the device, and so must in the CPU's run of a region.
+pub struct BoundCall {
+    /// The name that is called.
+    pub callee: Range<usize>,
+    pub target: String,
+    /// Whether the file declares the target.
+    pub is_declared: bool,
+}
+
+impl<'t> Lowerer<'t> {
+    pub(super) fn linkage(&mut self) -> &mut Linkage {
+        &mut self.host.lowered.linkage
+    }
+
+    pub(super) fn note_routine(&mut self, node: Node<'t>, head: &Head<'t>) -> Result<()> {
+        let named = head.arguments.first().map(|argument| argument.node);
+        let Some(name) = named.or_else(|| declared_name(node.next_named_sibling()?)) else {
+            return Ok(());
+        };
+        let bind = head.argument("bind").map(|to| self.text(to).trim_matches('"').to_owned());
+        let is_name = |to: &String| to.chars().all(|c| c.is_alphanumeric() || "_$".contains(c));
+        if !bind.iter().all(|to| is_name(to) && !to.is_empty()) {
+            return Err(self.invalid(head.node, "`bind` takes the name of a function"));
+        }
+        let levels = ["seq", "vector", "worker", "gang"];
+        let rank = (head.clauses.iter().rev())
+            .find_map(|clause| levels.iter().position(|level| *level == clause.name));
+        let routine = self.host.routines.entry(self.text(name)).or_default();
+        routine.bind = routine.bind.take().or(bind);
+        if let Some(rank) = rank {
+            routine.levels = Levels { gang: rank >= 3, worker: rank >= 2, vector: rank >= 1 };
+        }
+        Ok(())
+    }
+
+    /// Notes the functions that a declaration or definition outside any function gives the file.
+    pub(super) fn note_symbols(&mut self, item: Node<'t>) {
+        let is_static = item.field("specifiers").is_some_and(|own| self.has_keyword(own, "static"));
+        let is_definition = item.kind() == "function_definition";
+        let declared = if is_definition { vec![item] } else { item.fields("declarator") };
+        for name in declared.into_iter().filter_map(declared_name) {
+            let (name, span) = (self.text(name), self.source.span(name));
+            self.linkage().statics.extend(is_static.then(|| name.clone()));
+            self.linkage().functions.extend(is_definition.then_some((name, span)));
+        }
+    }
+
+    /// Lowers the routines that other files may call, and lists the globals that those may need.
+    pub(super) fn export(&mut self) {
+        let mut globals: VarSet = self.host.visible.named.clone();
+        for name in self.host.lowered.linkage.functions.clone().into_keys() {
+            if self.host.routines.contains_key(&name) && !self.linkage().statics.contains(&name) {
+                let (id, _) = self.routine(&name, self.definitions[&name]);
+                globals.extend(self.module.globals_of(id));
+                self.linkage().exports.insert(name, id);
+            }
+        }
+        globals.extend(
+            globals.clone().into_iter().flat_map(|var| self.module[var].ty.extent_variables()),
+        );
+        let addresses = globals.into_iter().filter_map(|var| Some((var, self.address(var, true)?)));
+        self.host.lowered.linkage.addresses = addresses.collect();
+    }
+
+    /// The name of the function that the device runs for a call to `callee`.
+    pub(super) fn bound(&mut self, callee: Node<'t>) -> String {
+        let name = self.text(callee);
+        let Some(target) = self.host.routines.get(&name).and_then(|own| own.bind.clone()) else {
+            return name;
+        };
+        let start = callee.start_byte();
+        if self.code.on_device && !self.source.directives.iter().any(|line| line.contains(&start)) {
+            let is_declared = self.definitions.contains_key(&target)
+                || self.prototype(&target, self.source.root().named()).is_some();
+            let call =
+                BoundCall { callee: callee.byte_range(), target: target.clone(), is_declared };
+            self.linkage().bound_calls.insert(start, call);
+        }
+        target
+    }
+
+    /// The function of this name, which `callee` stands for.
+    pub(super) fn callee(&mut self, name: &str, callee: Node<'t>) -> Result<FunctionId> {
+        let undefined = format!("a call to `{name}`, which this file does not define,");
+        if !self.code.on_device {
+            return Err(self.unsupported(callee, undefined));
+        }
+        if let Some(&definition) = self.definitions.get(name) {
+            let (id, outcome) = self.routine(name, definition);
+            return outcome.map(|()| id);
+        }
+        let written = self.text(callee);
+        let outer = std::iter::successors(callee.parent(), Node::parent).flat_map(Node::named);
+        let (declaration, item) = (self.prototype(&written, outer.collect()))
+            .filter(|(declaration, _)| {
+                let is_libc = self.source.in_system_header(*declaration);
+                self.opencl.is_none() && (!is_libc || self.host.routines.contains_key(&written))
+            })
+            .ok_or_else(|| self.unsupported(callee, undefined))?;
+        let (id, outcome) = self.function(name, item, |this, id| {
+            this.linkage().imports.insert(id);
+            this.code.on_device = false;
+            this.signature(id, declaration, item)
+        });
+        outcome.map(|()| id)
+    }
+
+    /// The fullest declaration of a function among `nodes`, and its declarator there.
+    fn prototype(&self, name: &str, nodes: Vec<Node<'t>>) -> Option<(Node<'t>, Node<'t>)> {
+        let declarations = nodes.into_iter().filter(|node| node.kind() == "declaration");
+        declarations
+            .flat_map(|own| own.fields("declarator").into_iter().map(move |item| (own, item)))
+            .filter(|(_, item)| {
+                declared_name(*item).is_some_and(|own| self.source.bytes(own) == name.as_bytes())
+            })
+            .filter_map(|pair| Some((function_declarator(pair.1)?.field("parameters")?, pair)))
+            .max_by_key(|(parameters, _)| parameters.named_child_count())
+            .map(|(_, pair)| pair)
+    }
+
+    pub(super) fn routine(&mut self, name: &str, definition: Node<'t>) -> (FunctionId, Result<()>) {
+        self.function(name, definition, |this, id| {
+            if let Some(error) = first_error(definition) {
+                return Err(this.unsupported(error, "this syntax"));
+            }
+            let levels = this.host.routines.get(name).map(|own| own.levels).unwrap_or_default();
+            this.module[id].levels = levels;
+            this.code.loops_independent = levels != Levels::default();
+            this.signature(id, definition, definition)?;
+            this.statement(this.part(definition, "body")?)
+        })
+    }
+
+    /// Has `lower` fill in a function, the first time that it is asked for.
+    fn function(
+        &mut self,
+        name: &str,
+        node: Node<'t>,
+        lower: impl FnOnce(&mut Self, FunctionId) -> Result<()>,
+    ) -> (FunctionId, Result<()>) {
+        if let Some(known) = self.routines.get(name) {
+            return known.clone();
+        }
+        let id = self.module.add_function(name);
+        self.routines.insert(name.to_owned(), (id, Ok(())));
+
+        let scopes = self.scopes.suspend();
+        let caller = std::mem::replace(&mut self.code, Code::new(self.source.span(node), true));
+        let outcome = self.scoped(|this| lower(this, id));
+        let body = std::mem::replace(&mut self.code, caller).block;
+        self.scopes.restore(scopes);
+        match &outcome {
+            Ok(()) => self.module[id].body = body,
+            Err(Fault::Invalid(problem) | Fault::Unsupported(problem)) => {
+                self.linkage().faults.insert(id, problem.clone());
+            }
+        }
+        self.routines.insert(name.to_owned(), (id, outcome.clone()));
+        (id, outcome)
+    }
+
+    /// `item` holds the declarator, and `declaration` the specifiers.
+    fn signature(&mut self, id: FunctionId, declaration: Node<'t>, item: Node<'t>) -> Result<()> {
+        let mut result = self.base_type(declaration)?;
+        let mut declarator = item.field("declarator");
+        while let Some(node) = declarator.filter(|&node| Some(node) != function_declarator(item)) {
+            match node.kind() {
+                "pointer_declarator" => result = result.pointer(),
+                "parenthesized_declarator" => {}
+                _ => return Err(self.unsupported(node, "a routine with this result type")),
+            }
+            declarator = node.field("declarator");
+        }
+        self.code.result = Some(result.clone());
+        let parameters = self.parameters(item)?;
+        let types = parameters.iter().map(|&var| &self.module[var].ty);
+        let obstacle = |ty: &Type| self.module.obstacle(ty);
+        if let Some(obstacle) = types.chain([&result]).find_map(obstacle) {
+            return Err(self.unsupported(item, obstacle));
+        }
+        self.module[id] = Function { parameters, result, ..self.module[id].clone() };
+        Ok(())
+    }
+}
