@@ -145,8 +145,12 @@ impl Builder<'_> {
                 .all(|var| !varying.contains(&var));
             let collapsed = nest.counters.len() <= clauses.collapsed;
             let joining = parallel(only).map(|(_, own)| own).filter(|own| {
-                own.levels == Levels::default()
-                    && nest.clauses.levels == Levels::default()
+                // Under `parallel`, one gang loop in another has a dimension of the gangs to itself.
+                let are_dimensions = self.region.construct == Construct::Parallel
+                    && own.levels.gang
+                    && nest.clauses.levels == Levels { gang: true, ..Levels::default() };
+                let are_open = [own.levels, nest.clauses.levels] == [Levels::default(); 2];
+                (are_open || are_dimensions)
                     && own.reductions == nest.clauses.reductions
                     && nest.clauses.privates.iter().all(|private| self.is_scalar(&private.section))
             });
@@ -158,6 +162,7 @@ impl Builder<'_> {
                     own.privates.iter().all(|own| own.section.var != outer.section.var)
                 });
                 nest.clauses.privates.extend(own.privates.clone());
+                nest.clauses.levels = own.levels;
             }
             nest.counters.push(inner.counter.clone());
             nest.directives.push(joining.unwrap_or(clauses).directive.clone());

@@ -19,6 +19,7 @@ mod idiom;
 mod independence;
 mod inline;
 mod levels;
+mod numbers;
 mod poly;
 mod privatize;
 mod shape;

@@ -5,7 +5,7 @@
 
 use super::builder::Builder;
 use crate::ir::{
-    BinaryOp, Block, Counter, Expr, ExprKind, Extent, For, Initial, LoopClauses, Partition, Place,
+    BinaryOp, Block, Counter, Expr, ExprKind, Extent, Initial, LoopClauses, Partition, Place,
     Private, Reduction, ReductionOp, Section, StmtKind, Team, Type, UnaryOp, VarId, rename,
 };
 use crate::source::Span;
@@ -80,8 +80,10 @@ impl Builder<'_> {
             };
             let parts = partition.team;
             epilogue.extend(self.for_each(section, span, |this, index| {
-                let value = this.element(&own, index).load();
-                this.fold_into(this.element(&target, index), *op, value, (parts, team), span)
+                let places = [&target, &own].map(|section| this.element(section, index));
+                this.for_each_number(places, span, &|this, [target, own]| {
+                    this.fold_into(target, *op, own.load(), (parts, team), span)
+                })
             }));
         }
         [vec![StmtKind::Partition(Box::new(partition)).at(span)], epilogue].concat()
@@ -97,7 +99,7 @@ impl Builder<'_> {
         let (ty, count) = (self.element(section, &Expr::long(0)).ty, self.count(section));
         let partials =
             self.module.add_variable("partials", ty.clone().array(Extent::Unknown), span.clone());
-        let size = self.module.size_expr(&ty).expect("only numbers are reduced");
+        let size = self.module.size_expr(&ty).expect("what is reduced has a size");
         self.per_gang.push((partials, count.clone().binary(BinaryOp::Mul, size)));
         let partial = |this: &Self, gang: Expr, index: &Expr| {
             let offset =
@@ -110,31 +112,23 @@ impl Builder<'_> {
         });
         let collect = self.for_each(section, span, |this, index| {
             let gang = this.module.add_variable("gang", Type::LONG, span.clone());
-            let sum = this.module.add_variable("", ty.clone(), span.clone());
-            let start = vec![
-                StmtKind::Declare(gang).at(span),
-                StmtKind::Declare(sum).at(span),
-                this.module.assign(sum, op.identity(&ty), span),
-            ];
-            let next = op.combine(
-                this.module.load(sum),
-                partial(this, this.module.load(gang), index).load(),
-            );
-            let gangs = Counter::upto(gang, Expr::new(ExprKind::Gangs, Type::LONG));
-            let sweep =
-                Self::gang_wide(gangs, start, vec![this.module.assign(sum, next, span)], span);
-            let total = this.module.load(sum);
-            [
-                vec![sweep],
-                this.fold_into(
-                    this.element(section, index),
-                    *op,
-                    total,
-                    (Team::Lane, Team::Gang),
-                    span,
-                ),
-            ]
-            .concat()
+            let places =
+                [this.element(section, index), partial(this, this.module.load(gang), index)];
+            this.for_each_number(places, span, &|this, [target, partial]| {
+                let sum = this.module.add_variable("", target.ty.clone(), span.clone());
+                let start = vec![
+                    StmtKind::Declare(gang).at(span),
+                    StmtKind::Declare(sum).at(span),
+                    this.module.assign(sum, op.identity(&target.ty), span),
+                ];
+                let next = op.combine(this.module.load(sum), partial.load());
+                let gangs = Counter::upto(gang, Expr::new(ExprKind::Gangs, Type::LONG));
+                let sweep =
+                    Self::gang_wide(gangs, start, vec![this.module.assign(sum, next, span)], span);
+                let total = this.module.load(sum);
+                let fold = this.fold_into(target, *op, total, (Team::Lane, Team::Gang), span);
+                [vec![sweep], fold].concat()
+            })
         });
         self.epilogue.extend(publish);
         self.in_last_gang.extend(collect);
@@ -170,8 +164,9 @@ impl Builder<'_> {
     ) -> Section {
         let own = self.copy_of(section, prologue, span);
         prologue.extend(self.for_each(section, span, |this, index| {
-            let place = this.element(&own, index);
-            vec![StmtKind::Assign(place.clone(), op.identity(&place.ty)).at(span)]
+            this.for_each_number([this.element(&own, index)], span, &|_, [place]| {
+                vec![StmtKind::Assign(place.clone(), op.identity(&place.ty)).at(span)]
+            })
         }));
         own
     }
@@ -237,18 +232,6 @@ impl Builder<'_> {
         span: &Span,
         body: impl FnOnce(&mut Self, &Expr) -> Block,
     ) -> Block {
-        let count = self.count(section);
-        if count.constant() == Some(1) {
-            return body(self, &Expr::long(0));
-        }
-        let index = self.module.add_variable("", Type::LONG, span.clone());
-        let body = body(self, &self.module.load(index));
-        let counted = For {
-            id: self.module.new_loop(),
-            counter: Counter::upto(index, count),
-            clauses: None,
-            body,
-        };
-        vec![StmtKind::Declare(index).at(span), StmtKind::For(Box::new(counted)).at(span)]
+        self.repeat(self.count(section), span, body)
     }
 }

@@ -4,13 +4,13 @@
 //! them round. What writes memory is left to one thread, and barriers go wherever one thread's
 //! access could meet another's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::access::accesses;
 use super::forms::Forms;
 use crate::ir::{
-    BinaryOp, Block, Callee, Counter, Module, Stmt, StmtKind, Team, Type, UnaryOp, Use, VarId,
-    VarSet, changed, declared, jumps_out, statements, used,
+    BinaryOp, Block, Callee, Counter, Label, Module, Stmt, StmtKind, Team, Type, UnaryOp, Use,
+    VarId, VarSet, changed, declared, jumps_out, statements, used,
 };
 
 /// A thread's arrays above this size go to scratch memory, since a GPU sets aside its stack for
@@ -25,7 +25,10 @@ pub fn synchronize(
     in_memory: VarSet,
     threaded: bool,
 ) -> Vec<(VarId, Team)> {
-    let mut pass = Pass { module, in_memory, scratch: Vec::new(), mentions: BTreeMap::new() };
+    let target = |stmt: &Stmt| if let StmtKind::Goto(to) = stmt.kind { Some(to) } else { None };
+    let targets = statements(body).filter_map(target).collect();
+    let mut pass =
+        Pass { module, in_memory, targets, scratch: Vec::new(), mentions: BTreeMap::new() };
     count_mentions(body, &mut pass.mentions);
     if threaded {
         pass.place_variables(body, Team::Gang);
@@ -42,6 +45,8 @@ struct Pass<'a> {
     module: &'a mut Module,
     /// The variables of which the threads of a team do not each have their own.
     in_memory: VarSet,
+    /// The labels that a jump leads to.
+    targets: BTreeSet<Label>,
     scratch: Vec<(VarId, Team)>,
     /// How many statements mention each variable.
     mentions: BTreeMap<VarId, usize>,
@@ -208,7 +213,7 @@ impl Pass<'_> {
         let structured = binds_team(stmt);
         let span = stmt.span.clone();
         match &mut stmt.kind {
-            StmtKind::Label(_) => *pending = Traffic::ANY,
+            StmtKind::Label(label) if self.targets.contains(label) => *pending = Traffic::ANY,
             StmtKind::Reduce { .. } | StmtKind::LastGang(_) => *pending = Traffic::default(),
             StmtKind::Partition(partition) if partition.team != Team::Lane => {
                 // Iterations are independent, but may reuse the scratch memory of the one before.
@@ -263,6 +268,7 @@ impl Pass<'_> {
         };
         let Counter { var, start, test, bound, step } = counted.counter;
         let (end, value) = (self.module.new_label(), self.module.load(var));
+        self.targets.insert(end);
         let done = value.clone().convert(&bound.ty).binary(test, bound).unary(UnaryOp::Not);
         let exit = StmtKind::If(done, vec![StmtKind::Goto(end).at(span)], Block::new()).at(span);
         let next = value.convert(&Type::LONG).binary(BinaryOp::Add, step).convert(&start.ty);

@@ -10,6 +10,7 @@ use std::fmt::Write;
 
 use crate::ir::{Action, Directive, VarId};
 use crate::lower::{BoundCall, Form, Lowered, Redirect, Site};
+use crate::source::Span;
 use crate::syntax::Parsed;
 
 pub const SHIM_INTERFACE: &str = include_str!("c/shim.h");
@@ -30,7 +31,10 @@ pub fn rewrite(source: &Parsed, lowered: &Lowered, first_key: u64, nests: bool) 
     for (number, (directive, site)) in (first_key..).zip(&lowered.directives) {
         let is_lowered = matches!(directive.action,
             Action::Compute { region, .. } if lowered.regions[region].region.is_ok());
-        rewriter.site(number, directive, site, is_lowered);
+        // A nested function would answer with its own name.
+        let asks_name = matches!(site.form, Form::Compute { end, .. }
+            if source.text[site.line.end..end].windows(8).any(|word| word == b"__func__"));
+        rewriter.site(number, directive, site, is_lowered && !asks_name);
     }
     let linkage = &lowered.linkage;
     rewriter.export(first_key + lowered.directives.len() as u64, &linkage.addresses);
@@ -101,7 +105,7 @@ impl Rewriter {
         format!("{function}()")
     }
 
-    fn site(&mut self, number: u64, directive: &Directive, site: &Site, is_lowered: bool) {
+    fn site(&mut self, number: u64, directive: &Directive, site: &Site, may_nest: bool) {
         let words = format!("accscope_operands{number}");
         let setup = self.operands(number, &words, directive, site);
         let request = format!("accscope_request({number}, {words}, {})", site.operands.len());
@@ -112,11 +116,17 @@ impl Rewriter {
             Form::Statement => (format!("{{ {setup} {request}; }}"), None),
             Form::Block { end } => (format!("{{ {setup} {guard}"), Some((*end, "}".to_owned()))),
             Form::Declaration => (format!("{setup} {guard}"), None),
-            Form::Global => {
+            // Only at the end of the file is every array's size known.
+            Form::Global { is_first } => {
                 let head = format!(
-                    "__attribute__((constructor)) static void accscope_declare{number}(void)"
+                    "__attribute__((constructor({}))) static void accscope_declare{number}(void)",
+                    if *is_first { 103 } else { 104 }
                 );
-                (format!("{head} {{ {setup} {request}; }}"), None)
+                let Span { file, line } = &directive.span;
+                let file = file.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
+                let _ =
+                    writeln!(self.tail, "\n# {line} \"{file}\"\n{head} {{ {setup} {request}; }}");
+                (String::new(), None)
             }
             Form::HostData { end, names } => {
                 let mut opening = format!("{{ {setup} {request};");
@@ -132,7 +142,7 @@ impl Rewriter {
             Form::Compute { end, redirects } => {
                 let (before, after) = self.redirect(&words, redirects);
                 // A region with a condition may run as host code, and must then be watched.
-                let (head, call) = match self.nests && is_lowered && directive.condition.is_none() {
+                let (head, call) = match self.nests && may_nest && directive.condition.is_none() {
                     true => (
                         "__attribute__((no_sanitize_thread, noinline)) void accscope_body(void)",
                         "accscope_body();",

@@ -3,7 +3,7 @@
 use super::expr::nothing;
 use super::operator::{common_type, promoted};
 use super::{Lowerer, Result};
-use crate::ir::{BinaryOp, Callee, Expr, ExprKind, Float, StmtKind, Type, UnaryOp};
+use crate::ir::{BinaryOp, Callee, Expr, Float, StmtKind, Type, UnaryOp};
 use crate::syntax::{Children, Node};
 
 /// The functions that come in each precision, by signature: the result, then the parameters.
@@ -78,7 +78,7 @@ impl<'t> Lowerer<'t> {
                     .select(x.clone().unary(UnaryOp::Negate), x)
             }
             ("isnan" | "isinf" | "isinf_sign" | "isfinite" | "isnormal" | "signbit", &[x]) => {
-                self.classify(name, x)?
+                classify(name, self.real(x)?).convert(&Type::INT)
             }
             ("popcount" | "popcountl" | "popcountll", _) => {
                 let ty = Type::Int { bytes: if name == "popcount" { 4 } else { 8 }, signed: false };
@@ -91,7 +91,37 @@ impl<'t> Lowerer<'t> {
                     self.arguments(callee, nodes, &[bytes.clone(), source, Type::SIZE])?;
                 self.emit_call(Callee::Library(name.into()), arguments, bytes)
             }
-            ("expect", &[value, _]) => self.value(value)?,
+            ("expect", &[value, _]) | ("assume_aligned", &[value, ..]) => self.value(value)?,
+            ("prefetch" | "unreachable", _) => {
+                nodes.iter().try_for_each(|&node| self.effect(node))?;
+                nothing()
+            }
+            ("fpclassify", &[nan, infinite, normal, subnormal, zero, x]) => {
+                let x = self.real(x)?;
+                let is_zero = x.0.clone().binary(BinaryOp::Eq, Expr::float(0.0, Type::DOUBLE));
+                let mut class = is_zero.select(self.integer(zero)?, self.integer(subnormal)?);
+                for (test, node) in [("isnormal", normal), ("isinf", infinite), ("isnan", nan)] {
+                    class = classify(test, x.clone()).select(self.integer(node)?, class);
+                }
+                class
+            }
+            (
+                "isgreater" | "isgreaterequal" | "isless" | "islessequal" | "islessgreater"
+                | "isunordered",
+                &[a, b],
+            ) => {
+                let (a, b) = (self.real(a)?, self.real(b)?);
+                let is = |op| a.0.clone().binary(op, b.0.clone());
+                let truth = match name {
+                    "isgreater" => is(BinaryOp::Gt),
+                    "isgreaterequal" => is(BinaryOp::Ge),
+                    "isless" => is(BinaryOp::Lt),
+                    "islessequal" => is(BinaryOp::Le),
+                    "islessgreater" => is(BinaryOp::Lt).binary(BinaryOp::Or, is(BinaryOp::Gt)),
+                    _ => classify("isnan", a).binary(BinaryOp::Or, classify("isnan", b)),
+                };
+                truth.convert(&Type::INT)
+            }
             ("complex", &[real, imaginary]) => {
                 let ty = self.type_of(real)?;
                 let (Type::Float(float), part) = (&ty, ty.computed()) else { return Ok(None) };
@@ -131,12 +161,16 @@ impl<'t> Lowerer<'t> {
             ("printf", [format, rest @ ..]) | ("__printf_chk", [_, format, rest @ ..]) => {
                 self.print(*format, rest)?
             }
-            ("__assert_fail", [text, ..]) => {
-                let text = self.string(text.unwrapped())?;
-                let arguments = vec![Expr::new(ExprKind::String(text), Type::CHAR.pointer())];
-                let format = b"the assertion `%s` failed".to_vec();
-                self.emit(StmtKind::Print { format, arguments, fatal: true });
-                nothing()
+            ("puts", [_]) => self.output(b"%s\n", nodes, false)?,
+            ("putchar", [_]) => self.output(b"%c", nodes, false)?,
+            ("__assert_fail", [_, ..]) => {
+                self.output(b"the assertion `%s` failed", &nodes[..1], true).map(|_| nothing())?
+            }
+            ("abort" | "trap", []) => {
+                self.output(b"`abort` was called", &[], true).map(|_| nothing())?
+            }
+            ("exit" | "_Exit" | "_exit", [_]) => {
+                self.output(b"`exit(%d)` was called", nodes, true).map(|_| nothing())?
             }
             _ => return Ok(None),
         }))
@@ -199,30 +233,12 @@ impl<'t> Lowerer<'t> {
         self.math(callee, &base, ty.float().unwrap_or(Float::Double), arguments)
     }
 
-    fn classify(&mut self, test: &str, node: Node<'t>) -> Result<Expr> {
+    /// A real number as a `double`, and the least normal number of its own type.
+    fn real(&mut self, node: Node<'t>) -> Result<(Expr, f64)> {
         let value = self.value(node)?;
-        let least = if value.ty == Type::Float(Float::Single) {
-            f32::MIN_POSITIVE.into()
-        } else {
-            f64::MIN_POSITIVE
-        };
-        let x = self.converted(node, value, &Type::DOUBLE)?;
-        let number = |value: f64| Expr::float(value, Type::DOUBLE);
-        let size = |op: BinaryOp, bound: f64| {
-            Expr::math("fabs", vec![x.clone()], Type::DOUBLE).binary(op, number(bound))
-        };
-        let sign = Expr::math("copysign", vec![number(1.0), x.clone()], Type::DOUBLE);
-        let result = match test {
-            "isnan" => x.clone().binary(BinaryOp::Ne, x),
-            "isinf" => size(BinaryOp::Eq, f64::INFINITY),
-            "isinf_sign" => size(BinaryOp::Eq, f64::INFINITY).select(sign, number(0.0)),
-            "isfinite" => size(BinaryOp::Lt, f64::INFINITY),
-            "isnormal" => {
-                size(BinaryOp::Lt, f64::INFINITY).binary(BinaryOp::And, size(BinaryOp::Ge, least))
-            }
-            _ => sign.binary(BinaryOp::Lt, number(0.0)),
-        };
-        Ok(result.convert(&Type::INT))
+        let is_single = value.ty == Type::Float(Float::Single);
+        let least = if is_single { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE };
+        Ok((self.converted(node, value, &Type::DOUBLE)?, least))
     }
 
     fn print(&mut self, format: Node<'t>, nodes: &[Node<'t>]) -> Result<Expr> {
@@ -231,6 +247,10 @@ impl<'t> Lowerer<'t> {
                 self.unsupported(format, "a `printf` whose format is not a string constant")
             );
         }
+        self.output(&self.string(format.unwrapped())?, nodes, false)
+    }
+
+    fn output(&mut self, format: &[u8], nodes: &[Node<'t>], fatal: bool) -> Result<Expr> {
         let mut arguments = Vec::new();
         for &node in nodes {
             let value = self.value(node)?;
@@ -240,8 +260,26 @@ impl<'t> Lowerer<'t> {
             }
             arguments.push(value.convert(&ty));
         }
-        let format = self.string(format.unwrapped())?;
-        self.emit(StmtKind::Print { format, arguments, fatal: false });
+        self.emit(StmtKind::Print { format: format.to_vec(), arguments, fatal });
         Ok(Expr::int(0, Type::INT))
+    }
+}
+
+/// `least` is the least normal number.
+fn classify(test: &str, (x, least): (Expr, f64)) -> Expr {
+    let number = |value: f64| Expr::float(value, Type::DOUBLE);
+    let size = |op: BinaryOp, bound: f64| {
+        Expr::math("fabs", vec![x.clone()], Type::DOUBLE).binary(op, number(bound))
+    };
+    let sign = Expr::math("copysign", vec![number(1.0), x.clone()], Type::DOUBLE);
+    match test {
+        "isnan" => x.clone().binary(BinaryOp::Ne, x),
+        "isinf" => size(BinaryOp::Eq, f64::INFINITY),
+        "isinf_sign" => size(BinaryOp::Eq, f64::INFINITY).select(sign, number(0.0)),
+        "isfinite" => size(BinaryOp::Lt, f64::INFINITY),
+        "isnormal" => {
+            size(BinaryOp::Lt, f64::INFINITY).binary(BinaryOp::And, size(BinaryOp::Ge, least))
+        }
+        _ => sign.binary(BinaryOp::Lt, number(0.0)),
     }
 }

@@ -35,6 +35,8 @@ const DIRECTIVES: [(&str, &[&str]); 20] = [
 
 const TAKE_NO_ARGUMENTS: &str =
     "seq independent auto finalize if_present nohost read write update capture";
+const DEVICE_SPECIFIC: &str = "async wait num_gangs num_workers vector_length collapse gang worker \
+                               vector seq independent auto tile bind";
 const MAY_TAKE_ARGUMENTS: &str = "async wait self gang worker vector";
 
 /// A directive whose clauses are known to be allowed on it.
@@ -113,6 +115,13 @@ impl<'t> Lowerer<'t> {
         };
         let allowed = || allowed.iter().flat_map(|group| group.split(' '));
         let selects_device = !["init", "shutdown", "set"].contains(&name.as_str());
+        let words: Vec<Clause> = words.collect();
+        let lists = |clause: &Clause, wanted: &str| {
+            let mut kinds = clause.arguments.iter().map(|argument| self.text(argument.node));
+            clause.name == "device_type" && kinds.any(|kind| kind.ends_with(wanted))
+        };
+        // `*` stands for the types that no other clause names.
+        let ours = if words.iter().any(|clause| lists(clause, "nvidia")) { "nvidia" } else { "*" };
         let mut applies = true;
         let mut clauses = Vec::new();
         for clause in words {
@@ -122,9 +131,8 @@ impl<'t> Lowerer<'t> {
             }
             self.check_arguments(&clause)?;
             if clause.name == "device_type" && selects_device {
-                let mut types = clause.arguments.iter().map(|argument| self.text(argument.node));
-                applies = types.any(|kind| kind == "*" || kind.ends_with("nvidia"));
-            } else if applies {
+                applies = lists(&clause, ours);
+            } else if applies || !DEVICE_SPECIFIC.split(' ').any(|name| name == clause.name) {
                 clauses.push(clause);
             }
         }

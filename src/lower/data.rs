@@ -3,7 +3,7 @@
 use super::clause::{Clause, Head};
 use super::site::Operands;
 use super::{Lowerer, Result};
-use crate::ir::{DataClause, DataItem, Dimension, Type, VarId, VarSet};
+use crate::ir::{DataClause, DataItem, Dimension, Extent, Type, VarId, VarSet};
 use crate::syntax::{Children, Node};
 
 #[derive(Default)]
@@ -44,12 +44,15 @@ impl<'t> Lowerer<'t> {
         let mut clauses = DataClauses::default();
         for clause in &head.clauses {
             let kind = data_clause(&head.name, clause);
-            for argument in
-                clause.arguments.iter().filter(|_| kind.is_some() || clause.name == "deviceptr")
-            {
+            let names_data = kind.is_some() || ["deviceptr", "link"].contains(&&*clause.name);
+            for argument in clause.arguments.iter().filter(|_| names_data) {
                 let root = self.root_variable(argument.node)?;
                 clauses.named.insert(root);
+                let is_unsized = argument.node.kind() == "identifier"
+                    && matches!(self.module[root].ty, Type::Array(_, Extent::Unknown));
                 match kind {
+                    // Other directives map a `link` variable, and its own file an `extern` array.
+                    _ if clause.name == "link" || (head.name == "declare" && is_unsized) => {}
                     Some(kind) => {
                         clauses.items.push(self.data_item(kind, argument.node, operands)?)
                     }

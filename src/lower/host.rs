@@ -23,6 +23,8 @@ pub struct Host<'t> {
     pub visible: Visible<'t>,
     /// The functions that a `routine` directive names.
     pub routines: HashMap<String, Routine>,
+    /// The globals that the file defines with an initialiser.
+    pub initialized: HashSet<String>,
     /// The outermost `loop` directives that are in no compute region.
     orphans: Vec<Node<'t>>,
     /// Typedefs with an alignment of their own, which moves the members that have them as types.
@@ -55,14 +57,13 @@ impl<'t> Lowerer<'t> {
                     self.definitions.insert(self.text(name), item);
                     self.scopes.bind(self.text(name), Symbol::Function);
                 }
-                ("ERROR", _) => {}
+                ("ERROR" | "acc_directive", _) => {}
                 _ => self.walk(item),
             }
         }
-        for item in
-            items.into_iter().filter(|item| matches!(item.kind(), "function_definition" | "ERROR"))
-        {
-            self.walk(item);
+        // A `declare` holds for the whole file, and may come before its variable's definition.
+        for kinds in [&["acc_directive"][..], &["function_definition", "ERROR"]] {
+            items.iter().filter(|own| kinds.contains(&own.kind())).for_each(|&own| self.walk(own));
         }
         for line in
             self.source.directives.iter().filter(|line| !self.host.reached.contains(&line.start))
@@ -189,7 +190,19 @@ impl<'t> Lowerer<'t> {
                 body.into_iter().for_each(|body| self.walk(body));
                 return Ok(());
             }
-            "declare" if self.scopes.at_file_scope() => (Action::Data, Form::Global),
+            "declare" if self.scopes.at_file_scope() => {
+                let mut is_first = false;
+                for item in &mut data.items {
+                    // The device's variable starts with the value that its definition gives it.
+                    if self.host.initialized.contains(&item.name) {
+                        is_first = true;
+                        if let DataClause::Create { .. } = item.clause {
+                            item.clause = DataClause::CopyIn;
+                        }
+                    }
+                }
+                (Action::Data, Form::Global { is_first })
+            }
             _ if self.scopes.at_file_scope() => {
                 return Err(
                     self.invalid(head.node, format!("`{}` must be inside a function", head.name))
@@ -220,7 +233,7 @@ impl<'t> Lowerer<'t> {
             }
             _ => {
                 for argument in head.all("reduction").flat_map(|clause| &clause.arguments) {
-                    if argument.node.kind() != "identifier" {
+                    if !matches!(argument.node.kind(), "identifier" | "field_expression") {
                         data.items.push(self.data_item(
                             DataClause::Copy,
                             argument.node,

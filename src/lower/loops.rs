@@ -4,8 +4,8 @@ use super::clause::{Argument, Clause, Head};
 use super::operator::{common_type, promoted};
 use super::{Lowerer, Result};
 use crate::ir::{
-    BinaryOp, Block, Counter, Expr, For, Initial, Levels, LoopClauses, LoopMode, Private,
-    Reduction, ReductionOp, Section, Sizes, StmtKind, Type, UnaryOp, VarId, jumps_out,
+    BinaryOp, Block, Counter, Expr, For, Initial, Levels, LoopClauses, LoopMode, Sizes, StmtKind,
+    Type, UnaryOp, VarId, jumps_out,
 };
 use crate::syntax::{Children, Node};
 
@@ -30,10 +30,19 @@ impl<'t> Lowerer<'t> {
                 .invalid(head.node, format!("`{}` must be followed by a `for` loop", head.name)));
         }
         // A `seq` routine runs on the one thread that calls it.
-        let is_alone = self.code.result.is_some() && !self.code.loops_independent;
-        let clauses = if is_alone { None } else { Some(self.loop_clauses(head)?) };
-        self.code.span = self.source.span(node);
-        self.for_loop(node, clauses)
+        if self.code.result.is_some() && !self.code.loops_independent {
+            self.code.span = self.source.span(node);
+            return self.for_loop(node, None);
+        }
+        self.with_members(head, node, |this| {
+            let clauses = this.loop_clauses(head)?;
+            this.code.span = this.source.span(node);
+            let outer = this.code.in_shared_loop;
+            this.code.in_shared_loop |= clauses.mode != LoopMode::Sequential;
+            this.for_loop(node, Some(clauses))?;
+            this.code.in_shared_loop = outer;
+            Ok(())
+        })
     }
 
     pub(super) fn for_loop(&mut self, node: Node<'t>, clauses: Option<LoopClauses>) -> Result<()> {
@@ -234,104 +243,10 @@ impl<'t> Lowerer<'t> {
         size.map(|size| self.clause_integer(size.node)).transpose()
     }
 
-    fn clause_integer(&mut self, node: Node<'t>) -> Result<Expr> {
+    pub(super) fn clause_integer(&mut self, node: Node<'t>) -> Result<Expr> {
         match self.collect(|this| this.integer(node))? {
             (effects, value) if effects.is_empty() => Ok(value.convert(&Type::LONG)),
             _ => Err(self.unsupported(node, "a call or an assignment in this clause")),
         }
-    }
-
-    pub(super) fn privates(
-        &mut self,
-        head: &Head<'t>,
-        clause: &str,
-        initial: Initial,
-    ) -> Result<Vec<Private>> {
-        head.all(clause)
-            .flat_map(|clause| &clause.arguments)
-            .map(|argument| Ok(Private { section: self.section(argument.node)?, initial }))
-            .collect()
-    }
-
-    pub(super) fn reductions(&mut self, head: &Head<'t>) -> Result<Vec<Reduction>> {
-        let mut reductions = Vec::new();
-        for clause in head.all("reduction") {
-            let op = match clause.modifier() {
-                Some("max") => ReductionOp::Max,
-                Some("min") => ReductionOp::Min,
-                Some("-") => ReductionOp::Binary(BinaryOp::Add),
-                symbol => symbol
-                    .and_then(BinaryOp::from_symbol)
-                    .map(ReductionOp::Binary)
-                    .ok_or_else(|| {
-                        self.invalid(
-                            clause.node,
-                            "a reduction starts with one of + * max min & | ^ && || and a colon",
-                        )
-                    })?,
-            };
-            for argument in &clause.arguments {
-                let section = self.section(argument.node)?;
-                let ty = &self.module[section.var].ty;
-                let element =
-                    ty.element().filter(|_| section.range.is_some()).unwrap_or(ty).innermost();
-                let suits = match op {
-                    _ if !element.is_arithmetic() => {
-                        return Err(
-                            self.unsupported(argument.node, "a reduction of structs or pointers")
-                        );
-                    }
-                    ReductionOp::Max | ReductionOp::Min => !matches!(element, Type::Complex(_)),
-                    ReductionOp::Binary(BinaryOp::BitAnd | BinaryOp::BitOr | BinaryOp::BitXor) => {
-                        element.is_integer()
-                    }
-                    ReductionOp::Binary(_) => true,
-                };
-                if !suits {
-                    return Err(self.invalid(
-                        argument.node,
-                        format!("`{}` cannot reduce this type", op.symbol()),
-                    ));
-                }
-                reductions.push(Reduction { op, section });
-            }
-        }
-        Ok(reductions)
-    }
-
-    /// A variable or a section in a `private` or `reduction` clause.
-    fn section(&mut self, node: Node<'t>) -> Result<Section> {
-        let inner = node
-            .field("argument")
-            .filter(|_| matches!(node.kind(), "acc_section" | "subscript_expression"));
-        if let Some(inner) = inner.filter(|inner| inner.kind() == "acc_section") {
-            // Further dimensions are taken whole.
-            return self.section(inner);
-        }
-        let name = inner.unwrap_or(node).unwrapped();
-        if name.kind() != "identifier" {
-            return Err(self.unsupported(node, "a member of a struct in this clause"));
-        }
-        let var = self.named_variable(name)?;
-        let start = node.field("start").or(node.field("index"));
-        let start = start.map_or(Ok(Expr::long(0)), |start| self.clause_integer(start))?;
-        let length = match (node.kind(), node.field("length"), &self.module[var].ty) {
-            _ if inner.is_none() => return Ok(Section::whole(var)),
-            (_, _, ty) if ty.element().is_none() => {
-                return Err(self.invalid(name, "expected a pointer or an array"));
-            }
-            ("subscript_expression", ..) => Expr::long(1),
-            (_, Some(length), _) => self.clause_integer(length)?,
-            (_, None, Type::Array(..)) => return Ok(Section::whole(var)),
-            _ => return Err(self.invalid(node, "a section of a pointer needs a length")),
-        };
-        Ok(Section { var, range: Some((start, length)) })
-    }
-
-    pub(super) fn named_variable(&self, name: Node<'t>) -> Result<VarId> {
-        let text = self.text(name);
-        self.scopes
-            .variable(&text)
-            .ok_or_else(|| self.invalid(name, format!("`{text}` is not a variable here")))
     }
 }

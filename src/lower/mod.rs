@@ -18,6 +18,7 @@ mod liveness;
 mod loops;
 pub mod opencl;
 mod operator;
+mod privates;
 pub mod query;
 mod region;
 mod routine;
@@ -35,7 +36,7 @@ pub use self::routine::{BoundCall, Linkage};
 use self::scope::Scopes;
 pub use self::site::{Form, Redirect, Site};
 use crate::ir::{
-    Block, Directive, Expr, FunctionId, Label, Module, Place, Region, StmtKind, Type, VarId,
+    Block, Directive, Expr, FunctionId, Label, Module, Place, Region, StmtKind, Type, VarId, VarSet,
 };
 use crate::source::{Diagnostic, Span};
 use crate::syntax::{Children, Node, Parsed};
@@ -108,8 +109,14 @@ struct Code<'t> {
     /// Loops with a directive but no `auto` or `seq` are independent: under `parallel`, and in a
     /// routine that has threads to share them.
     loops_independent: bool,
+    /// Inside a loop that has a directive, and no `seq`.
+    in_shared_loop: bool,
     /// Where each variable is named.
     uses: BTreeMap<usize, (Range<usize>, VarId)>,
+    /// The members that variables stand for, in the constructs around the statement in hand.
+    members: Vec<privates::Member<'t>>,
+    /// The variables that some clause so far has made private.
+    privatized: VarSet,
     /// The target of the atomic update in hand, and the variable that holds its old value.
     atomic: Option<(Node<'t>, VarId)>,
 }
@@ -123,7 +130,10 @@ impl Code<'_> {
             result: None,
             jumps: stmt::Jumps::default(),
             loops_independent: false,
+            in_shared_loop: false,
             uses: BTreeMap::new(),
+            members: Vec::new(),
+            privatized: VarSet::new(),
             atomic: None,
         }
     }

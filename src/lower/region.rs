@@ -69,16 +69,16 @@ impl<'t> Lowerer<'t> {
             (_, combined) => (Construct::Serial, combined),
         };
         self.code.loops_independent = construct == Construct::Parallel;
-        let mut privates = self.privates(head, "firstprivate", Initial::Original)?;
-        let mut reductions = Vec::new();
         let body = self.part(node, "body")?;
-        if combined {
-            self.loop_construct(head, body)?;
-        } else {
-            privates.extend(self.privates(head, "private", Initial::Nothing)?);
-            reductions = self.reductions(head)?;
-            self.statement(body)?;
-        }
+        let (privates, reductions) = self.with_members(head, body, |this| {
+            let mut privates = this.privates(head, "firstprivate", Initial::Original)?;
+            if combined {
+                return this.loop_construct(head, body).map(|()| (privates, Vec::new()));
+            }
+            privates.extend(this.privates(head, "private", Initial::Nothing)?);
+            let reductions = this.reductions(head)?;
+            this.statement(body).map(|()| (privates, reductions))
+        })?;
         let body = std::mem::take(&mut self.code.block);
         if jumps_out(&body) {
             return Err(self.invalid(head.node, "a jump may not leave a compute region"));
@@ -205,7 +205,7 @@ impl<'t> Lowerer<'t> {
             None if is_late && self.scopes.global(name).is_none() => format!(
                 "({{ extern char accscope_{name}[] __asm__(\"{name}\"); accscope_{name}; }})"
             ),
-            None => format!("&{name}"),
+            None => format!("&({name})"),
         })
     }
 }

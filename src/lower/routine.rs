@@ -70,13 +70,15 @@ impl<'t> Lowerer<'t> {
         Ok(())
     }
 
-    /// Notes the functions that a declaration or definition outside any function gives the file.
+    /// Notes the names that a declaration or definition outside any function gives the file.
     pub(super) fn note_symbols(&mut self, item: Node<'t>) {
         let is_static = item.field("specifiers").is_some_and(|own| self.has_keyword(own, "static"));
         let is_definition = item.kind() == "function_definition";
         let declared = if is_definition { vec![item] } else { item.fields("declarator") };
-        for name in declared.into_iter().filter_map(declared_name) {
+        for (item, name) in declared.into_iter().filter_map(|own| Some((own, declared_name(own)?)))
+        {
             let (name, span) = (self.text(name), self.source.span(name));
+            self.host.initialized.extend(item.field("value").map(|_| name.clone()));
             self.linkage().statics.extend(is_static.then(|| name.clone()));
             self.linkage().functions.extend(is_definition.then_some((name, span)));
         }

@@ -25,8 +25,9 @@ pub enum Form {
     Block { end: usize },
     /// A `declare` in a function, which lasts to the end of the enclosing block.
     Declaration,
-    /// A `declare` outside any function, which lasts for the whole run.
-    Global,
+    /// A `declare` outside any function, which lasts for the whole run. Several files may have
+    /// one for a variable, and the one that knows its initial value must be the first to act.
+    Global { is_first: bool },
     /// A `host_data` construct, in whose body these names have the values of these operands.
     HostData { end: usize, names: Vec<(String, Operand)> },
     /// A compute construct. Its body stays in place, for the CPU to run.

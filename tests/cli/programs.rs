@@ -30,11 +30,12 @@ macro_rules! programs {
 
 programs! {
     acc_atomic_capture acc_atomic_update acc_collapse acc_constructs acc_kernels acc_loop_forms
-    acc_member_sections acc_routines acc_tile
+    acc_member_sections acc_reduction_structs acc_routines acc_tile
     acc_nests acc_private acc_reduction_nests acc_reduction_types
     c_arrays c_calls c_complex c_conversions c_expressions c_initializers c_macros c_math c_names
     c_pointers c_printf c_scalars c_statements c_structs c_tgmath c_typedefs
-    data_clauses data_counts data_if data_implicit data_queues data_sections
+    c_library
+    data_clauses data_counts data_devices data_if data_implicit data_queues data_sections
     host_extensions host_functions
 }
 
