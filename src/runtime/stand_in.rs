@@ -20,6 +20,8 @@ impl Runtime<'_> {
         let mappings: Vec<_> = self
             .present
             .iter()
+            // Managed memory is its own copy.
+            .filter(|mapping| mapping.device != mapping.piece.host.start)
             .map(|mapping| (mapping.piece.host.clone(), mapping.device))
             .collect();
         let mut displaced = Vec::new();

@@ -98,4 +98,8 @@ void acc_detach_async(void **, int);
 void acc_detach_finalize(void **);
 void acc_detach_finalize_async(void **, int);
 
+/* For CUDA's libraries. The streams are of use only to the calls that accscope forwards. */
+void *acc_get_cuda_stream(int);
+int acc_set_cuda_stream(int, void *);
+
 #endif
