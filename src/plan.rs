@@ -9,7 +9,7 @@ use crate::ir::{Action, Directive, Module, Region};
 use crate::source::Span;
 
 /// A whole program, translated. Regions and directives are numbered across its files.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Plan {
     pub modules: Vec<Module>,
     /// None for a region that is unsupported.
@@ -33,7 +33,7 @@ impl Plan {
     }
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Translated {
     pub module: usize,
     pub region: Region,

@@ -40,7 +40,10 @@ impl Target {
     }
 
     fn recipe(&self, file: &Path, compiler: &Compiler) -> Recipe {
-        let flags = DEFAULT_FLAGS.iter().map(Into::into).chain(self.flags.0.clone());
+        // Calls to OpenCL are known by their return addresses.
+        let lines = ["-g", "-fno-optimize-sibling-calls"];
+        let lines = lines.iter().filter(|_| self.flags.has("-lOpenCL"));
+        let flags = DEFAULT_FLAGS.iter().chain(lines).map(Into::into).chain(self.flags.0.clone());
         Recipe {
             folder: None,
             file: as_operand(file),

@@ -5,7 +5,7 @@
 //! [`CUDA_PRELUDE`] before it, NVRTC compiles it; with [`EMULATOR_PRELUDE`], the host's compiler.
 
 mod expr;
-mod foreign;
+pub mod foreign;
 mod host;
 mod kernel;
 mod message;

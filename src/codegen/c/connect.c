@@ -106,9 +106,18 @@ void accscope_connect(void) {
     pthread_once(&once, connect_once);
 }
 
+/* Passes on news of a call to OpenCL. With no runner, it leaves the words alone and gives 0. */
+static accscope_word tell_of_opencl(accscope_word stage, accscope_word *words, unsigned count) {
+    accscope_connect();
+    return channel && !in_shim ? ask(OPENCL, stage, words, count) : 0;
+}
+
 /* A preloaded shim may be in a script's shell, which must leave the channel to the program. */
 #ifndef ACC_PRELOADED
 __attribute__((constructor(101))) static void start(int count, char **arguments) {
+    /* The library that stands before OpenCL has a shim too, and must speak through this one. */
+    __typeof__(tell_of_opencl) **teller = dlsym(RTLD_DEFAULT, "accscope_teller");
+    if (teller) *teller = tell_of_opencl;
     command_line = count ? arguments : NULL;
     accscope_connect();
 }
