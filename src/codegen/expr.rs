@@ -1,6 +1,6 @@
 //! Expressions in kernel text. Each is written so that it can stand anywhere without parentheses.
 
-use super::types::suffix;
+use super::types::{is_flexible, suffix};
 use super::writer::{Variant, Writer};
 use crate::ir::{BinaryOp, Expr, ExprKind, Float, Place, PlaceKind, Type, UnaryOp};
 
@@ -142,6 +142,12 @@ impl Writer<'_> {
                 format!("(*{})", self.name(*var))
             }
             PlaceKind::Var(var) => self.name(*var),
+            // An array that takes no room is left out of its struct, since C++ has none such.
+            PlaceKind::Field(record, position) if is_flexible(&place.ty) => {
+                let offset = self.module.fields(&record.ty)[*position].offset;
+                let address = format!("((char *){} + {offset})", self.address(record));
+                self.cast(&place.ty.clone().pointer(), &address)
+            }
             PlaceKind::Field(record, position) => {
                 format!("{}.{}", self.place(record), self.field_name(&record.ty, *position))
             }

@@ -33,7 +33,7 @@ impl Writer<'_> {
                     self.print(format, arguments, *fatal, &stmt.span);
                 }
             }
-            StmtKind::Block(body) => self.block(body),
+            StmtKind::Block(body) => self.group(stmt, body),
             StmtKind::If(condition, then, otherwise) => {
                 let head = format!("if ({})", self.expr(condition));
                 self.braces(head, |this| this.block(then));

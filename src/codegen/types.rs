@@ -16,6 +16,10 @@ pub fn suffix(ty: &Type) -> String {
     }
 }
 
+pub fn is_flexible(ty: &Type) -> bool {
+    matches!(ty, Type::Array(_, Extent::Unknown | Extent::Fixed(0)))
+}
+
 impl Writer<'_> {
     /// For an array, the type of its innermost elements.
     pub fn type_name(&mut self, ty: &Type) -> String {
@@ -49,8 +53,6 @@ impl Writer<'_> {
 
     pub fn declaration(&mut self, ty: &Type, name: &str) -> String {
         let length = match (ty, ty.count().and_then(|count| count.constant())) {
-            // NVRTC has no flexible array members, but takes a last one of length 1 for such.
-            (Type::Array(_, Extent::Unknown), _) => "[1]".to_owned(),
             (Type::Array(..), Some(count)) => format!("[{count}]"),
             _ => String::new(),
         };
@@ -97,7 +99,15 @@ impl Writer<'_> {
             }
         }
         self.line(format!("{} record{} {{", self.keyword(id), id.0));
-        for (position, field) in layout.fields.iter().enumerate() {
+        let (mut end, mut natural): (u64, u64) = (0, 1);
+        let fields = layout.fields.iter().enumerate();
+        for (position, field) in fields.filter(|(_, field)| !is_flexible(&field.ty)) {
+            let align = self.module.align(&field.ty).unwrap_or(1);
+            if field.offset > end.next_multiple_of(align) {
+                self.line(format!("    char acc_gap{position}[{}];", field.offset - end));
+            }
+            end = field.offset + self.module.size(&field.ty).unwrap_or(0);
+            natural = natural.max(align);
             let is_padding = field.bits.is_some() && field.name.is_empty();
             let name = if is_padding {
                 String::new()
@@ -108,6 +118,12 @@ impl Writer<'_> {
             let declaration = self.declaration(&field.ty, &name);
             self.line(format!("    {declaration}{width};"));
         }
-        self.line("};");
+        if layout.size > end.next_multiple_of(layout.align) {
+            self.line(format!("    char acc_gap[{}];", layout.size - end));
+        }
+        match layout.align > natural {
+            true => self.line(format!("}} __attribute__((aligned({})));", layout.align)),
+            false => self.line("};"),
+        }
     }
 }

@@ -96,11 +96,6 @@ impl<'t> Lowerer<'t> {
         if let Some(obstacle) = self.module.obstacle(&declarator.ty) {
             return Err(self.unsupported(item, obstacle));
         }
-        if self.code.result.is_some() && self.module.size(&declarator.ty).is_none() {
-            return Err(
-                self.unsupported(item, "a variable-length array that is local to a routine")
-            );
-        }
         let var = self.variable(&declarator);
         let scope = item.parent().and_then(|declaration| declaration.parent());
         self.module[var].last_line =

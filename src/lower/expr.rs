@@ -25,6 +25,12 @@ pub fn nothing() -> Expr {
     Expr::new(ExprKind::Int(0), Type::Void)
 }
 
+/// An array of these bytes and a final zero.
+fn text(bytes: Vec<u8>) -> Denoted {
+    let ty = Type::CHAR.array(Extent::Fixed(bytes.len() as u64 + 1)).pointer();
+    Denoted::Place(Expr::new(ExprKind::String(bytes), ty).index(Expr::long(0)))
+}
+
 impl<'t> Lowerer<'t> {
     pub(super) fn value(&mut self, node: Node<'t>) -> Result<Expr> {
         match self.operand(node)? {
@@ -118,13 +124,7 @@ impl<'t> Lowerer<'t> {
             "compound_literal_expression" => {
                 return self.compound_literal(node).map(Denoted::Place);
             }
-            "string_literal" => {
-                let bytes = self.string(node)?;
-                let ty = Type::CHAR.array(Extent::Fixed(bytes.len() as u64 + 1)).pointer();
-                return Ok(Denoted::Place(
-                    Expr::new(ExprKind::String(bytes), ty).index(Expr::long(0)),
-                ));
-            }
+            "string_literal" => return self.string(node).map(text),
             "number_literal" => self.number(node)?,
             "char_literal" => self.character(node)?,
             "unary_expression" => self.unary(node)?,
@@ -186,8 +186,7 @@ impl<'t> Lowerer<'t> {
                 Err(self.unsupported(node, format!("a pointer to the function `{name}`")))
             }
             _ if ["__func__", "__FUNCTION__", "__PRETTY_FUNCTION__"].contains(&name.as_str()) => {
-                let function = ExprKind::String(self.enclosing_function(node).into_bytes());
-                Ok(Denoted::Value(Expr::new(function, Type::CHAR.pointer())))
+                Ok(text(self.enclosing_function(node).into_bytes()))
             }
             _ => {
                 Err(self

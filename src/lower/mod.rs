@@ -4,6 +4,7 @@
 //! understood becomes an opaque type or name. That is an error only once device code uses it, and
 //! then only for that region.
 
+mod alignment;
 mod atomic;
 mod builtin;
 mod call;

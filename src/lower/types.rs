@@ -165,11 +165,14 @@ impl<'t> Lowerer<'t> {
             let members = self.members(body)?;
             let special =
                 self.source.has_special_layout(specifier.start_byte()..declaration.end_byte());
-            self.module[id].layout = if special || body.has_error() {
-                Err(format!("the packed or specially aligned `{}`", self.module[id].name))
-            } else {
-                self.module.lay_out(members, keyword == "union")
-            };
+            let mut layout = self.module.lay_out(members, keyword == "union");
+            if special || body.has_error() {
+                let natural = layout.ok().filter(|_| !body.has_error());
+                layout = (natural
+                    .and_then(|natural| self.aligned(natural, specifier, declaration)))
+                .ok_or(format!("the packed or specially aligned `{}`", self.module[id].name));
+            }
+            self.module[id].layout = layout;
         }
         Ok(Type::Record(id))
     }

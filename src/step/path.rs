@@ -144,7 +144,9 @@ impl Path {
     /// Where a step comes in the launch's source order, as a search counts. A step beside an inner
     /// loop comes before or after all of that loop's iterations.
     pub fn rank(&self, step: usize) -> Vec<i64> {
-        let in_region = (0..=step).rfind(|&own| self.point(own).routine.is_none()).unwrap_or(0);
+        // Only an inlined routine knows the loops around it.
+        let is_placed = |point: &Point| point.routine.is_none() || !point.loops.is_empty();
+        let in_region = (0..=step).rfind(|&own| is_placed(self.point(own))).unwrap_or(0);
         let coordinates = self.steps[step].nest.coordinates();
         let mut rank = self.point(in_region).rank(&coordinates);
         if coordinates.len() < self.trace.symbols.depth() {

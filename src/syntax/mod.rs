@@ -102,7 +102,18 @@ impl Parsed {
             .any(|special| special.start < range.end && range.start < special.end)
     }
 
-    /// The same, but for a `#pragma pack` round it, which affects only structs.
+    /// For each of those, the alignment if it only asks for one, by a plain number.
+    pub fn alignments(&self, range: Range<usize>) -> impl Iterator<Item = Option<u64>> {
+        let is_inside = move |own: &&Range<usize>| own.start < range.end && range.start < own.end;
+        self.special_layouts.iter().filter(is_inside).map(|own| {
+            let word = String::from_utf8_lossy(&self.text[own.clone()]);
+            let argument = self.text[own.end..].split(|&byte| byte == b')').next()?;
+            let number = std::str::from_utf8(argument).ok()?.trim_matches([' ', '(']).parse().ok();
+            number.filter(|_| ["aligned", "Alignas"].contains(&word.trim_matches('_')))
+        })
+    }
+
+    /// Whether the range has a special layout by anything but a `#pragma pack` round it.
     pub fn has_layout_attribute(&self, range: Range<usize>) -> bool {
         self.special_layouts.iter().any(|special| range.contains(&special.start))
     }

@@ -61,7 +61,13 @@ impl Loops {
         for stmt in kernels.flat_map(|kernel| statements(&kernel.body)) {
             if let StmtKind::Partition(partition) = &stmt.kind {
                 let sources = loops.sources(module, partition, &stmt.span);
-                loops.parallel.extend(sources.into_iter().map(|source| source.id));
+                // A routine's loop is there once for each call that has been inlined.
+                let is_one = |own: &&Source| {
+                    sources
+                        .iter()
+                        .any(|source| (&source.span, &source.name) == (&own.span, &own.name))
+                };
+                loops.parallel.extend(loops.all.iter().filter(is_one).map(|own| own.id));
             }
         }
         loops

@@ -50,6 +50,8 @@ pub struct Tracer {
     /// Of the function in hand.
     routine: Option<String>,
     pub(super) scope: Vec<VarId>,
+    /// The routine and scope around each inlined call that the text in hand is inside.
+    callers: Vec<(Option<String>, Vec<VarId>)>,
     escaped: VarSet,
     /// The line of the statement before.
     line: Option<Span>,
@@ -129,6 +131,7 @@ impl Tracer {
             unordered: Unordered::new(module, translated),
             routine: None,
             scope: Vec::new(),
+            callers: Vec::new(),
             escaped: VarSet::new(),
             line: None,
             is_users: false,
@@ -178,6 +181,29 @@ impl Writer<'_> {
         }
     }
 
+    /// Writes a block, as the call that it stands for if it is an inlined routine.
+    pub(super) fn group(&mut self, stmt: &Stmt, body: &[Stmt]) {
+        let module = self.module;
+        let (Some(name), Some(_)) = (module.inlined_routine(stmt), self.tracer()) else {
+            return self.block(body);
+        };
+        self.stop(&stmt.span, PointKind::Line);
+        self.line("ACC_NOTE(ACC_CALL, 0, 0);");
+        let globals = self.tracer().map(|tracer| {
+            let caller = tracer.routine.replace(name.to_owned());
+            tracer.callers.push((caller, tracer.scope.clone()));
+            tracer.scope.retain(|&var| module[var].global);
+            tracer.scope.clone()
+        });
+        globals.into_iter().flatten().for_each(|var| self.note_variable_as("ACC_HOLD", var));
+        self.block(body);
+        if let Some(tracer) = self.tracer() {
+            (tracer.routine, tracer.scope) = tracer.callers.pop().unwrap_or_default();
+        }
+        self.line("ACC_NOTE(ACC_RETURN, 0, 0);");
+        self.stop(&stmt.span, PointKind::Resumed);
+    }
+
     pub(super) fn trace_before(&mut self, stmt: &Stmt) {
         let Some(tracer) = self.tracer() else { return };
         tracer.is_users =
@@ -221,8 +247,8 @@ impl Writer<'_> {
             .filter_map(|own| Some((own.number, query::condition(module, &scope, &own.text).ok()?)))
             .collect();
         let (loops, descending): (Vec<_>, _) = tracer.loops.counters().unzip();
-        let (stage, starts_stage) =
-            (tracer.loops.stage, tracer.routine.is_none() && loops.len() <= 1);
+        let in_region = tracer.routine.is_none() || !tracer.callers.is_empty();
+        let (stage, starts_stage) = (tracer.loops.stage, in_region && loops.len() <= 1);
         tracer.symbols.points.push(Point {
             span: span.clone(),
             kind,
