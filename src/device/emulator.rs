@@ -4,15 +4,18 @@
 
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
+use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use libloading::Library;
 
-use super::{Argument, Device, KernelFault, KernelId, ModuleId, PREFERRED_BASE};
+use super::library::Libraries;
+use super::{Argument, Call, Device, KernelFault, KernelId, ModuleId, PREFERRED_BASE, Reply};
 use crate::analysis::{Capacity, Shape};
 use crate::codegen::EMULATOR_PRELUDE;
 use crate::recording::{DeviceInfo, DeviceKind};
+use crate::source::Diagnostic;
 use crate::toolchain::Compiler;
 
 /// `ACC_WAVE`.
@@ -44,6 +47,7 @@ pub struct Emulator {
     addresses: Range<u64>,
     usable_end: u64,
     stacks: Stacks,
+    libraries: Libraries,
     modules: Vec<Library>,
     kernels: Vec<(Launcher, Entry)>,
 }
@@ -70,6 +74,7 @@ impl Emulator {
             usable_end: addresses.start,
             addresses,
             stacks: Stacks::default(),
+            libraries: Libraries::default(),
             modules: Vec::new(),
             kernels: Vec::new(),
         })
@@ -191,6 +196,23 @@ impl Device for Emulator {
             ),
         };
         Err(KernelFault(fault).into())
+    }
+
+    /// Its memory is the host's, so a library for the CPU with the same interface can work on it.
+    fn call(&mut self, call: &Call) -> Result<Reply> {
+        self.libraries.call(call, 0, || {
+            let Some(folder) = std::env::var_os("ACCSCOPE_EMULATOR_LIBRARIES") else {
+                let message =
+                    format!("`{}` needs a GPU, and this is the emulator", call.prototype.name);
+                bail!(
+                    Diagnostic::new(message).help("`accscope doctor` tells why no GPU was found")
+                );
+            };
+            let path = Path::new(&folder).join(format!("lib{}.so", call.prototype.library));
+            // SAFETY: the user has named it, to be run as their kernels are.
+            unsafe { Library::new(&path) }
+                .with_context(|| format!("cannot load {}", path.display()))
+        })
     }
 
     fn finish(&mut self) -> Result<Option<Duration>> {

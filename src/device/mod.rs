@@ -6,7 +6,9 @@
 
 mod cuda;
 mod emulator;
+mod library;
 mod nvrtc;
+mod windows;
 
 use std::ops::Range;
 use std::str::FromStr;
@@ -16,7 +18,9 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 pub use self::cuda::describe_gpus;
+pub use self::library::{Call, Reply, Value};
 pub use self::nvrtc::Nvrtc;
+pub use self::windows::WINDOW;
 use crate::analysis::{Capacity, Shape};
 use crate::recording::DeviceInfo;
 use crate::toolchain::Compiler;
@@ -106,6 +110,9 @@ pub trait Device {
     }
     /// Waits for the launches, and gives their time if it was taken on a GPU.
     fn finish(&mut self) -> Result<Option<Duration>>;
+
+    /// Calls a function of a library that works on its memory.
+    fn call(&mut self, call: &Call) -> Result<Reply>;
 
     /// Streams are numbered from 0, which is selected at first, and run side by side.
     fn select(&mut self, _stream: usize) -> Result<()> {

@@ -7,6 +7,7 @@ use std::ptr::{null, null_mut};
 use anyhow::{Context, Result, anyhow, ensure};
 use libloading::Library;
 
+use super::library::toolkit_folders;
 use crate::codegen::CUDA_PRELUDE;
 use crate::toolchain::cached;
 
@@ -33,18 +34,7 @@ impl Nvrtc {
                 .filter(|&major| major <= driver_major)
                 .map(|major| format!("libnvrtc.so.{major}"))
         };
-        let toolkits = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"]
-            .into_iter()
-            .filter_map(std::env::var_os)
-            .map(PathBuf::from);
-        let toolkits = toolkits.chain(["/usr/local/cuda", "/opt/cuda"].map(PathBuf::from));
-        let folders = toolkits.flat_map(|root| [root.join("lib64"), root.join("lib")]);
-        // The empty folder leaves the search to the dynamic linker. Python is asked last, being slow.
-        let folders = [PathBuf::new()]
-            .into_iter()
-            .chain(folders)
-            .chain(std::iter::once_with(wheel_folders).flatten());
-        folders
+        toolkit_folders("cuda_nvrtc")
             .flat_map(|folder| names().map(move |name| folder.join(name)))
             .find_map(|path| Self::open(&path).ok())
             .ok_or_else(|| anyhow!("NVRTC was not found"))
@@ -146,20 +136,4 @@ impl Nvrtc {
             Ok(bytes)
         }
     }
-}
-
-/// Where `pip install nvidia-cuda-nvrtc` puts it, for CUDA 13 and for CUDA 12.
-fn wheel_folders() -> Vec<PathBuf> {
-    let python = std::process::Command::new("python3")
-        .args(["-c", "import sys; print(*sys.path[1:], sep='\\n')"])
-        .output();
-    let paths = python
-        .map(|output| String::from_utf8_lossy(&output.stdout).into_owned())
-        .unwrap_or_default();
-    paths
-        .lines()
-        .flat_map(|path| {
-            ["nvidia/cu13/lib", "nvidia/cuda_nvrtc/lib"].map(|folder| Path::new(path).join(folder))
-        })
-        .collect()
 }

@@ -26,8 +26,9 @@ pub const DEPOT: usize = 256 << 20;
 /// The size of the shared memory. Only what is used takes any.
 pub const CHANNEL_BYTES: u64 = (STAGING_OFFSET + STAGING + DEPOT) as u64;
 
-/// The program copies with a thread for each so many bytes.
-const SHARE: usize = 1 << 20;
+/// The program copies with a thread for each so many bytes, up to a number that fills the bus.
+const SHARE: usize = 512 << 10;
+const COPIERS: usize = 12;
 
 const PROGRAM: u32 = 0;
 const RUNNER: u32 = 1;
@@ -40,6 +41,10 @@ struct Shared {
     staging: AtomicU64,
     /// When the program started and exited, in microseconds of the monotonic clock; or zero.
     lifetime: [AtomicU64; 2],
+    /// The device's addresses.
+    device: [AtomicU64; 2],
+    /// The number of the thread that asks.
+    thread: AtomicU64,
     kind: AtomicU64,
     argument: AtomicU64,
     count: AtomicU64,
@@ -59,6 +64,8 @@ pub enum Request {
     Access { address: u64, size: u64, caller: u64 },
     /// A call to one of CUDA's libraries.
     Foreign(u64, Vec<u64>),
+    /// About managed memory.
+    Heap(Vec<u64>),
     /// News of a call to OpenCL.
     OpenCl(u64, Vec<u64>),
 }
@@ -75,6 +82,11 @@ pub enum Command {
     BlockSize,
     /// Calls one of the shim's functions, by its address, with the words.
     Invoke,
+    /// A `Read` that stops where the program's memory does.
+    Peek,
+    Protect,
+    /// Calls `realloc`.
+    Reallocate,
 }
 
 /// The program has ended.
@@ -134,8 +146,18 @@ impl Channel {
     /// Has the program `Read` its memory at `address` into part of the depot, or `Write` it.
     pub fn carry(&mut self, command: Command, address: u64, part: &Range<usize>) -> Result<()> {
         let offset = (STAGING + part.start) as u64;
-        let helpers = (part.len() / SHARE).clamp(1, self.cores) - 1;
+        let helpers = (part.len() / SHARE).clamp(1, self.cores.min(COPIERS)) - 1;
         self.command(command, helpers as u64, &[address, offset, part.len() as u64]).map(drop)
+    }
+
+    pub fn announce(&self, device: Range<u64>) {
+        self.shared().device[0].store(device.start, Relaxed);
+        self.shared().device[1].store(device.end, Relaxed);
+    }
+
+    /// The number of the thread whose request is in hand.
+    pub fn thread(&self) -> u64 {
+        self.shared().thread.load(Relaxed)
     }
 
     /// Where the program sees a byte of the staging area.
@@ -158,6 +180,7 @@ impl Channel {
             (1, _) => Request::Resume(argument),
             (2, _) => Request::Leave(argument),
             (6, _) => Request::Foreign(argument, words),
+            (8, _) => Request::Heap(words),
             (7, _) => Request::OpenCl(argument, words),
             (5, &[address, size, caller]) => Request::Access { address, size, caller },
             (3, &[a, b, c, queue, caller, ref name @ ..]) => {

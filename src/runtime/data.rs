@@ -160,7 +160,7 @@ impl Runtime<'_> {
 
     fn find(&self, item: &Item, piece: &Piece) -> Result<Option<&Mapping>> {
         match self.present.overlapping(&piece.host).filter(|_| piece.length() > 0) {
-            Some(mapping) if !mapping.covers(&piece.host) => {
+            Some(mapping) if !mapping.covers(&piece.host) && !mapping.is_managed() => {
                 let mut halt = self.halt(
                     Kind::NotPresent,
                     format!("`{}` is only partly present on the device", item.text),
@@ -250,7 +250,8 @@ impl Runtime<'_> {
     }
 
     pub(super) fn attach(&mut self, piece: &Piece) -> Result<()> {
-        let Some(slot) = piece.slot else { return Ok(()) };
+        // The host sees a pointer in managed memory too, so that cannot be changed.
+        let Some(slot) = piece.slot.filter(|&slot| !self.is_managed(slot)) else { return Ok(()) };
         let target = self
             .present
             .containing(piece.host.start)
@@ -277,7 +278,8 @@ impl Runtime<'_> {
     }
 
     pub(super) fn detach(&mut self, slot: u64, finalize: bool) -> Result<()> {
-        let Some(attachment) = self.present.attachments.get_mut(&slot) else { return Ok(()) };
+        let attachment = self.present.attachments.get_mut(&slot);
+        let Some(attachment) = attachment.filter(|own| own.count > 0) else { return Ok(()) };
         attachment.count = if finalize { 0 } else { attachment.count - 1 };
         if let Attachment { count: 0, host_value, .. } = *attachment {
             self.present.attachments.remove(&slot);

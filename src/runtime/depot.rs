@@ -19,6 +19,8 @@ use super::transfer::patch;
 
 /// The depot is pinned and reused a bay at a time. No parcel is larger.
 const BAY: usize = 8 << 20;
+/// How many parcels of a synchronous copy are on the bus while the program works on another.
+const AHEAD: usize = 2;
 const LARGE: u64 = 2 << 20;
 const ALIGNMENT: usize = 64;
 
@@ -93,7 +95,7 @@ impl Runtime<'_> {
         self.meter_parcel(started)?;
         self.leave_running(Task::Copy(parcel))?;
         // To run further ahead in a synchronous copy would only pin more bays.
-        if self.streams.queue().is_none() { self.catch_up(1) } else { self.retire() }
+        if self.streams.queue().is_none() { self.catch_up(AHEAD) } else { self.retire() }
     }
 
     fn complete(&mut self) -> Result<()> {

@@ -260,6 +260,11 @@ impl Memory {
         self.stale.extend(self.allocation(address).map(|allocation| allocation.start));
     }
 
+    /// Whether it was noted so of the allocation at `start`, whose image the caller now answers for.
+    pub(super) fn take_staleness(&mut self, start: u64) -> bool {
+        self.stale.remove(&start)
+    }
+
     pub fn image(&mut self, range: Range<u64>) -> &mut [u8] {
         let base = self.device.addresses().start;
         &mut self.image[(range.start - base) as usize..(range.end - base) as usize]

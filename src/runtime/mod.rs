@@ -10,6 +10,7 @@ mod depot;
 mod environment;
 mod fault;
 mod foreign;
+mod heap;
 mod host;
 mod kernels;
 mod launch;
@@ -118,6 +119,8 @@ pub struct Runtime<'p> {
     state: u64,
     streams: Streams,
     depot: Depot,
+    foreign: foreign::Foreign,
+    heap: heap::Heap,
     environment: environment::Environment,
     /// None unless the run is profiled.
     meter: Option<meter::Meter>,
@@ -143,11 +146,14 @@ impl<'p> Runtime<'p> {
         tracker: Option<Tracker>,
     ) -> Result<Self> {
         memory.device.pin(channel.staging());
+        channel.announce(memory.device.addresses());
         let state = memory.allocate(output::STATE_BYTES)?;
         memory.device.fill(state, 0, 16)?;
         Ok(Self {
             streams: Streams::new(!memory.tracks),
             depot: Depot::default(),
+            foreign: Default::default(),
+            heap: Default::default(),
             environment: environment::Environment::initial(),
             meter: None,
             memory,
@@ -175,6 +181,7 @@ impl<'p> Runtime<'p> {
     pub fn serve(&mut self) -> Result<Step<'p>> {
         let request = self.channel.receive();
         self.meter_request();
+        self.queues.turn_to(self.channel.thread());
         let step = match request {
             Ok(request) => self.request(request),
             Err(error) => self.outlast_queues().and(Err(error)),
@@ -185,10 +192,12 @@ impl<'p> Runtime<'p> {
     fn request(&mut self, request: Request) -> Result<Step<'p>> {
         let answer = match request {
             Request::Directive(key, words) => {
+                self.lend_for_replays()?;
                 return Ok(Step::Directive(self.numbered(key)?, words));
             }
             Request::OpenCl(call, words) => return Ok(Step::OpenCl(call, words)),
-            Request::Foreign(call, words) => self.foreign(call, &words)?,
+            Request::Foreign(caller, words) => return self.foreign(caller, &words),
+            Request::Heap(words) => self.heap_request(&words)?,
             Request::Library(name, arguments) => self.library(&name, arguments)?,
             Request::Access { address, size, caller } => {
                 let found = self.confirm(address)?;
@@ -251,9 +260,9 @@ impl<'p> Runtime<'p> {
             Action::Compute { region, sizes } => {
                 if let (Some(translated), true) = (&self.plan.regions[region], wanted) {
                     let sizes = sizes.and_then(|size| Some((words[size.0] as i64).max(1) as u64));
-                    return Ok(Step::Launch(Box::new(
-                        self.begin(region, translated, items, words, sizes)?,
-                    )));
+                    let mut launch = self.begin(region, translated, items, words, sizes)?;
+                    self.share(&mut launch)?;
+                    return Ok(Step::Launch(Box::new(launch)));
                 }
                 // The host does at once what was to come after the work in a queue.
                 self.wait_for(&[])?;
@@ -297,6 +306,7 @@ impl<'p> Runtime<'p> {
 
     /// Lets the program go on.
     fn answer(&mut self, value: u64, words: &[u64]) -> Result<()> {
+        self.take_back()?;
         self.close()?;
         self.meter_answer();
         self.channel.answer(value, words);

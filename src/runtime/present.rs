@@ -39,6 +39,7 @@ pub struct Mapping {
 
 #[derive(Clone, Copy)]
 pub struct Attachment {
+    /// Zero for a pointer that was found to lead to managed memory.
     pub count: u64,
     pub host_value: u64,
     pub device_value: u64,
@@ -83,6 +84,11 @@ impl Mapping {
     /// Also for addresses outside it, such as a section's base.
     pub fn translate(&self, host: u64) -> u64 {
         self.device.wrapping_add(host.wrapping_sub(self.piece.host.start))
+    }
+
+    /// A block of the shared heap is its own copy.
+    pub fn is_managed(&self) -> bool {
+        self.device == self.piece.host.start
     }
 
     pub fn device_range(&self) -> Range<u64> {
@@ -138,11 +144,11 @@ impl Present {
             .take_while(|mapping| mapping.piece.host.end > host.start)
     }
 
-    /// The host's counterpart of device memory that lies in one mapping.
+    /// The host's counterpart of device memory that lies in one mapping. Managed memory has none.
     pub fn host_range(&self, device: &Range<u64>) -> Option<Range<u64>> {
         let mapping = self
             .at_device(device.start)
-            .filter(|mapping| device.end <= mapping.device_range().end)?;
+            .filter(|mapping| device.end <= mapping.device_range().end && !mapping.is_managed())?;
         let start = mapping.piece.host.start + (device.start - mapping.device);
         Some(start..start + (device.end - device.start))
     }

@@ -36,7 +36,12 @@ type Clock = BTreeMap<i32, u64>;
 
 #[derive(Default)]
 pub struct Queues {
+    /// That of the thread which is being served, whose number follows. Then those of the others.
     pub default: i32,
+    thread: u64,
+    defaults: BTreeMap<u64, i32>,
+    /// The queues that the program has given another's stream.
+    aliases: BTreeMap<i32, i32>,
     pending: VecDeque<Operation>,
     /// What is done by the time that each queue's next operation starts.
     clocks: BTreeMap<i32, Clock>,
@@ -55,8 +60,23 @@ impl Operation {
 impl Queues {
     /// None for synchronous work.
     pub(super) fn resolve(&self, queue: i32) -> Option<i32> {
-        Some(if matches!(queue, NO_VALUE | DEFAULT) { self.default } else { queue })
-            .filter(|&queue| queue != SYNCHRONOUS)
+        let queue = if matches!(queue, NO_VALUE | DEFAULT) { self.default } else { queue };
+        Some(self.aliases.get(&queue).map_or(queue, |other| *other))
+            .filter(|&own| own != SYNCHRONOUS)
+    }
+
+    pub(super) fn alias(&mut self, queue: i32, other: i32) {
+        let queue = if matches!(queue, NO_VALUE | DEFAULT) { self.default } else { queue };
+        let other = self.resolve(other).unwrap_or(SYNCHRONOUS);
+        self.aliases.extend((queue != SYNCHRONOUS).then_some((queue, other)));
+    }
+
+    /// Each of the host's threads has its own default queue.
+    pub(super) fn turn_to(&mut self, thread: u64) {
+        if thread != self.thread {
+            self.defaults.extend((self.default != 0).then_some((self.thread, self.default)));
+            (self.thread, self.default) = (thread, self.defaults.remove(&thread).unwrap_or(0));
+        }
     }
 
     /// The operation in hand, if it is asynchronous.
@@ -155,14 +175,31 @@ impl Runtime<'_> {
         device: u64,
         to_device: bool,
     ) -> Result<()> {
-        let words = device.next_multiple_of(4)..(device + (host.end - host.start)) / 4 * 4;
-        let Some(tags) = (if self.queues.is_idle() || words.is_empty() {
-            None
-        } else {
-            self.memory.tags(words.start)?
-        }) else {
-            return Ok(());
-        };
+        let met = self.order_access(device..device + (host.end - host.start), to_device)?;
+        if let (Some(pending), Some(span)) = (met, self.span.clone()) {
+            self.overlaps.push(Overlap { name: name.to_owned(), span, pending });
+        }
+        if let (Some(own), Some(tracker)) =
+            (self.queues.current.and(self.queues.pending.back_mut()), &mut self.tracker)
+        {
+            let state = if to_device { State::Leaving } else { State::Arriving };
+            tracker.states.replace(host.clone(), &[State::Shared], state);
+            own.host.push(host);
+        }
+        Ok(())
+    }
+
+    /// Tags device memory that the operation in hand uses, and returns a pending one that it meets.
+    pub(super) fn order_access(
+        &mut self,
+        range: Range<u64>,
+        writes: bool,
+    ) -> Result<Option<Operation>> {
+        let words = range.start.next_multiple_of(4)..range.end / 4 * 4;
+        if self.queues.is_idle() || words.is_empty() {
+            return Ok(None);
+        }
+        let Some(tags) = self.memory.tags(words.start)? else { return Ok(None) };
         let mut bytes = vec![0; (words.end - words.start) as usize];
         self.memory.device.download(tags, &mut bytes)?;
         let mut unordered = vec![None; 1 << 16];
@@ -170,33 +207,16 @@ impl Runtime<'_> {
             .unordered()
             .for_each(|operation| unordered[usize::from(operation.tag())] = Some(operation));
         let pending = |tag: [u8; 2]| unordered[usize::from(u16::from_ne_bytes(tag))];
-        let met =
-            bytes.as_chunks().0.iter().find_map(|&[a, b, c, d]| {
-                pending([a, b]).or(pending([c, d]).filter(|_| to_device))
-            });
-        if let (Some(pending), Some(span)) = (met, &self.span) {
-            self.overlaps.push(Overlap {
-                name: name.to_owned(),
-                span: span.clone(),
-                pending: pending.clone(),
-            });
-        }
-        if let (Some(own), Some(tracker)) =
-            (self.queues.current.and(self.queues.pending.back_mut()), &mut self.tracker)
-        {
-            let at = if to_device { 0 } else { 2 };
+        let met = (bytes.as_chunks().0.iter())
+            .find_map(|&[a, b, c, d]| pending([a, b]).or(pending([c, d]).filter(|_| writes)));
+        if let Some(own) = self.queues.own() {
+            let at = if writes { 0 } else { 2 };
             bytes
                 .chunks_mut(4)
                 .for_each(|word| word[at..at + 2].copy_from_slice(&own.tag().to_ne_bytes()));
             self.memory.device.upload(tags, &bytes)?;
-            tracker.states.replace(
-                host.clone(),
-                &[State::Shared],
-                if to_device { State::Leaving } else { State::Arriving },
-            );
-            own.host.push(host);
         }
-        Ok(())
+        Ok(met.cloned())
     }
 }
 

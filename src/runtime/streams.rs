@@ -62,6 +62,10 @@ impl Streams {
         Self { overlap, ..Self::default() }
     }
 
+    pub fn overlaps(&self) -> bool {
+        self.overlap
+    }
+
     pub fn queue(&self) -> Option<i32> {
         self.queue
     }

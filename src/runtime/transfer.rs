@@ -21,6 +21,9 @@ impl Runtime<'_> {
         device: u64,
         to_device: bool,
     ) -> Result<()> {
+        if self.is_managed(host.start) {
+            return Ok(());
+        }
         let is_first = to_device && item.clause != DataClause::UpdateDevice;
         let mut copy = || {
             let idle = match to_device {
@@ -87,6 +90,8 @@ impl Runtime<'_> {
     /// Each side keeps its own values of the attached pointers in what is copied.
     pub(super) fn upload(&mut self, host: Range<u64>, device: u64) -> Result<()> {
         self.await_arrivals(&host, None)?;
+        self.reclaim(&host)?;
+        self.lend(&[(device..device, true)])?;
         if self.goes_by_depot(&host) {
             return self.send(host, device);
         }
@@ -102,6 +107,8 @@ impl Runtime<'_> {
 
     pub(super) fn download(&mut self, host: Range<u64>, device: u64) -> Result<()> {
         self.await_arrivals(&host, self.streams.queue())?;
+        self.lend(&[(device..device, false)])?;
+        self.reclaim(&host)?;
         if self.goes_by_depot(&host) {
             return self.fetch(host, device);
         }
@@ -123,7 +130,8 @@ pub fn patch(
     bytes: &mut [u8],
     value: fn(&Attachment) -> u64,
 ) {
-    for (slot, attachment) in attachments.range(start..start + bytes.len() as u64) {
+    let attached = attachments.range(start..start + bytes.len() as u64);
+    for (slot, attachment) in attached.filter(|(_, attachment)| attachment.count > 0) {
         if let Some(pointer) = bytes[(slot - start) as usize..].first_chunk_mut() {
             *pointer = value(attachment).to_ne_bytes();
         }

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -15,22 +16,29 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #include "openacc.h"
 #include "shim.h"
 
-enum { PROGRAM, RUNNER, HELPERS = 7, WORDS = 8000 };
+enum { PROGRAM, RUNNER, WORDS = 8000 };
 /* The staging area, here with the depot that follows it. */
 enum { STAGING_OFFSET = 1 << 16, STAGING = (32 + 256) << 20 };
-enum request { DIRECTIVE, RESUME, LEAVE, LIBRARY, OBEYED, ACCESS, FOREIGN, OPENCL };
-enum command { ANSWER, READ, WRITE, MAP_IMAGE, RUN_REGION, CALL, PRINT, BLOCK_SIZE, INVOKE };
+enum request { DIRECTIVE, RESUME, LEAVE, LIBRARY, OBEYED, ACCESS, FOREIGN, OPENCL, HEAP };
+enum command { ANSWER, READ, WRITE, MAP_IMAGE, RUN_REGION, CALL, PRINT, BLOCK_SIZE, INVOKE, PEEK, PROTECT, REALLOCATE };
 
 static struct channel {
     unsigned turn, asleep[2], spin_microseconds;
-    accscope_word staging, started, exited, kind, argument, count, words[WORDS];
+    accscope_word staging, started, exited, device[2], thread, kind, argument, count, words[WORDS];
 } *channel;
+/* The same from the first request on, and in a child too. */
+static const struct channel *known_channel;
 
 static char *staging;
 static int doorbell, image, muted_output = -1;
@@ -39,6 +47,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static __thread int in_reference;
 /* What this thread does to memory is on the runner's behalf, and is not watched. */
 static __thread int in_shim;
+static __thread int could_be_cancelled;
 /* For watch.c: the states of the host's memory if it is watched, and where the executable lies. */
 static unsigned *directory;
 static accscope_word load_bias;
@@ -80,6 +89,7 @@ static void exchange(void) {
 /* What a region prints has been printed by the device already. */
 static void mute(void) {
     int nowhere = open("/dev/null", O_WRONLY);
+    flockfile(stdout);
     fflush(stdout);
     muted_output = dup(STDOUT_FILENO);
     dup2(nowhere, STDOUT_FILENO);
@@ -91,6 +101,7 @@ static void unmute(void) {
     dup2(muted_output, STDOUT_FILENO);
     close(muted_output);
     muted_output = -1;
+    funlockfile(stdout);
 }
 
 static accscope_word call(const char *library, void **arguments) {
@@ -101,35 +112,95 @@ static accscope_word call(const char *library, void **arguments) {
     return 1;
 }
 
-struct share {
+/* One core moves a fraction of what the bus to a GPU takes, so helpers share a large copy a slice at
+ * a time. They get none of the program's signals, and end when they have been idle for a second. */
+
+enum { SPIN_MICROSECONDS = 500, SLICE = 256 << 10 };
+
+static struct {
     char *to, *from;
     size_t size;
-};
+    int unclaimed, unfinished, helpers, asleep;
+} job;
 
-static void *copy_share(void *given) {
-    struct share *share = given;
-    return memcpy(share->to, share->from, share->size);
+#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_SEQ_CST)
+#define ADD(place, amount) __atomic_add_fetch(&(place), amount, __ATOMIC_SEQ_CST)
+
+/* Stores that pass the cache by spare reading what they overwrite. */
+static void stream(char *to, const char *from, size_t size) {
+#ifdef __SSE2__
+    size_t lead = -(size_t)to % 64;
+    if (lead < size) {
+        memcpy(to, from, lead);
+        for (to += lead, from += lead, size -= lead; size >= 64; to += 64, from += 64, size -= 64) {
+            __m128i line[4];
+            for (int part = 0; part < 4; part++) line[part] = _mm_loadu_si128((const __m128i *)from + part);
+            for (int part = 0; part < 4; part++) _mm_stream_si128((__m128i *)to + part, line[part]);
+        }
+        _mm_sfence();
+    }
+#endif
+    memcpy(to, from, size);
 }
 
-/* One core moves a fraction of what the bus to a GPU takes. The helpers are gone on return, and get
- * none of the program's signals. */
-static void copy_with(unsigned helpers, char *to, char *from, size_t size) {
-    struct share shares[HELPERS];
-    pthread_t threads[HELPERS];
-    unsigned started = 0;
-    size_t each = size / (helpers + 1);
-    if (helpers) {
-        sigset_t all, before;
-        sigfillset(&all);
-        pthread_sigmask(SIG_SETMASK, &all, &before);
-        for (; started < helpers && started < HELPERS; started++, to += each, from += each, size -= each) {
-            shares[started] = (struct share){to, from, each};
-            if (pthread_create(&threads[started], NULL, copy_share, &shares[started])) break;
-        }
-        pthread_sigmask(SIG_SETMASK, &before, NULL);
+/* The job stays as it is until every slice that was claimed is finished. */
+static int copy_slice(void) {
+    int left = LOAD(job.unclaimed);
+    while (left && !__atomic_compare_exchange_n(&job.unclaimed, &left, left - 1, 1, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)) {}
+    if (!left) return 0;
+    size_t start = (size_t)(left - 1) * SLICE, size = job.size - start < SLICE ? job.size - start : SLICE;
+    stream(job.to + start, job.from + start, size);
+    ADD(job.unfinished, -1);
+    return 1;
+}
+
+static void *help(void *nothing) {
+    in_shim = 1;
+    pthread_detach(pthread_self());
+    for (int is_wanted = 1; is_wanted;) {
+        for (long busy = microseconds(); microseconds() - busy < SPIN_MICROSECONDS;)
+            if (copy_slice()) busy = microseconds();
+            else if (microseconds() - busy > SPIN_MICROSECONDS / 4) sched_yield();
+        ADD(job.asleep, 1);
+        is_wanted = !syscall(SYS_futex, &job.unclaimed, FUTEX_WAIT_PRIVATE, 0, &(struct timespec){1, 0}) || errno != ETIMEDOUT;
+        ADD(job.asleep, -1);
     }
-    memcpy(to, from, size);
-    while (started) pthread_join(threads[--started], NULL);
+    ADD(job.helpers, -1);
+    return nothing;
+}
+
+static void hire(int helpers) {
+    sigset_t all, before;
+    pthread_t thread;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    while (LOAD(job.helpers) < helpers && !pthread_create(&thread, NULL, help, NULL)) ADD(job.helpers, 1);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+static void copy_with(int helpers, char *to, char *from, size_t size) {
+    if (!helpers) {
+        memcpy(to, from, size);
+        return;
+    }
+    job.to = to, job.from = from, job.size = size;
+    ADD(job.unclaimed, ADD(job.unfinished, (size + SLICE - 1) / SLICE));
+    if (LOAD(job.asleep)) syscall(SYS_futex, &job.unclaimed, FUTEX_WAKE_PRIVATE, helpers);
+    if (LOAD(job.helpers) < helpers) hire(helpers);
+    while (copy_slice()) {}
+    for (long start = microseconds(); LOAD(job.unfinished);)
+        if (microseconds() - start > SPIN_MICROSECONDS / 4) sched_yield();
+}
+
+/* Stages as many of these bytes as can be read. They lie in at most two pages. */
+static accscope_word peek(char *start, size_t size) {
+    size_t sure = getpagesize() - (size_t)start % getpagesize();
+    struct iovec to = {staging, size}, from[] = {{start, sure < size ? sure : size}, {start + sure, size - sure}};
+    ssize_t length = process_vm_readv(getpid(), &to, 1, from, 1 + (sure < size), 0);
+    if (length >= 0 || errno == EFAULT) return length < 0 ? 0 : length;
+    /* A container may forbid that call. */
+    memcpy(staging, start, from->iov_len);
+    return from->iov_len;
 }
 
 /* Sends what is in the channel and obeys until the runner answers, or wants the region run. */
@@ -160,6 +231,15 @@ static accscope_word converse(accscope_word *operands) {
         case INVOKE:
             channel->argument = ((accscope_word (*)(accscope_word *))channel->argument)(words);
             break;
+        case PEEK:
+            channel->argument = peek((char *)words[0], channel->argument);
+            break;
+        case PROTECT:
+            for (; words < end; words += 3) channel->argument |= mprotect((void *)words[0], words[1], words[2]);
+            break;
+        case REALLOCATE:
+            channel->argument = (accscope_word)realloc((void *)channel->argument, words[0]);
+            break;
         case PRINT:
             fwrite(staging, 1, channel->argument, stdout);
             break;
@@ -168,7 +248,10 @@ static accscope_word converse(accscope_word *operands) {
             in_shim = in_reference = channel->kind == RUN_REGION;
             if (in_reference && channel->argument) mute();
             accscope_word answer = in_reference ? 1 : channel->argument;
-            if (!in_reference) pthread_mutex_unlock(&lock);
+            if (!in_reference) {
+                pthread_mutex_unlock(&lock);
+                pthread_setcancelstate(could_be_cancelled, NULL);
+            }
             errno = saved_errno;
             return answer;
         }
@@ -176,12 +259,18 @@ static accscope_word converse(accscope_word *operands) {
 }
 
 static accscope_word ask(enum request kind, accscope_word argument, accscope_word *operands, unsigned count) {
+    static accscope_word threads;
+    static __thread accscope_word thread;
     /* A shared library's constructors run before the executable's. */
     if (!channel) accscope_connect();
     if (!channel) give_up("only the process that accscope started can use the device");
     if (count > WORDS) give_up("a directive has too many operands");
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &could_be_cancelled);
     pthread_mutex_lock(&lock);
     in_shim = 1;
+    if (!thread) thread = ++threads;
+    known_channel = channel;
+    channel->thread = thread;
     channel->kind = kind;
     channel->argument = argument;
     channel->count = count;
@@ -204,3 +293,27 @@ void accscope_resume(accscope_word directive) {
 }
 
 void accscope_leave(int *block) { ask(LEAVE, *block, NULL, 0); }
+
+int accscope_is_device(const void *address) {
+    const struct channel *known = known_channel;
+    return known && (accscope_word)address >= known->device[0] && (accscope_word)address < known->device[1];
+}
+
+/* For the stand-ins of codegen/foreign.rs. */
+accscope_word accscope_foreign(void *caller, accscope_word *words, unsigned count) {
+    return ask(FOREIGN, (accscope_word)caller - load_bias, words, count);
+}
+
+/* A stream is a word that names a queue. runtime/foreign reads it. */
+__attribute__((weak)) void *acc_get_cuda_stream(int queue) { return (void *)(0x7acc0000ul << 32 | (unsigned)queue); }
+
+__attribute__((weak)) int acc_set_cuda_stream(int queue, void *stream) {
+    accscope_word words[] = {queue, (accscope_word)stream};
+    return accscope_foreign(__builtin_return_address(0), words, 2);
+}
+
+/* For managed.c, which may be called where the runner cannot be asked. */
+accscope_word accscope_heap(accscope_word operation, accscope_word a, accscope_word b, accscope_word c) {
+    accscope_word words[] = {operation, a, b, c};
+    return channel && !channel->exited && !in_shim ? ask(HEAP, 0, words, 4) : 0;
+}

@@ -17,8 +17,10 @@ use cudarc::driver::{DriverError, result as driver};
 
 use self::clock::Clock;
 use self::stream::Stream;
+use super::library::{self, Libraries};
 use super::{
-    Argument, Device, KernelFault, KernelId, Mark, ModuleId, Nvrtc, PREFERRED_BASE, Stamp, Usage,
+    Argument, Call, Device, KernelFault, KernelId, Mark, ModuleId, Nvrtc, PREFERRED_BASE, Reply,
+    Stamp, Usage,
 };
 use crate::analysis::{Capacity, Shape};
 use crate::recording::{DeviceInfo, DeviceKind};
@@ -30,6 +32,9 @@ pub struct Cuda {
     device: sys::CUdevice,
     name: String,
     nvrtc: Nvrtc,
+    /// The major version of CUDA that the driver supports.
+    version: i32,
+    libraries: Libraries,
     streams: BTreeMap<usize, Stream>,
     selected: usize,
     clock: Clock,
@@ -94,6 +99,8 @@ impl Cuda {
             device,
             name: driver::device::get_name(device)?,
             nvrtc,
+            version: version / 1000,
+            libraries: Libraries::default(),
             clock: Clock::new(stream.for_work())?,
             stopwatch: None,
             streams: [(0, stream)].into(),
@@ -265,6 +272,19 @@ impl Device for Cuda {
         let stop = self.clock.stamp(stream)?;
         self.stream().wait()?;
         self.clock.length(start, stop).map(Some)
+    }
+
+    fn call(&mut self, call: &Call) -> Result<Reply> {
+        if call.is_synchronous {
+            self.stream().wait()?;
+        }
+        let (stream, version) = (self.work() as u64, self.version);
+        let reply =
+            self.libraries.call(call, stream, || library::find(&call.prototype, version))?;
+        if call.is_synchronous {
+            driver::ctx::synchronize().map_err(fault)?;
+        }
+        Ok(reply)
     }
 
     fn select(&mut self, stream: usize) -> Result<()> {

@@ -1,0 +1,165 @@
+//! Calls to the libraries that go with a device, made in this process.
+//!
+//! A [`Call`] is plain data that holds all the host memory which the function may use, so it can be
+//! made wherever the device is. No function is known here: on x86-64 and AArch64, numbers and
+//! pointers are passed in the same way whatever their order, so one signature serves them all.
+
+use std::collections::hash_map::{Entry, HashMap};
+use std::ffi::{CStr, c_void};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use libloading::Library;
+use serde::{Deserialize, Serialize};
+
+use super::windows::Windows;
+use crate::codegen::foreign::{Class, Prototype};
+
+/// As many as go in registers.
+const FLOATS: usize = 8;
+const WORDS: usize = 32;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Call {
+    pub prototype: Prototype,
+    pub arguments: Vec<Value>,
+    /// The function may work in any stream, so the device is idle before the call and after it.
+    pub is_synchronous: bool,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub enum Value {
+    /// The bits of a number, a device address or a handle.
+    Word(u64),
+    /// The selected stream.
+    Stream,
+    /// A pointer to these bytes.
+    Host(Vec<u8>),
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct Reply {
+    /// A string is returned as its bytes.
+    pub result: Value,
+    /// As the call has left them.
+    pub arguments: Vec<Value>,
+    /// An argument of which the function wanted more bytes than it was given.
+    pub overrun: Option<usize>,
+}
+
+#[derive(Default)]
+pub struct Libraries {
+    loaded: HashMap<String, Library>,
+    windows: Windows,
+}
+
+/// Calls `$function` with each of these `$words` as an argument of its own.
+macro_rules! spread {
+    ($function:ident, $result:ty, $floats:ident, $words:ident, $($at:literal)*) => {{
+        type Signature = unsafe extern "C" fn(
+            f64, f64, f64, f64, f64, f64, f64, f64, $(spread!(@word $at)),*
+        ) -> $result;
+        let [a, b, c, d, e, f, g, h] = $floats;
+        std::mem::transmute::<*const c_void, Signature>($function)(a, b, c, d, e, f, g, h, $($words[$at]),*)
+    }};
+    ($function:ident, $result:ty, $floats:ident, $words:ident) => {
+        spread!($function, $result, $floats, $words,
+            0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31)
+    };
+    (@word $at:literal) => { u64 };
+}
+
+impl Libraries {
+    /// `open` is asked for a library when it is first needed.
+    pub fn call(
+        &mut self,
+        Call { prototype, arguments, .. }: &Call,
+        stream: u64,
+        open: impl FnOnce() -> Result<Library>,
+    ) -> Result<Reply> {
+        let Prototype { library, name, returns, parameters, .. } = prototype;
+        let loaded = match self.loaded.entry(library.clone()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => place.insert(open()?),
+        };
+        // SAFETY: any symbol's address is a pointer.
+        let function = *unsafe { loaded.get::<*const c_void>(name.as_bytes()) }
+            .ok()
+            .with_context(|| format!("the lib{library} that was found has no `{name}`"))?;
+
+        let (mut floats, mut words) = (Vec::new(), Vec::new());
+        for (position, (value, (_, class))) in arguments.iter().zip(parameters).enumerate() {
+            match (value, class) {
+                (Value::Word(bits), Class::Float { .. }) => floats.push(f64::from_bits(*bits)),
+                (Value::Word(word), _) => words.push(*word),
+                (Value::Stream, _) => words.push(stream),
+                (Value::Host(bytes), _) => words.push(self.windows.fill(position, bytes)?),
+            }
+        }
+        ensure!(floats.len() <= FLOATS && words.len() <= WORDS, "`{name}` has too many parameters");
+        let floats: [f64; FLOATS] =
+            std::array::from_fn(|at| floats.get(at).map_or(0.0, |own| *own));
+        words.resize(WORDS, 0);
+        // SAFETY: a function ignores the arguments that it does not have, and the rest are where its
+        // prototype puts them. What it does with them is the user's affair, as a kernel's deeds are.
+        let (result, overrun) = self.windows.guard(|| unsafe {
+            if let Class::Float { .. } = returns {
+                return Value::Word(spread!(function, f64, floats, words).to_bits());
+            }
+            match spread!(function, u64, floats, words) {
+                text @ 1.. if returns.target() == Some(&Class::Char) => {
+                    Value::Host(CStr::from_ptr(text as _).to_bytes().into())
+                }
+                word => Value::Word(word),
+            }
+        });
+        let arguments = arguments.iter().enumerate().map(|(position, value)| match value {
+            Value::Host(bytes) => Value::Host(self.windows.read(position, bytes.len())),
+            other => other.clone(),
+        });
+        Ok(Reply { result, arguments: arguments.collect(), overrun })
+    }
+}
+
+/// The library of the toolkit that the header is from, or else any that the driver can run.
+pub fn find(Prototype { library, header, .. }: &Prototype, driver_major: i32) -> Result<Library> {
+    let root = header.parent().and_then(Path::parent);
+    let own = root.into_iter().flat_map(|root| [root.join("lib64"), root.join("lib")]);
+    // cuFFT's versions run one behind the toolkit's.
+    let versions = (11..=driver_major).rev().map(|major| format!(".{major}"));
+    let names: Vec<String> =
+        versions.chain([String::new()]).map(|end| format!("lib{library}.so{end}")).collect();
+    let wheel = if library == "cudart" { "cuda_runtime" } else { library };
+    let mut paths = (own.chain(toolkit_folders(wheel)))
+        .flat_map(|folder| names.iter().map(move |name| folder.join(name)));
+    // SAFETY: NVIDIA's libraries can be loaded at any time.
+    match paths.find_map(|path| unsafe { Library::new(path) }.ok()) {
+        Some(found) => Ok(found),
+        None => bail!("lib{library}.so was not found; name its folder in LD_LIBRARY_PATH"),
+    }
+}
+
+/// Where a library of CUDA's may be. `wheel` is its folder among pip's packages for CUDA 12.
+///
+/// The empty folder leaves the search to the dynamic linker. Python is asked last, being slow.
+pub fn toolkit_folders(wheel: &str) -> impl Iterator<Item = PathBuf> {
+    let roots = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"].into_iter().filter_map(std::env::var_os);
+    let roots = roots.map(PathBuf::from).chain(["/usr/local/cuda", "/opt/cuda"].map(PathBuf::from));
+    std::iter::once(PathBuf::new())
+        .chain(roots.flat_map(|root| [root.join("lib64"), root.join("lib")]))
+        .chain(std::iter::once_with(|| wheel_folders(wheel)).flatten())
+}
+
+fn wheel_folders(wheel: &str) -> Vec<PathBuf> {
+    let python = std::process::Command::new("python3")
+        .args(["-c", "import sys; print(*sys.path[1:], sep='\\n')"])
+        .output();
+    let paths = python
+        .map(|output| String::from_utf8_lossy(&output.stdout).into_owned())
+        .unwrap_or_default();
+    (paths.lines())
+        .flat_map(|path| {
+            ["cu13", wheel].map(|own| Path::new(path).join(format!("nvidia/{own}/lib")))
+        })
+        .collect()
+}
