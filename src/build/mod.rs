@@ -1,9 +1,14 @@
 //! From what the user names to an executable, and the plan that goes with it.
 
+pub mod cc;
+mod executable;
 mod flags;
 mod macros;
+mod markers;
 mod mpi;
+pub mod rebuild;
 mod recipe;
+mod record;
 mod shim;
 mod target;
 
@@ -16,7 +21,9 @@ use anyhow::Context;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use self::executable::Executable;
 pub use self::flags::{Flags, extract_flags};
+use self::rebuild::BuildCommand;
 use self::recipe::Recipe;
 use self::shim::Shim;
 pub use self::shim::headers;
@@ -24,8 +31,8 @@ pub use self::target::Target;
 use crate::plan::Plan;
 use crate::recording::{Finding, Region};
 use crate::source::Diagnostic;
-use crate::toolchain::Compiler;
-use crate::translate::{Translation, link};
+use crate::toolchain::{Compiler, output};
+use crate::translate::{Translation, Unit, link};
 
 pub type Errors = Vec<Diagnostic>;
 
@@ -61,69 +68,132 @@ struct Program {
     files: Vec<(Recipe, Vec<u8>)>,
     /// The contents of those of the user's files that are not to be read from the disk.
     sources: BTreeMap<Arc<str>, Vec<u8>>,
-    linking: Linking,
+    findings: Vec<Finding>,
+    /// None if it cannot be linked again.
+    linking: Option<Linking>,
+    original: Option<Original>,
     may_use_opencl: bool,
 }
 
+/// An executable that was made of the very same files.
+struct Original {
+    path: PathBuf,
+    /// Those that its files' host code goes by.
+    keys: Vec<u64>,
+}
+
 /// How a program is linked, but for the objects that are made of its C files.
-#[derive(Default, Serialize, Deserialize)]
 struct Linking {
     compiler: Compiler,
+    /// Where, if not here.
+    folder: Option<PathBuf>,
     arguments: Vec<OsString>,
 }
 
 /// A program whose plan is known, but whose executable may not be there yet.
 pub struct Prepared {
     pub built: Built,
-    /// Each file's host code.
-    files: Vec<(Recipe, Vec<u8>)>,
+    /// None if it is there.
+    assembly: Option<Assembly>,
+}
+
+/// What an executable is made of.
+struct Assembly {
+    files: HostCode,
     linking: Linking,
     shim: Shim,
 }
 
-/// Translates a target. Its executable will be in the folder `work`, and ready to be `checked`.
+type HostCode = Vec<(Recipe, Vec<u8>)>;
+
+/// Translates a target. Any new executable will be in the folder `work`, and ready to be `checked`.
 pub fn prepare(target: &Target, work: &Path, checked: bool) -> Result<Prepared, Errors> {
-    let Program { name, files, mut sources, linking, may_use_opencl } = target.program(work)?;
-    let has = |flag: &str| files.iter().any(|(recipe, _)| recipe.flags.has(flag));
-    // The hooks are the thread sanitizer's, which cannot stand beside another sanitizer.
-    let shim = Shim { watched: checked && !has("-fsanitize"), managed: has(flags::MANAGED) };
-    let translated = in_parallel(files, |(recipe, text)| {
-        let (unit, host) = recipe.translate(text, shim.watched)?;
-        Ok((unit, (recipe, host)))
-    })?;
-    let (units, files) = translated.into_iter().unzip();
-    let Translation { plan, regions, findings, .. } = link(units);
-    let sources = plan.files.iter().filter_map(|file| {
-        Some((file.clone(), sources.remove(file).or_else(|| std::fs::read(&**file).ok())?))
-    });
-    let built = Built {
-        sources: sources.collect(),
-        plan: Arc::new(plan),
-        regions,
-        findings,
-        executable: work.join("program"),
-        name,
-        watched: shim.watched,
-        may_use_opencl,
-    };
-    Ok(Prepared { built, files, linking, shim })
+    target.program(work)?.prepare(work, checked)
+}
+
+/// The program that a process is running. None if another version of accscope built it.
+pub fn running(process: u32) -> Result<Option<Built>, Errors> {
+    let nowhere = Path::new("");
+    let program =
+        Executable::of_process(process).map_err(one)?.program(&BTreeMap::new(), nowhere)?;
+    let Prepared { built, assembly } = program.prepare(nowhere, false)?;
+    Ok(assembly.is_none().then_some(built))
+}
+
+impl Program {
+    /// Also gives the files' keys, and their host code.
+    fn device_code(&mut self, watched: bool) -> Result<(Translation, Vec<u64>, HostCode), Errors> {
+        let translated = in_parallel(std::mem::take(&mut self.files), |(recipe, text)| {
+            let (unit, host) = recipe.translate(text, watched)?;
+            Ok((unit, (recipe, host)))
+        })?;
+        let (units, files): (Vec<Unit>, _) = translated.into_iter().unzip();
+        let keys = units.iter().map(|unit| unit.key).collect();
+        Ok((link(units), keys, files))
+    }
+
+    fn prepare(mut self, work: &Path, checked: bool) -> Result<Prepared, Errors> {
+        let has = |flag: &str| self.files.iter().any(|(recipe, _)| recipe.flags.has(flag));
+        // The hooks are the thread sanitizer's, which cannot stand beside another sanitizer.
+        let watched = checked && self.linking.is_some() && !has("-fsanitize");
+        let shim = Shim { watched, managed: has(flags::MANAGED) };
+        let (Translation { plan, regions, findings, .. }, keys, files) =
+            self.device_code(watched)?;
+        let sources = plan.files.iter().filter_map(|file| {
+            Some((file.clone(), self.sources.remove(file).or_else(|| std::fs::read(&**file).ok())?))
+        });
+        let original = self.original.filter(|original| !watched && original.keys == keys);
+        let assembly = match (&original, self.linking) {
+            (Some(_), _) => None,
+            (None, Some(linking)) => Some(Assembly { files, linking, shim }),
+            (None, None) => {
+                let error = Diagnostic::new(
+                    "this needs the program to be linked anew, but only its libraries were built by accscope",
+                );
+                return Err(one(error.help("build all of it with `accscope cc`")));
+            }
+        };
+        let built = Built {
+            sources: sources.collect(),
+            plan: Arc::new(plan),
+            regions,
+            findings: [self.findings, findings].concat(),
+            executable: original.map_or(work.join("program"), |original| original.path),
+            name: self.name,
+            watched,
+            may_use_opencl: self.may_use_opencl,
+        };
+        Ok(Prepared { built, assembly })
+    }
 }
 
 impl Prepared {
     /// Compiles and links the host code.
     pub fn finish(&self) -> Result<&Built, Errors> {
-        let Self { built, files, linking: Linking { compiler, arguments }, shim } = self;
+        self.assembly.iter().try_for_each(|assembly| assembly.make(&self.built.executable))?;
+        Ok(&self.built)
+    }
+}
+
+impl Assembly {
+    fn make(&self, executable: &Path) -> Result<(), Errors> {
+        let Self { files, linking: Linking { compiler, folder, arguments }, shim } = self;
         let objects = in_parallel(files.iter().enumerate().collect(), |(at, (recipe, host))| {
-            let object = built.executable.with_file_name(format!("{at}.o"));
+            // An application has many files, of which few change from one run to the next.
+            if recipe.folder.is_some() {
+                return recipe.compile_once(host, shim.watched);
+            }
+            let object = executable.with_file_name(format!("{at}.o"));
             recipe.compile(host, &object, shim.watched).map(|()| object)
         })?;
         let header = files.iter().find_map(|(recipe, host)| mpi::header(recipe, host));
         let mpi = header.map(|header| mpi::object(compiler, &header)).transpose().map_err(one)?;
-        let inputs = objects.into_iter().chain(mpi).chain([shim.object(compiler).map_err(one)?]);
-        let output = ["-o".into(), built.executable.clone().into()];
-        let flags = arguments.iter().cloned().chain(shim.link_flags().map(Into::into));
-        compiler.run(inputs.map(OsString::from).chain(flags).chain(output))?;
-        Ok(built)
+        let mut command = compiler.command();
+        command.args(objects).args(mpi).arg(shim.object(compiler).map_err(one)?);
+        command.args(arguments).args(shim.link_flags());
+        command.arg("-o").arg(std::path::absolute(executable).map_err(one)?);
+        folder.iter().for_each(|folder| _ = command.current_dir(folder));
+        output(&mut command).map(drop)
     }
 }
 

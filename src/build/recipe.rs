@@ -8,15 +8,16 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use super::markers::local_name;
 use super::{Errors, Flags, one, shim};
 use crate::source::BOM;
 use crate::syntax::Parsed;
-use crate::toolchain::{Compiler, output};
+use crate::toolchain::{Compiler, cached, output};
 use crate::translate::Unit;
 
 /// The reference must not fuse what the source keeps apart, and a program with no `-O` should still
 /// be checked quickly. The user's own flags come after these.
-pub const DEFAULT_FLAGS: [&str; 4] = ["-O2", "-ffp-contract=off", "-w", "-U_FORTIFY_SOURCE"];
+pub const DEFAULT_FLAGS: [&str; 3] = ["-O2", "-ffp-contract=off", "-w"];
 /// These come last. They have every access reported, with a line, and every copy made by a call.
 const WATCH_FLAGS: [&str; 5] = [
     "-g",
@@ -38,7 +39,10 @@ pub struct Recipe {
 impl Recipe {
     /// What spans call the file.
     pub fn name(&self) -> Arc<str> {
-        self.file.to_string_lossy().into()
+        match &self.folder {
+            Some(folder) => local_name(folder, &self.file),
+            None => self.file.to_string_lossy().into(),
+        }
     }
 
     /// The command that preprocesses the files that are added to it.
@@ -47,7 +51,8 @@ impl Recipe {
         let expanding = if self.compiler.is_clang() { "-fms-extensions" } else { "-fopenacc" };
         let mut command = self.compiler.command();
         command.args(["-E", "-w", expanding]).args(shim::openacc_flags()?);
-        command.args(self.flags.for_preprocessing());
+        // Fortified, the calls that a check watches would go by other names.
+        command.args(self.flags.for_preprocessing()).arg("-U_FORTIFY_SOURCE");
         self.folder.iter().for_each(|folder| _ = command.current_dir(folder));
         Ok(command)
     }
@@ -92,6 +97,21 @@ impl Recipe {
         let hooks = WATCH_FLAGS.iter().filter(|_| watched).map(OsStr::new);
         let flags = hooks.chain(["-c".as_ref(), "-o".as_ref(), object.as_os_str()]);
         self.run(host, &flags.collect::<Vec<_>>())
+    }
+
+    /// The same, unless the cache has the object.
+    pub fn compile_once(&self, host: &[u8], watched: bool) -> Result<PathBuf, Errors> {
+        let here = std::env::current_dir().unwrap_or_default();
+        let setting = [
+            self.compiler.version.as_bytes(),
+            here.as_os_str().as_encoded_bytes(),
+            &[watched.into()],
+        ];
+        let key = self.flags.iter().map(OsStr::as_encoded_bytes).chain(setting).chain([host]);
+        let compile = |object: &Path| {
+            Ok(self.compile(host, object, watched).map_err(|mut errors| errors.swap_remove(0))?)
+        };
+        cached(key, "o", compile).map_err(one)
     }
 
     fn run(&self, text: &[u8], flags: &[&OsStr]) -> Result<(), Errors> {

@@ -2,8 +2,10 @@
 
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
+use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
+use sha2::{Digest, Sha256};
 
 use crate::codegen::{HEADERS, MANAGED, SHIM, WATCH, WRAPPED};
 use crate::toolchain::{Compiler, cached};
@@ -24,12 +26,27 @@ impl Shim {
         compiler.build(&text.concat(), "o", &[&flags[..], &[headers.as_os_str()]].concat())
     }
 
+    /// The same, for the linker to take only if the program calls it.
+    pub fn archive(self, compiler: &Compiler) -> Result<PathBuf> {
+        let object = self.object(compiler)?;
+        cached([object.as_os_str().as_encoded_bytes()], "a", |archive| {
+            let status = Command::new("ar").arg("rcs").args([archive, &object]).status();
+            ensure!(status.context("cannot run `ar`")?.success(), "`ar` failed");
+            Ok(())
+        })
+    }
+
     /// What the linker needs beside the object.
     pub fn link_flags(self) -> impl Iterator<Item = String> {
         let wrapped = WRAPPED.iter().filter(move |_| self.watched);
         let libraries = "-Wl,--push-state,--as-needed -lm -ldl -lpthread -Wl,--pop-state";
         wrapped.map(|name| format!("-Wl,--wrap={name}")).chain(libraries.split(' ').map(Into::into))
     }
+}
+
+/// Tells this accscope's shim from those that speak otherwise with their runner.
+pub fn edition() -> u64 {
+    u64::from_le_bytes(Sha256::digest([SHIM, WATCH[0], MANAGED].concat()).as_chunks().0[0])
 }
 
 /// What makes a compiler's preprocessor that of an OpenACC compiler.

@@ -8,10 +8,15 @@ use std::sync::Arc;
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
+use super::executable::Executable;
+use super::flags::MANAGED;
 use super::recipe::{DEFAULT_FLAGS, Recipe, as_operand};
-use super::{Errors, Flags, Linking, Program, one};
+use super::{BuildCommand, Errors, Flags, Linking, Program, one};
 use crate::source::Diagnostic;
 use crate::toolchain::Compiler;
+
+/// Some file systems call every file executable.
+const INPUTS: [&str; 9] = ["c", "h", "o", "a", "so", "cpp", "cc", "f90", "cl"];
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Target {
@@ -22,11 +27,41 @@ pub struct Target {
     pub arguments: Vec<OsString>,
     /// The command that starts its ranks, as in `mpirun -n 4`, if it has any.
     pub launcher: Vec<OsString>,
+    /// How to bring an executable up to date with its sources.
+    pub build: Option<BuildCommand>,
     /// Contents to build in place of those that some of the files have.
     pub overlay: BTreeMap<Arc<str>, Vec<u8>>,
 }
 
 impl Target {
+    /// The executable that the target names by its path, or else as a command.
+    pub fn executable(&self) -> Option<PathBuf> {
+        let [file] = &self.files[..] else { return None };
+        if file.extension().is_some_and(|extension| INPUTS.iter().any(|own| extension == *own)) {
+            return None;
+        }
+        let here = which::which(Path::new(".").join(file))
+            .ok()
+            .map(|_| Path::new(".").join(file.strip_prefix(".").unwrap_or(file)));
+        here.or_else(|| which::which(file).ok().filter(|_| !file.exists()))
+    }
+
+    /// Runs the build command, if there is one and the executable needs it. Returns whether an
+    /// executable is left behind its sources.
+    pub fn catch_up(&self) -> anyhow::Result<bool> {
+        let is_behind = || match self.executable() {
+            Some(path) => Executable::open(&path).map(|own| !own.outdated().is_empty()),
+            None => Ok(
+                matches!(&self.files[..], [file] if !file.exists() && file.extension() != Some("c".as_ref())),
+            ),
+        };
+        match &self.build {
+            Some(command) if is_behind()? => command.run().and_then(|()| is_behind()),
+            Some(_) => Ok(false),
+            None => is_behind(),
+        }
+    }
+
     /// Whether `file` is compiled by itself, and not only included.
     pub fn compiles(&self, file: &str) -> bool {
         self.recipes().iter().any(|recipe| &*recipe.name() == file)
@@ -34,6 +69,9 @@ impl Target {
 
     /// How each C file is compiled, as far as that can be told.
     pub(super) fn recipes(&self) -> Vec<Recipe> {
+        if let Some(path) = self.executable() {
+            return Executable::open(&path).map(Executable::recipes).unwrap_or_default();
+        }
         let sources = self.files.iter().filter(|file| file.extension() == Some("c".as_ref()));
         let compiler = Compiler::find();
         sources.filter_map(|file| Some(self.recipe(file, compiler.as_ref().ok()?))).collect()
@@ -54,6 +92,30 @@ impl Target {
 
     /// Preprocesses the files. `work` is a folder for this run.
     pub(super) fn program(&self, work: &Path) -> Result<Program, Errors> {
+        // An overlay is laid on the files as they were when the run began.
+        if self.build.is_some() && self.overlay.is_empty() {
+            self.catch_up().map_err(one)?;
+        }
+        let Some(path) = self.executable() else { return self.program_of_files(work) };
+        if let Some(flag) = self.flags.iter().find(|flag| *flag != MANAGED) {
+            let message = format!(
+                "`{}` is a compiler's flag, but {} is built already",
+                flag.display(),
+                path.display()
+            );
+            return Err(one(
+                Diagnostic::new(message).help("the program's own arguments go after `--`")
+            ));
+        }
+        let mut program = Executable::open(&path).map_err(one)?.program(&self.overlay, work)?;
+        if self.flags.has(MANAGED) {
+            program.original.take_if(|original| !original.keys.is_empty());
+            program.files.iter_mut().for_each(|(recipe, _)| recipe.flags.0.push(MANAGED.into()));
+        }
+        Ok(program)
+    }
+
+    fn program_of_files(&self, work: &Path) -> Result<Program, Errors> {
         self.flags.approve().map_err(|error| vec![error])?;
         let compiler = Compiler::find().map_err(one)?;
         let (mut files, mut arguments) = (Vec::new(), Vec::<OsString>::new());
@@ -72,7 +134,7 @@ impl Target {
                 _ => {
                     return Err(vec![
                         Diagnostic::new(format!("{} is not a C source file", file.display()))
-                            .help("name the program's .c files"),
+                            .help("name the program's .c files, or its executable alone"),
                     ]);
                 }
             }
@@ -82,7 +144,7 @@ impl Target {
             name: self.files[0].file_stem().unwrap_or_default().into(),
             files,
             sources: self.overlay.clone(),
-            linking: Linking { compiler, arguments },
+            linking: Some(Linking { compiler, folder: None, arguments }),
             may_use_opencl: self.flags.has("-lOpenCL"),
             ..Program::default()
         })

@@ -8,6 +8,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::settings::Settings;
+use crate::build::rebuild::BuildCommand;
 use crate::build::{Flags, Target};
 use crate::check::{self, Tolerances};
 use crate::device::Choice;
@@ -72,6 +73,12 @@ pub enum Verb {
     /// Search for faster clauses
     #[command(after_help = TARGET_HELP)]
     Tune(super::tune::Arguments),
+    /// Stand in for the C compiler, as in: make CC="accscope cc"
+    Cc {
+        /// The compiler beneath, such as mpicc, if it is not cc; then its arguments
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+        arguments: Vec<OsString>,
+    },
     /// Say what a kind of finding means, with a faulty and a mended example
     Explain {
         /// As in `error[race]`; with none, the kinds are listed
@@ -99,8 +106,8 @@ pub enum TextOrJson {
 
 #[derive(Args)]
 pub struct Program {
-    /// The program's C files, or a recording
-    #[arg(required = true, value_name = "FILE.c")]
+    /// The program's C files, its executable, or a recording
+    #[arg(required = true, value_name = "TARGET")]
     pub files: Vec<PathBuf>,
     /// The program's own arguments
     #[arg(last = true, value_name = "ARGS")]
@@ -114,6 +121,9 @@ pub struct Program {
     /// Shuffle the emulator's threads in another way
     #[arg(long, default_value = "1", value_name = "N")]
     seed: u64,
+    /// The command that builds the program, for when its sources have changed
+    #[arg(long, value_name = "COMMAND")]
+    pub build: Option<String>,
     #[command(flatten)]
     ranks: super::ranks::Arguments,
 }
@@ -158,21 +168,35 @@ impl Program {
             files: self.files,
             flags: Flags(flags),
             arguments: self.arguments,
+            build: self
+                .build
+                .map(|text| BuildCommand { text, folder: ".".into() })
+                .or_else(Settings::build_command),
             launcher: self.ranks.launcher.unwrap_or_default().0,
             ..Target::default()
         };
         Options {
-            target,
-            device: self.device,
             seed: self.seed,
             checks,
-            profile: false,
-            tune: None,
-            snapshots: SNAPSHOTS << 20,
             time_limit: self.timeout,
-            output,
             rank: self.ranks.rank,
+            ..plain_run(target, self.device, output)
         }
+    }
+}
+
+pub fn plain_run(target: Target, device: Choice, output: Output) -> Options {
+    Options {
+        target,
+        device,
+        seed: 1,
+        checks: None,
+        profile: false,
+        tune: None,
+        snapshots: SNAPSHOTS << 20,
+        time_limit: None,
+        output,
+        rank: 0,
     }
 }
 

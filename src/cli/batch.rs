@@ -9,11 +9,12 @@ use std::time::{Duration, Instant};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::arguments::Format;
+use crate::build::{Target, rebuild};
 use crate::recording::{DeviceInfo, Event, Outcome, Recording, Severity};
 use crate::report::progress::Progress;
-use crate::report::{json, sarif, text};
+use crate::report::{escape, json, sarif, text};
 use crate::session::{Options, Session};
-use crate::source::Diagnostic;
+use crate::source::{Diagnostic, Span};
 
 const REFRESH: Duration = Duration::from_millis(100);
 
@@ -26,12 +27,23 @@ pub fn print(mut stream: impl Write, text: impl AsRef<[u8]>) {
     let _ = stream.write_all(text.as_ref()).and_then(|()| stream.flush());
 }
 
+pub fn announce_fallback(event: &Event) {
+    if let Event::Device(DeviceInfo { fallback: Some(reason), .. }) = event {
+        print(std::io::stderr(), format!("accscope: running on the emulator: {reason}\n"));
+    }
+}
+
+/// After an edit, builds an executable target again, or says that it needs to be.
+pub fn rebuild(target: &Target) -> anyhow::Result<()> {
+    if target.catch_up()? {
+        let name = escape::line(&target.files[0].to_string_lossy());
+        print(std::io::stderr(), format!("note: {name} lacks these edits. {}\n", rebuild::ADVICE));
+    }
+    Ok(())
+}
+
 pub fn run(options: Options) -> u8 {
-    let recording = record(options, |_, event| {
-        if let Some(Event::Device(DeviceInfo { fallback: Some(reason), .. })) = event {
-            print(std::io::stderr(), format!("accscope: running on the emulator: {reason}\n"));
-        }
-    });
+    let recording = record(options, |_, event| event.into_iter().for_each(announce_fallback));
     print(std::io::stderr(), text::problems(&recording, wants_color(&std::io::stderr())));
     // As a shell and timeout(1) report them.
     match recording.outcome {
@@ -71,13 +83,17 @@ pub fn report(recording: &Recording, format: Format) -> u8 {
 
 /// A recording of a run that could not start.
 pub fn refusal(error: Diagnostic) -> Recording {
+    refusals(vec![error])
+}
+
+pub fn refusals(errors: Vec<Diagnostic>) -> Recording {
     let mut recording = Recording::default();
-    if let Some(span) = &error.span
-        && let Ok(bytes) = std::fs::read(&*span.file)
-    {
-        recording.apply(Event::Source(span.file.clone(), bytes));
+    for Span { file, .. } in errors.iter().flat_map(|error| &error.span) {
+        if let Ok(bytes) = std::fs::read(&**file) {
+            recording.apply(Event::Source(file.clone(), bytes));
+        }
     }
-    recording.apply(Event::Ended(Outcome::Failed(vec![error])));
+    recording.apply(Event::Ended(Outcome::Failed(errors)));
     recording
 }
 

@@ -2,7 +2,9 @@
 //! an exit status.
 
 mod arguments;
+mod attend;
 mod batch;
+mod cc;
 mod debug;
 mod doctor;
 mod fix;
@@ -30,6 +32,14 @@ use crate::tui;
 /// Returns the exit status.
 pub fn main() -> u8 {
     let line: Vec<OsString> = std::env::args_os().collect();
+    if let Some(arguments) = cc::arguments(&line) {
+        return cc::main(arguments);
+    }
+    if let [_, verb, setting] = &line[..]
+        && verb == attend::VERB
+    {
+        return attend::main(&setting.to_string_lossy());
+    }
     if let Some(status) = ranks::as_agent(&line) {
         return status;
     }
@@ -70,6 +80,7 @@ pub fn main() -> u8 {
         }
         Some(Verb::Profile(arguments)) => profile::main(arguments, flags),
         Some(Verb::Tune(arguments)) => tune::main(arguments, flags),
+        Some(Verb::Cc { arguments }) => cc::main(&arguments),
         Some(Verb::Explain { kind }) => explain(kind.as_deref()),
         Some(Verb::Doctor { format }) => {
             let (text, works) = doctor::doctor(format);
@@ -99,7 +110,11 @@ fn on_screen(
     comparison: Comparison,
     flags: Vec<OsString>,
 ) -> Result<u8, Diagnostic> {
-    if let Some(missing) = program.files.iter().find(|file| !file.exists()) {
+    if let Some(missing) = program
+        .files
+        .iter()
+        .find(|file| !file.exists() && which::which(file).is_err() && program.build.is_none())
+    {
         let error = Diagnostic::new(format!("{} is neither a verb nor a file", missing.display()));
         return Err(error.help("`accscope --help` lists the verbs"));
     }

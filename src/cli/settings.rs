@@ -1,10 +1,12 @@
 //! `accscope.toml`.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
+use crate::build::rebuild::BuildCommand;
 use crate::check::Tolerances;
 use crate::recording::{Ignore, Kind};
 use crate::source::{Diagnostic, Span};
@@ -17,6 +19,7 @@ const VERSION: u32 = 1;
 pub struct Settings {
     /// Of the format. A file without one has version 1.
     version: Option<u32>,
+    build: Option<String>,
     pub tolerance: Tolerances,
     pub ignore: Vec<IgnoreTable>,
 }
@@ -72,6 +75,16 @@ impl Settings {
             .validate()
             .map_err(|error| Diagnostic::new(format!("{}: {error}", path.display())))?;
         Ok(settings)
+    }
+
+    /// That of the nearest file, to be run in its folder. Anyone may have left one in a folder above,
+    /// so it must be the user's own.
+    pub fn build_command() -> Option<BuildCommand> {
+        // SAFETY: it has no effects, and cannot fail.
+        let user = unsafe { libc::geteuid() };
+        let path = nearest().filter(|path| path.metadata().is_ok_and(|file| file.uid() == user))?;
+        let text = Self::load(Some(&path)).ok()?.build?;
+        Some(BuildCommand { text, folder: Path::new(".").join(path.parent()?) })
     }
 }
 

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 pub use self::cache::{cache_folder, cached};
 use crate::source::{Diagnostic, Span};
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Compiler {
     pub program: OsString,
     /// The first line of its `--version`.

@@ -14,6 +14,7 @@ use crate::report::{json, sarif, text};
 use crate::session::Options;
 
 pub fn fix(options: Options, format: Format, diff_only: bool) -> u8 {
+    let target = options.target.clone();
     let first = State::run(Edit::default(), options);
     if !first.recording.started || first.recording.exit_status() == 2 {
         return batch::report(&first.recording, format);
@@ -30,6 +31,11 @@ pub fn fix(options: Options, format: Format, diff_only: bool) -> u8 {
         Err(error) => (state, mending.failure) = (first, Some(format!("{error:#}"))),
     }
     report(&state.recording, &mending, format, diff_only);
+    if mending.written
+        && let Err(error) = batch::rebuild(&target)
+    {
+        return batch::report(&batch::refusal(error.into()), Format::Text);
+    }
     if mending.failure.is_some() { 2 } else { state.recording.exit_status() }
 }
 

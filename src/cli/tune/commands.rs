@@ -21,8 +21,8 @@ const ROUNDING: f64 = 1e-4;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Your own compiler")]
 pub struct Commands {
-    /// Builds the program from its files, in which the clauses to try then stand
-    #[arg(long, value_name = "COMMAND", requires = "run")]
+    /// `--build`, which all verbs take. It is run with the clauses to try standing in the files.
+    #[arg(skip)]
     pub build: Option<String>,
     /// Runs it; no clause is offered unless it makes this faster
     #[arg(long, value_name = "COMMAND")]

@@ -92,7 +92,8 @@ fn up_to(most: i32) -> RangedU64ValueParser<u32> {
 }
 
 pub fn main(arguments: Arguments, flags: Vec<OsString>) -> u8 {
-    let Arguments { program, apply, diff, format, search, commands } = arguments;
+    let Arguments { program, apply, diff, format, search, mut commands } = arguments;
+    commands.build = program.build.clone();
     let output = if format == Shown::Text && !diff { Output::Inherit } else { Output::Stderr };
     let options = program.options(flags, None, output);
     let mut ending = Ending { by_commands: commands.searches(), ..Ending::default() };
@@ -124,6 +125,11 @@ pub fn main(arguments: Arguments, flags: Vec<OsString>) -> u8 {
         ending.failure = written.err().map(|error| format!("{error:#}"));
     }
     ending.taken = offers;
+    if ending.written
+        && let Err(error) = batch::rebuild(&options.target)
+    {
+        return batch::report(&refusal(error.into()), Format::Text);
+    }
 
     let (stdout, stderr) = (std::io::stdout(), std::io::stderr());
     match format {
