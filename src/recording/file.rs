@@ -77,7 +77,7 @@ impl Trace {
                 | Entry::Inherit(var, _)
                 | Entry::Home(var, _)
                 | Entry::Enter(var, ..) => exists(var),
-                Entry::Hit(_) | Entry::Call | Entry::Return | Entry::Leave => true,
+                Entry::Hit(_) | Entry::Call | Entry::Return | Entry::Leave | Entry::Barrier => true,
             })
     }
 }

@@ -51,6 +51,8 @@ pub enum Entry {
     /// A trip round a parallel loop starts, with this counter.
     Enter(VarId, i64, Thread),
     Leave,
+    /// A work-item has met its group, which may have changed the memory that it shares.
+    Barrier,
 }
 
 /// By which a replay knows a step again.
