@@ -57,6 +57,8 @@ pub enum Side {
 pub struct Until {
     /// Before one of these directives, by their numbers.
     pub directives: Vec<usize>,
+    /// Before one whose number is at least this: an OpenCL kernel that has been built since.
+    pub unknown: Option<usize>,
     pub moment: Option<Moment>,
     /// Before this launch of this region.
     pub launch: Option<(usize, u64)>,
@@ -70,6 +72,7 @@ impl Until {
     /// Whether to pause before a directive.
     pub fn holds(&self, moment: Moment, directive: usize, launch: Option<(usize, u64)>) -> bool {
         self.directives.contains(&directive)
+            || self.unknown.is_some_and(|first| first <= directive)
             || self.moment.is_some_and(|wanted| wanted <= moment)
             || (launch.is_some() && self.launch == launch)
     }
