@@ -1,10 +1,13 @@
 /**
- * Preprocessed C with OpenACC directives, as an extension of tree-sitter-c.
+ * Preprocessed C with OpenACC directives, and OpenCL C, as an extension of tree-sitter-c.
  *
  * The input is not raw C. `src/syntax/prepare.rs` first rewrites it, byte for byte, so that:
  * - a typedef name is a run of `@`, which removes every ambiguity that C has;
  * - a directive ends in a backquote;
  * - line markers, other pragmas, attributes and the operands of `asm` are blank.
+ *
+ * OpenCL C adds only qualifiers. Its vector types are typedef names, a vector literal is a cast of
+ * a comma expression, and a swizzle is a member.
  *
  * Clauses are parsed by their general shape. Their names are checked later, where a misspelling
  * can get a good message. Run `./generate` after any change.
@@ -60,12 +63,14 @@ const declarations = {
 
   storage_class_specifier: _ => choice(
     'typedef', 'extern', 'static', 'auto', 'register', 'inline', '__inline', '__inline__',
-    '_Noreturn', '_Thread_local', '__thread',
+    '_Noreturn', '_Thread_local', '__thread', '__kernel',
   ),
 
   type_qualifier: _ => choice(
     'const', '__const', '__const__', 'volatile', '__volatile', '__volatile__',
     'restrict', '__restrict', '__restrict__', '_Atomic',
+    '__global', '__local', '__constant', '__private', '__generic',
+    '__read_only', '__write_only', '__read_write',
   ),
 
   primitive_type: _ => choice(

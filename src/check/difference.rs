@@ -3,6 +3,7 @@
 use super::compare::Sample;
 use super::experiment::{Cause, Suspect};
 use super::view::View;
+use crate::codegen::Site;
 use crate::recording::{Difference, Element, Finding, Kind, Severity};
 use crate::runtime::{Launch, Observations};
 
@@ -14,6 +15,13 @@ pub fn unforeseen(launch: &Launch, seen: &Observations) -> Option<Finding> {
         site.text
     );
     let finding = Finding::new(Kind::Skipped, site.span.clone(), message);
+    Some(Finding { region: Some(launch.number), ..finding })
+}
+
+pub fn too_long(launch: &Launch, seen: &Observations) -> Option<Finding> {
+    let last = seen.sites().last().filter(|_| Site::overflow(seen.sites()))?;
+    let message = "the code has too many accesses to memory, so those from here on are not checked";
+    let finding = Finding::new(Kind::Skipped, last.span.clone(), message);
     Some(Finding { region: Some(launch.number), ..finding })
 }
 
@@ -117,6 +125,13 @@ pub fn finding(
             Kind::Mismatch,
             "differs from the CPU's result",
             "The device had no room to repeat the launch, so rounding has not been ruled out.",
+        ),
+        Cause::Bug if launch.work_item().is_some() => (
+            Kind::Mismatch,
+            "differs from the CPU's result",
+            "The errors that OpenCL allows its operations cannot explain it. The kernel may rest \
+             on undefined behaviour, such as a signed overflow, a division by zero or a conversion \
+             out of range, or else the device's compiler is at fault.",
         ),
         Cause::Bug => (
             Kind::Mismatch,

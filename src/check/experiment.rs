@@ -59,7 +59,8 @@ pub fn investigate(
     suspects: &mut [Suspect],
     racy: bool,
 ) -> Result<()> {
-    if runtime.memory.device.fuses() && !racy {
+    // A work-item's results are not those of kernels that accscope can build another way.
+    if runtime.memory.device.fuses() && !racy && launch.work_item().is_none() {
         without_fusing(runtime, launch, inputs, suspects)?;
     }
     let mut cases = Vec::new();

@@ -21,13 +21,13 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use self::compare::compare;
-use self::difference::{combine, finding, skipped, unforeseen};
+use self::difference::{combine, finding, skipped, too_long, unforeseen};
 use self::experiment::{Cause, Suspect, investigate};
 pub use self::layout::{Layout, Number, Scalar};
 pub use self::tolerance::Tolerances;
 pub use self::view::{View, views};
 use crate::recording::{Finding, Kind, Severity};
-use crate::runtime::{Launch, Observations, Problem, Purpose, Runtime, Snapshot};
+use crate::runtime::{Launch, Noise, Observations, Problem, Purpose, Runtime, Snapshot};
 
 /// A later difference may be this many times one that experiments have put down to rounding.
 const LEEWAY: f64 = 8.0;
@@ -45,6 +45,35 @@ pub struct Checked {
     pub time: Option<Duration>,
     pub probe_ns: u64,
     pub findings: Vec<Finding>,
+    /// If not, the launch was too harmful to run, and memory holds the checked variant's results.
+    pub ran: bool,
+}
+
+/// The two runs of a launch that are compared.
+pub trait Sides {
+    /// Leaves its results in device memory, and gives its time if that was taken on a GPU.
+    fn on_device(&mut self, runtime: &mut Runtime, launch: &Launch) -> Result<Option<Duration>>;
+
+    /// Starts from the image, and leaves its results there.
+    fn on_cpu(&mut self, runtime: &mut Runtime, launch: &Launch) -> Result<()> {
+        OwnSides.on_cpu(runtime, launch)
+    }
+}
+
+/// The translated kernels against the user's own text, or against the IR if no C compiler takes that.
+pub struct OwnSides;
+
+impl Sides for OwnSides {
+    fn on_device(&mut self, runtime: &mut Runtime, launch: &Launch) -> Result<Option<Duration>> {
+        runtime.execute(launch, Purpose::Real)
+    }
+
+    fn on_cpu(&mut self, runtime: &mut Runtime, launch: &Launch) -> Result<()> {
+        match launch.work_item() {
+            Some(_) => runtime.run_serial(launch, Noise::Exact, 0, &[]).map(drop),
+            None => runtime.run_reference(launch),
+        }
+    }
 }
 
 pub struct Checker {
@@ -75,16 +104,29 @@ impl Checker {
         launch: &Launch,
         ordinal: u64,
     ) -> Result<Checked> {
+        self.check_on(&mut OwnSides, runtime, launch, ordinal)
+    }
+
+    /// The same, for a launch that someone else runs.
+    pub fn check_on(
+        &mut self,
+        sides: &mut dyn Sides,
+        runtime: &mut Runtime,
+        launch: &Launch,
+        ordinal: u64,
+    ) -> Result<Checked> {
         runtime.push_host_writes()?;
         runtime.refresh_image()?;
         let Some(mut inputs) = Snapshot::take(&mut runtime.memory, &launch.written)? else {
             runtime.assume_coherent(launch)?;
-            let time = runtime.execute(launch, Purpose::Real)?;
+            let time = sides.on_device(runtime, launch)?;
+            sides.on_cpu(runtime, launch)?;
             let differences = self.compare(runtime, launch, ordinal, None, false)?;
             return Ok(Checked {
                 time,
                 findings: [differences, vec![skipped(launch)]].concat(),
                 probe_ns: 0,
+                ran: true,
             });
         };
         let seen = self.observe(runtime, launch, &mut inputs)?;
@@ -96,17 +138,17 @@ impl Checker {
         );
         findings.extend(seen.incomplete.then(|| skipped(launch)));
         findings.extend(unforeseen(launch, &seen));
+        findings.extend(too_long(launch, &seen));
 
         // The checked variant has refused the accesses that would crash the plain one, or the CPU.
         let mut time = None;
-        if findings
-            .iter()
-            .any(|finding| matches!(finding.kind, Kind::OutOfBounds | Kind::NotPresent))
-        {
+        let ran = !seen.reports.iter().any(|report| report.problem.is_refused());
+        if !ran {
             launch.written.iter().for_each(|range| runtime.memory.invalidate(range.start));
         } else {
             inputs.restore(&mut runtime.memory)?;
-            time = runtime.execute(launch, Purpose::Real)?;
+            time = sides.on_device(runtime, launch)?;
+            sides.on_cpu(runtime, launch)?;
             let is_racy = findings
                 .iter()
                 .any(|finding| finding.kind == Kind::Race && finding.severity == Severity::Error);
@@ -115,7 +157,7 @@ impl Checker {
         }
         seen.unforeseen.iter().for_each(|(range, _)| runtime.memory.invalidate(range.start));
         inputs.free(&mut runtime.memory);
-        Ok(Checked { time, findings, probe_ns: seen.time_ns })
+        Ok(Checked { time, findings, probe_ns: seen.time_ns, ran })
     }
 
     /// Runs the checked variant, and runs it again to learn the other party of a race that is new.
@@ -142,7 +184,7 @@ impl Checker {
         Ok(seen)
     }
 
-    /// Runs the region on the CPU, and compares. A known race needs no experiments to explain it.
+    /// Compares the device's results with the CPU's. A known race needs no experiments to explain it.
     fn compare(
         &mut self,
         runtime: &mut Runtime,
@@ -151,7 +193,6 @@ impl Checker {
         inputs: Option<&Snapshot>,
         racy: bool,
     ) -> Result<Vec<Finding>> {
-        runtime.run_reference(launch)?;
         let views = views(launch, &runtime.present, &self.options.tolerances, true);
         let (mut new, mut familiar) = (Vec::new(), Vec::new());
         for view in &views {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::layout::{Layout, Number, Scalar};
 use super::tolerance::{Tolerance, Tolerances};
 use crate::analysis::Need;
-use crate::ir::{Float, Sharing, Type};
+use crate::ir::{Float, Sharing, Type, VarId, Variable};
 use crate::runtime::{Launch, Mapping, Present};
 
 pub struct View {
@@ -102,6 +102,21 @@ pub fn views(
 }
 
 impl View {
+    /// Of one instance of a variable that lasts only for the launch.
+    pub fn of_instance(launch: &Launch, var: VarId, range: Range<u64>) -> Self {
+        let Variable { name, ty, .. } = &launch.module[var];
+        let tolerance = |float: Float| Tolerances::default().get(name, float);
+        Self {
+            variable: name.clone(),
+            origin: range.start,
+            range,
+            name: name.clone(),
+            layout: Layout::new(launch.module, ty, &|ty| launch.size(ty)),
+            single: tolerance(Float::Single),
+            double: tolerance(Float::Double),
+        }
+    }
+
     fn offset(&self, address: u64) -> i64 {
         address.wrapping_sub(self.origin) as i64
     }

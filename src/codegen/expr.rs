@@ -50,7 +50,7 @@ impl Writer<'_> {
                 self.cast(&expr.ty, &format!("\"{}\"", escaped.collect::<String>()))
             }
             ExprKind::Load(place) => {
-                match (self.carried(place, false), self.reached(place, false, false, "0")) {
+                match (self.scalar_check(place, false), self.reached(place, false, false, "0")) {
                     (Some(check), value) => format!("({check}, {value})"),
                     (None, value) => value,
                 }
@@ -191,7 +191,7 @@ impl Writer<'_> {
 }
 
 /// The functions whose results are not rounded.
-const EXACT: [&str; 13] = [
+const EXACT: [&str; 16] = [
     "fabs",
     "fmax",
     "fmin",
@@ -205,4 +205,7 @@ const EXACT: [&str; 13] = [
     "fmod",
     "ldexp",
     "scalbn",
+    "acc_f32_of_bits",
+    "acc_f64_of_bits",
+    "nextafter",
 ];

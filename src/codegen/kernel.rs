@@ -1,10 +1,14 @@
 //! Kernels, and the statements in them that involve several threads.
 
+mod item;
+
+pub use self::item::Item;
 use super::message::{Message, OUTPUT_WORDS, TEXT_WORDS};
 use super::probe::{Probes, Site};
 use super::writer::{Variant, Writer};
 use crate::ir::{
-    Axis, Kernel, Module, Parameter, Partition, Passing, Stmt, StmtKind, Team, Type, statements,
+    Axis, Kernel, Module, Parameter, Partition, Passing, Stmt, StmtKind, Team, Type, WorkItem,
+    statements,
 };
 use crate::source::Span;
 
@@ -39,6 +43,12 @@ pub fn kernels(module: &Module, kernels: &[(String, &Kernel)], flavor: Flavor) -
         module,
         if checked { Variant::Checked(Probes::default()) } else { Variant::Plain },
     );
+    // A work-item's routines have the one kernel, and so can name its areas.
+    if let [(_, only)] = kernels
+        && WorkItem::of(&only.body).is_some()
+    {
+        writer.probe_areas(only);
+    }
     writer.routines(kernels.iter().map(|(_, kernel)| kernel.body.as_slice()));
     for (name, kernel) in kernels {
         writer.kernel(name, kernel, flavor != Flavor::Fast, |writer| writer.probe_kernel(kernel));
@@ -50,7 +60,8 @@ pub fn kernels(module: &Module, kernels: &[(String, &Kernel)], flavor: Flavor) -
         ""
     };
     let hooks = if checked { include_str!("c/probe.h") } else { "" };
-    let text = writer.finish(&library(&[inlining, hooks].concat()));
+    let more = if checked && writer.item.is_some() { include_str!("c/probe_item.h") } else { "" };
+    let text = writer.finish(&library(&[inlining, hooks, more].concat()));
     KernelText { text, messages: writer.messages, sites }
 }
 
@@ -157,6 +168,8 @@ impl Writer<'_> {
             StmtKind::LastGang(last) => {
                 self.line(format!("{} = acc_is_last_gang(acc);", self.name(*last)))
             }
+            StmtKind::WorkItem(item) => self.work_item(item, span),
+            StmtKind::GroupBarrier(fences) => self.meet(Some(fences), span),
             _ => unreachable!("the statement involves one thread"),
         }
     }

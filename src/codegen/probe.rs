@@ -1,7 +1,10 @@
 //! The checked variant's hooks in the writer, and what is known beforehand of each place they watch.
 
+mod item;
+
 use std::collections::BTreeMap;
 
+use self::item::Privates;
 use super::writer::{Variant, Writer};
 use crate::analysis::update_operator;
 use crate::ir::{
@@ -15,11 +18,12 @@ pub const DEPTH: usize = 4;
 const MOST_SITES: usize = 1 << 13;
 
 /// The flags of `acc_access`.
-const WRITES: u8 = 1;
-const ATOMIC: u8 = 2;
-const AGGREGATE: u8 = 4;
-const UNRACED: u8 = 8;
-const BIT_FIELD: u8 = 16;
+const WRITES: u16 = 1;
+const ATOMIC: u16 = 2;
+const AGGREGATE: u16 = 4;
+const UNRACED: u16 = 8;
+const BIT_FIELD: u16 = 16;
+const ALIGNMENT_SHIFT: u16 = 8;
 
 /// An access in the source.
 #[derive(Clone)]
@@ -41,6 +45,32 @@ pub struct Site {
     pub loops: Vec<ParallelLoop>,
     /// The start of the region's statement that it is in.
     pub statement: Span,
+    /// Its loops stand for the ids of a work-item.
+    pub in_work_item: bool,
+}
+
+impl Site {
+    /// One that reads, and is in no loop.
+    fn at(span: Span, text: String) -> Self {
+        Self {
+            text,
+            root: None,
+            writes: false,
+            atomic: false,
+            update: None,
+            subscripts: Vec::new(),
+            indirect: false,
+            loops: Vec::new(),
+            statement: span.clone(),
+            in_work_item: false,
+            span,
+        }
+    }
+
+    /// There are so many that some have been left unchecked.
+    pub fn overflow(sites: &[Self]) -> bool {
+        sites.len() == MOST_SITES
+    }
 }
 
 #[derive(Clone, PartialEq)]
@@ -64,6 +94,7 @@ pub struct Probes {
     carried: Vec<VarId>,
     /// The gangs' results are being combined, which waits for them all.
     unraced: bool,
+    privates: Privates,
 }
 
 /// The variable that a place is part of, or that holds the pointer which leads to it.
@@ -85,7 +116,7 @@ impl Writer<'_> {
         if let Variant::Checked(probes) = &mut self.variant { Some(probes) } else { None }
     }
 
-    pub(super) fn probe_kernel(&mut self, kernel: &Kernel) {
+    pub(super) fn probe_areas(&mut self, kernel: &Kernel) {
         let module = self.module;
         let Some(probes) = self.probes() else { return };
         // A pointer that is itself in memory has that memory for its area, and not its target.
@@ -93,8 +124,15 @@ impl Writer<'_> {
             matches!(parameter.passing, Passing::Value) == module[parameter.var].ty.is_pointer()
         });
         probes.areas = own.map(|(position, parameter)| (parameter.var, position)).collect();
+    }
+
+    pub(super) fn probe_kernel(&mut self, kernel: &Kernel) {
+        self.probe_areas(kernel);
+        let Some(probes) = self.probes() else { return };
         probes.unraced = false;
         self.line("acc_probe acc_own = acc_start_probe(acc_checks), *acc_p = &acc_own;");
+        let parameters: Vec<VarId> = kernel.parameters.iter().map(|own| own.var).collect();
+        self.describe_privates(&kernel.body, &parameters);
     }
 
     /// Writes one of the statements of a kernel's own body.
@@ -117,6 +155,7 @@ impl Writer<'_> {
                 _ => None,
             };
             probes.current = Some((stmt.span.clone(), update));
+            self.before_item_statement(stmt);
         }
     }
 
@@ -158,10 +197,9 @@ impl Writer<'_> {
         }
     }
 
-    fn site(&mut self, place: &Place, how: u8) -> Option<usize> {
+    fn site(&mut self, place: &Place, how: u16) -> Option<usize> {
         let module = self.module;
-        let probes = self.probes().filter(|probes| probes.sites.len() < MOST_SITES)?;
-        let (span, update) = probes.current.clone()?;
+        let (span, update) = self.probes()?.current.clone()?;
         let parts = || {
             place
                 .inputs()
@@ -169,8 +207,7 @@ impl Writer<'_> {
                 .filter(|input| input.ty.is_integer())
                 .flat_map(Expr::descendants)
         };
-        probes.sites.push(Site {
-            text: module.show_place(place),
+        self.add_site(Site {
             root: root(place, true),
             writes: how & WRITES != 0,
             atomic: how & ATOMIC != 0,
@@ -183,10 +220,15 @@ impl Writer<'_> {
                 part.ty.float().is_some()
                     || (matches!(part.kind, ExprKind::Load(_)) && part.as_variable().is_none())
             }),
-            loops: probes.loops.clone(),
-            statement: probes.outermost.clone().unwrap_or(span.clone()),
-            span,
-        });
+            ..Site::at(span, module.show_place(place))
+        })
+    }
+
+    fn add_site(&mut self, site: Site) -> Option<usize> {
+        let in_work_item = self.item.is_some();
+        let probes = self.probes().filter(|probes| probes.sites.len() < MOST_SITES)?;
+        let statement = probes.outermost.clone().unwrap_or(site.statement.clone());
+        probes.sites.push(Site { loops: probes.loops.clone(), statement, in_work_item, ..site });
         Some(probes.sites.len() - 1)
     }
 
@@ -199,11 +241,11 @@ impl Writer<'_> {
         atomic: bool,
         hash: &str,
     ) -> String {
-        if self.probes().is_none() || self.is_local(place) {
+        if self.probes().is_none() || (self.is_local(place) && !self.is_described(place)) {
             return self.place(place);
         }
-        let mut how = u8::from(writes) * WRITES + u8::from(atomic) * ATOMIC;
-        how |= u8::from(self.module.bit_field(place).is_some()) * BIT_FIELD;
+        let mut how = u16::from(writes) * WRITES + u16::from(atomic) * ATOMIC;
+        how |= u16::from(self.module.bit_field(place).is_some()) * BIT_FIELD;
         self.through(place, |this, whole| {
             let (address, size) = (this.address(whole), this.size_of(&whole.ty));
             this.checked_address(whole, &address, &size, how, hash)
@@ -215,17 +257,41 @@ impl Writer<'_> {
         place: &Place,
         address: &str,
         size: &str,
-        mut how: u8,
+        mut how: u16,
         hash: &str,
     ) -> String {
+        let (origin, is_item) = match &self.item {
+            Some(item) => (
+                item.origins.of(place).only().or(place.owner().filter(|_| self.is_local(place))),
+                true,
+            ),
+            None => (root(place, false), false),
+        };
+        how |= (self.alignment(place) - 1) << ALIGNMENT_SHIFT;
+        let is_local = self.is_local(place);
         let (Some(site), Some(probes)) = (self.site(place, how), self.probes()) else {
             return address.to_owned();
         };
-        let area = root(place, false)
-            .and_then(|var| probes.areas.get(&var))
-            .map_or(-1, |&position| position as i64);
-        how |= u8::from(probes.unraced) * UNRACED + u8::from(!place.ty.is_scalar()) * AGGREGATE;
-        format!("acc_access(acc_p, (void *){address}, {size}, {site}, {area}, {how}, {hash})")
+        how |= u16::from(probes.unraced) * UNRACED + u16::from(!place.ty.is_scalar()) * AGGREGATE;
+        let head = format!("acc_p, (void *){address}, {size}, {site}");
+        let area = origin.and_then(|var| probes.areas.get(&var)).filter(|_| !is_local);
+        match (area.copied(), origin) {
+            (Some(area), _) => format!("acc_access({head}, {area}, {how}, {hash})"),
+            _ if !is_item => format!("acc_access({head}, -1, {how}, {hash})"),
+            (None, Some(var)) => format!("acc_private_access({head}, {}, {how})", var.0),
+            (None, None) => format!("acc_any_access({head}, -1, {how}, {hash})"),
+        }
+    }
+
+    /// What a work-item's access must be aligned to, if that is in doubt. A vector's first component
+    /// stands for it.
+    fn alignment(&self, place: &Place) -> u16 {
+        let whole = match &place.kind {
+            PlaceKind::Field(vector, 0) if self.module.vector(&vector.ty).is_some() => vector,
+            _ => place,
+        };
+        let is_in_doubt = self.item.as_ref().is_some_and(|item| item.casts_pointers);
+        self.module.align(&whole.ty).filter(|_| is_in_doubt).unwrap_or(1) as u16
     }
 
     /// What must hold for a library function to be given these arguments, in the checked variant.
@@ -257,12 +323,17 @@ impl Writer<'_> {
         }
     }
 
-    /// An expression to evaluate at each use of a scalar that may carry a value between iterations.
-    pub(super) fn carried(&mut self, place: &Place, writes: bool) -> Option<String> {
+    /// An expression to evaluate at each use of a scalar that may have no value of its own yet.
+    pub(super) fn scalar_check(&mut self, place: &Place, writes: bool) -> Option<String> {
+        self.carried(place, writes).or_else(|| self.flagged(place, writes))
+    }
+
+    /// For one that may carry a value between iterations.
+    fn carried(&mut self, place: &Place, writes: bool) -> Option<String> {
         let var = place
             .as_variable()
             .filter(|var| self.probes().is_some_and(|probes| probes.carried.contains(var)))?;
-        let (site, set) = (self.site(place, u8::from(writes))?, format!("{}_set", self.name(var)));
+        let (site, set) = (self.site(place, u16::from(writes))?, format!("{}_set", self.name(var)));
         let problem = if writes { "ACC_CARRIED_OUT" } else { "ACC_CARRIED_IN" };
         let note = format!("{set} ? (void)0 : acc_note(*acc_p, {problem}, {site}, 0, 0, 0, 0)");
         Some(if writes { format!("({note}), {set} = 1") } else { format!("({note})") })

@@ -1,7 +1,7 @@
 //! A region's IR as one C function that runs in source order, for experiments on the CPU.
 
 use super::writer::{Variant, Writer};
-use crate::ir::{Module, Place, Region, Stmt, VarId, VarSet};
+use crate::ir::{Module, Place, Region, Stmt, VarId, VarSet, WorkItem};
 use crate::source::Span;
 
 /// How many enclosing loops a watched store reports: `ACC_DEPTH`.
@@ -29,7 +29,7 @@ pub fn serial(module: &Module, region: &Region, by_address: VarSet) -> SerialTex
     writer.routines([region.body.as_slice()].into_iter());
     writer.hooks().into_iter().for_each(|hooks| hooks.current = Some(0));
     writer.in_source_order(region, by_address, |_| {});
-    let text = [include_str!("c/cpu.h"), &writer.finish(include_str!("c/serial.h"))].concat();
+    let text = writer.cpu_prelude("") + &writer.finish(include_str!("c/serial.h"));
     let Variant::Serial(Hooks { stores, loops, .. }) = writer.variant else {
         unreachable!("it was made so")
     };
@@ -72,6 +72,19 @@ impl Writer<'_> {
             self.size_of(&place.ty)
         );
         self.line(line);
+    }
+
+    /// A work-item's stores count for its ids, whatever loops they are in.
+    pub(super) fn watched_item(&mut self, item: &WorkItem) {
+        let names = item.coordinates().iter().map(|&var| self.module[var].name.clone()).collect();
+        let Some(hooks) = self.hooks() else { return };
+        hooks.loops.push(names);
+        hooks.current = None;
+        self.line("acc_loop = 1;");
+        for (depth, &var) in item.coordinates().iter().enumerate() {
+            self.line(format!("acc_iteration[{depth}] = {};", self.name(var)));
+        }
+        self.block(&item.body);
     }
 
     /// Writes a counted loop, and keeps track of its iteration where stores are watched.

@@ -71,9 +71,9 @@ impl Writer<'_> {
         if self.traced_store(place, &value) {
             return;
         }
-        if self.is_local(place) {
+        if self.is_local(place) && !self.is_described(place) {
             let check =
-                self.carried(place, true).map_or(String::new(), |check| format!(" {check};"));
+                self.scalar_check(place, true).map_or(String::new(), |check| format!(" {check};"));
             let line = format!("{} = {value};{check}", self.place(place));
             self.line(line);
         } else if self.probes().is_some() {
@@ -164,6 +164,7 @@ impl Writer<'_> {
             call = format!("{} = {call}", self.variable(var));
         }
         self.line(format!("{guard}{call};"));
+        self.after_routine();
     }
 
     fn atomic(&mut self, place: &Place, old: VarId, value: Option<&Expr>) {

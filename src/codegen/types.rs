@@ -99,14 +99,20 @@ impl Writer<'_> {
             }
         }
         self.line(format!("{} record{} {{", self.keyword(id), id.0));
+        // Vectors get their alignment from gaps alone, so that no compiler counts on it.
+        let record = Type::Record(id);
+        let is_loose = self.holds_vector(&record);
+        let implied = |align: u64| if is_loose { 1 } else { align };
         let (mut end, mut natural): (u64, u64) = (0, 1);
         let fields = layout.fields.iter().enumerate();
         for (position, field) in fields.filter(|(_, field)| !is_flexible(&field.ty)) {
             let align = self.module.align(&field.ty).unwrap_or(1);
-            if field.offset > end.next_multiple_of(align) {
+            if field.offset > end.next_multiple_of(implied(align)) {
                 self.line(format!("    char acc_gap{position}[{}];", field.offset - end));
             }
-            end = field.offset + self.module.size(&field.ty).unwrap_or(0);
+            if !self.module[id].union {
+                end = field.offset + self.module.size(&field.ty).unwrap_or(0);
+            }
             natural = natural.max(align);
             let is_padding = field.bits.is_some() && field.name.is_empty();
             let name = if is_padding {
@@ -118,12 +124,25 @@ impl Writer<'_> {
             let declaration = self.declaration(&field.ty, &name);
             self.line(format!("    {declaration}{width};"));
         }
-        if layout.size > end.next_multiple_of(layout.align) {
+        let needs_gap = is_loose || !self.module[id].union;
+        if needs_gap && layout.size > end.next_multiple_of(implied(layout.align)) {
             self.line(format!("    char acc_gap[{}];", layout.size - end));
         }
-        match layout.align > natural {
+        match layout.align > natural && !is_loose {
             true => self.line(format!("}} __attribute__((aligned({})));", layout.align)),
             false => self.line("};"),
         }
+        if let Some((component, length)) = self.module.vector(&record) {
+            let (name, component) = (self.type_name(&record), self.type_name(component));
+            let values: Vec<String> = (0..length).map(|position| format!("s{position}")).collect();
+            let parameters = format!("{component} {}", values.join(&format!(", {component} ")));
+            let body = format!("{name} vector = {{{}}}; return vector;", values.join(", "));
+            self.line(format!("ACC_DEVICE {name} {name}_of({parameters}) {{ {body} }}"));
+        }
+    }
+
+    fn holds_vector(&self, ty: &Type) -> bool {
+        let mut fields = self.module.fields(ty).iter();
+        self.module.vector(ty).is_some() || fields.any(|own| self.holds_vector(own.ty.innermost()))
     }
 }

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::kernel::Item;
 use super::message::Message;
 use super::probe::Probes;
 use super::serial::Hooks;
 use super::trace::Tracer;
 use crate::ir::{
-    FunctionId, Module, RecordId, Spread, Stmt, VarId, VarSet, changed, declared, mentioned,
+    FunctionId, Module, RecordId, Spread, Stmt, VarId, VarSet, WorkItem, changed, declared,
+    mentioned,
 };
 
 const OWN_PART: &str = "\n/* The program's own types and code. */\n";
@@ -35,6 +37,8 @@ pub struct Writer<'a> {
     pub covered: Vec<Spread>,
     /// The globals that each routine takes after its own parameters, and whether by address.
     pub hidden: BTreeMap<FunctionId, Vec<(VarId, bool)>>,
+    /// Known once the routines are written, if the text is that of a work-item.
+    pub item: Option<Item>,
     text: String,
     depth: usize,
     names: usize,
@@ -50,6 +54,7 @@ impl<'a> Writer<'a> {
             indirect: VarSet::new(),
             covered: Vec::new(),
             hidden: BTreeMap::new(),
+            item: None,
             text: String::new(),
             depth: 0,
             names: 0,
@@ -116,7 +121,14 @@ impl<'a> Writer<'a> {
     /// Writes the routines that these blocks call.
     pub fn routines<'b>(&mut self, blocks: impl Iterator<Item = &'b [Stmt]>) {
         let module = self.module;
-        let called: BTreeSet<FunctionId> = blocks.flat_map(|block| module.callees(block)).collect();
+        let mut called = BTreeSet::new();
+        for block in blocks {
+            called.extend(module.callees(block));
+            if let Some(item) = WorkItem::of(block) {
+                self.item = Some(Item::new(module, item));
+                self.number_by(item);
+            }
+        }
         let assigned: VarSet = called.iter().flat_map(|&id| changed(&module[id].body)).collect();
         let mut heads = Vec::new();
         for &id in &called {
@@ -148,6 +160,7 @@ impl<'a> Writer<'a> {
                 hidden.iter().map(|(var, _)| var).chain(&module[id].parameters).copied().collect();
             self.braces(head, |this| {
                 this.locals(&module[id].body, &parameters.iter().copied().collect());
+                this.describe_privates(&module[id].body, &module[id].parameters);
                 this.trace_function(Some(&module[id].name), &module[id].body, parameters);
                 this.block(&module[id].body);
             });
@@ -178,8 +191,9 @@ impl<'a> Writer<'a> {
         self.define_records();
         let x87 = u8::from(cfg!(target_arch = "x86_64"));
         format!(
-            "#define ACC_X87 {x87}\n{}{library}{OWN_PART}{}{code}",
+            "#define ACC_X87 {x87}\n{}{}{library}{OWN_PART}{}{code}",
             include_str!("c/values.h"),
+            if self.item.is_some() { include_str!("c/item.h") } else { "" },
             self.text
         )
     }

@@ -6,7 +6,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Block, Region, StmtKind, VarId};
+use super::origins::Origins;
+use super::{Block, Module, Region, Stmt, StmtKind, VarId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WorkItem {
@@ -22,6 +23,8 @@ pub struct WorkItem {
     pub observes_groups: bool,
     /// One for each of the region's captures, of which the first are [`Supply::GEOMETRY`].
     pub supplies: Vec<Supply>,
+    /// The captures that point to buffers.
+    pub buffers: Vec<VarId>,
     pub body: Block,
 }
 
@@ -59,11 +62,31 @@ impl Supply {
     ];
 }
 
-impl Region {
-    pub fn work_item(&self) -> Option<&WorkItem> {
-        match &self.body.last()?.kind {
+impl WorkItem {
+    /// That of a region or of its kernel, by their body.
+    pub fn of(body: &[Stmt]) -> Option<&Self> {
+        match &body.last()?.kind {
             StmtKind::WorkItem(item) => Some(item),
             _ => None,
         }
+    }
+
+    /// The ids that number its iterations.
+    pub fn coordinates(&self) -> &[VarId] {
+        &self.ids[..self.rank]
+    }
+
+    pub fn origins(&self, module: &Module) -> Origins {
+        Origins::new(module, &self.body, self.buffers.iter().copied())
+    }
+
+    pub fn has_barriers(&self, module: &Module) -> bool {
+        module.reachable(&self.body).any(|stmt| matches!(stmt.kind, StmtKind::GroupBarrier(_)))
+    }
+}
+
+impl Region {
+    pub fn work_item(&self) -> Option<&WorkItem> {
+        WorkItem::of(&self.body)
     }
 }

@@ -1,1 +1,140 @@
 //! Which variable's memory each pointer leads to, whatever path the code takes.
+//!
+//! A pointer that a region starts with is its own origin, and stands for what it points to.
+
+use std::collections::BTreeMap;
+
+use super::{
+    Callee, Expr, ExprKind, FunctionId, Module, Place, PlaceKind, Stmt, StmtKind, Use, VarId,
+    VarSet, statements, used,
+};
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Reach {
+    pub variables: VarSet,
+    /// It may lead anywhere, since it has been kept in memory or in an integer.
+    pub is_open: bool,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Origins {
+    pointers: BTreeMap<VarId, Reach>,
+    results: BTreeMap<FunctionId, Reach>,
+}
+
+impl Reach {
+    const OPEN: Self = Self { variables: VarSet::new(), is_open: true };
+
+    fn of(var: VarId) -> Self {
+        Self { variables: [var].into(), is_open: false }
+    }
+
+    fn add(&mut self, other: Self) {
+        self.variables.extend(other.variables);
+        self.is_open |= other.is_open;
+    }
+
+    /// The variable, if there is just one.
+    pub fn only(&self) -> Option<VarId> {
+        self.variables.first().copied().filter(|_| self.variables.len() == 1 && !self.is_open)
+    }
+
+    pub fn may_be(&self, var: VarId) -> bool {
+        self.is_open || self.variables.contains(&var)
+    }
+}
+
+impl Origins {
+    /// `given` are the pointers that `body` starts with.
+    pub fn new(module: &Module, body: &[Stmt], given: impl Iterator<Item = VarId>) -> Self {
+        let routines = module.callees(body).into_iter().map(|id| (Some(id), &module[id].body[..]));
+        let blocks: Vec<_> = routines.chain([(None, body)]).collect();
+        let mut origins = Self::default();
+        origins.pointers.extend(given.map(|var| (var, Reach::of(var))));
+        let escaped = blocks.iter().flat_map(|(_, block)| used(block, &[Use::Escape]));
+        origins.pointers.extend(escaped.map(|var| (var, Reach::OPEN)));
+        loop {
+            let before = origins.clone();
+            for &(routine, block) in &blocks {
+                statements(block).for_each(|stmt| origins.follow(module, routine, stmt));
+            }
+            if origins == before {
+                return origins;
+            }
+        }
+    }
+
+    fn follow(&mut self, module: &Module, routine: Option<FunctionId>, stmt: &Stmt) {
+        match &stmt.kind {
+            StmtKind::Assign(place, value) => {
+                place.as_variable().into_iter().for_each(|var| self.flow(var, value));
+            }
+            StmtKind::Call { result, callee: Callee::Routine(id), arguments } => {
+                for (&parameter, argument) in module[*id].parameters.iter().zip(arguments) {
+                    self.flow(parameter, argument);
+                }
+                if let (Some(var), Some(reach)) = (result, self.results.get(id)) {
+                    self.pointers.entry(*var).or_default().add(reach.clone());
+                }
+            }
+            StmtKind::Return(Some(value)) if value.ty.is_pointer() => {
+                let reach = self.of_pointer(value);
+                routine
+                    .into_iter()
+                    .for_each(|id| self.results.entry(id).or_default().add(reach.clone()));
+            }
+            _ => self.pointers.extend(stmt.parts().sets.into_iter().map(|&var| (var, Reach::OPEN))),
+        }
+    }
+
+    fn flow(&mut self, var: VarId, value: &Expr) {
+        if value.ty.is_pointer() {
+            let reach = self.of_pointer(value);
+            self.pointers.entry(var).or_default().add(reach);
+        }
+    }
+
+    /// The memory that a place is part of.
+    pub fn of(&self, place: &Place) -> Reach {
+        match &place.kind {
+            // That name already stands for what the pointer leads to.
+            PlaceKind::Var(_) if place.ty.is_pointer() => Reach::OPEN,
+            PlaceKind::Var(var) => Reach::of(*var),
+            PlaceKind::Field(record, _) => self.of(record),
+            PlaceKind::Index(pointer, _) => self.of_pointer(pointer),
+        }
+    }
+
+    pub fn of_pointer(&self, pointer: &Expr) -> Reach {
+        match &pointer.kind {
+            ExprKind::Address(place) => self.of(place),
+            ExprKind::Load(place) => place
+                .as_variable()
+                .map_or(Reach::OPEN, |var| self.pointers.get(&var).cloned().unwrap_or_default()),
+            ExprKind::Cast(operand) if operand.ty.is_pointer() => self.of_pointer(operand),
+            ExprKind::Cast(operand) if operand.constant() == Some(0) => Reach::default(),
+            ExprKind::Select(_, then, otherwise) => {
+                let mut reach = self.of_pointer(then);
+                reach.add(self.of_pointer(otherwise));
+                reach
+            }
+            _ => Reach::OPEN,
+        }
+    }
+
+    /// All the memory that `body` may write through a pointer.
+    pub fn written(&self, module: &Module, body: &[Stmt]) -> Reach {
+        let mut written = Reach::default();
+        for stmt in module.reachable(body) {
+            match (&stmt.kind, stmt.parts().place) {
+                (StmtKind::Call { callee: Callee::Library(_), arguments, .. }, _) => {
+                    let pointers = arguments.iter().filter(|argument| argument.ty.is_pointer());
+                    pointers.for_each(|pointer| written.add(self.of_pointer(pointer)));
+                }
+                (_, Some(place)) if place.owner().is_none() => written.add(self.of(place)),
+                _ => {}
+            }
+        }
+        written
+    }
+}

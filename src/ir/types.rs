@@ -210,6 +210,13 @@ impl Module {
         }
     }
 
+    /// The type and the number of a vector's components.
+    pub fn vector(&self, ty: &Type) -> Option<(&Type, usize)> {
+        let is_vector = matches!(ty, Type::Record(id) if self[*id].vector);
+        let fields = self.fields(ty);
+        is_vector.then(|| (&fields[0].ty, fields.len()))
+    }
+
     /// If the place is a bit-field: its record, and its position there.
     pub fn bit_field<'p>(&self, place: &'p Place) -> Option<(&'p Place, usize)> {
         let PlaceKind::Field(record, position) = &place.kind else { return None };

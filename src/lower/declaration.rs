@@ -30,6 +30,8 @@ impl<'t> Lowerer<'t> {
                 self.scopes.bind(name, Symbol::Typedef(declarator.ty));
             } else if declarator.is_function() {
                 self.scopes.bind(name, Symbol::Function);
+            } else if let Some(space) = self.shared_space(specifiers, &declarator) {
+                self.shared_variable(space, item, declarator)?;
             } else if self.has_keyword(specifiers, "extern") || self.scopes.at_file_scope() {
                 self.global(name, declarator, value);
             } else if self.code.on_device {
@@ -38,6 +40,7 @@ impl<'t> Lowerer<'t> {
                     return Err(self.unsupported(item, format!("the static variable `{name}`")));
                 }
                 self.local(item, declarator, value)?;
+                self.note_constant(specifiers);
             } else {
                 let declarator = self.sized_by_host(declarator, value);
                 self.variable(&declarator);
@@ -79,7 +82,7 @@ impl<'t> Lowerer<'t> {
         declarator
     }
 
-    fn local(
+    pub(super) fn local(
         &mut self,
         item: Node<'t>,
         mut declarator: Declarator<'t>,
@@ -96,6 +99,9 @@ impl<'t> Lowerer<'t> {
         if let Some(obstacle) = self.module.obstacle(&declarator.ty) {
             return Err(self.unsupported(item, obstacle));
         }
+        if self.opencl.is_some() && self.module.size(&declarator.ty).is_none() {
+            return Err(self.unsupported(item, "an array whose length is not a plain constant"));
+        }
         let var = self.variable(&declarator);
         let scope = item.parent().and_then(|declaration| declaration.parent());
         self.module[var].last_line =
@@ -104,7 +110,7 @@ impl<'t> Lowerer<'t> {
         value.map_or(Ok(()), |value| self.initialize(self.module.place(var), value))
     }
 
-    fn variable(&mut self, declarator: &Declarator<'t>) -> VarId {
+    pub(super) fn variable(&mut self, declarator: &Declarator<'t>) -> VarId {
         let name = declarator.name.map(|name| self.text(name)).unwrap_or_default();
         let span = declarator.name.map_or(self.code.span.clone(), |name| self.source.span(name));
         let var = self.module.add_variable(&name, declarator.ty.clone(), span);

@@ -53,13 +53,18 @@ impl<'t> Lowerer<'t> {
     }
 
     pub(super) fn place(&mut self, node: Node<'t>) -> Result<Place> {
-        match self.operand(node)? {
-            Denoted::Place(place) => Ok(place),
+        let denoted = self.operand(node)?;
+        Ok(self.placed(denoted))
+    }
+
+    pub(super) fn placed(&mut self, denoted: Denoted) -> Place {
+        match denoted {
+            Denoted::Place(place) => place,
             // A struct that a call or an assignment gives can still have its members selected.
             Denoted::Value(value) => {
                 let var = self.temporary(value.ty.clone());
                 self.assign(self.module.place(var), value);
-                Ok(self.module.place(var))
+                self.module.place(var)
             }
         }
     }
@@ -74,7 +79,12 @@ impl<'t> Lowerer<'t> {
     }
 
     pub(super) fn condition(&mut self, node: Node<'t>) -> Result<Expr> {
-        match self.value(node)? {
+        let value = self.value(node)?;
+        self.truth(node, value)
+    }
+
+    pub(super) fn truth(&self, node: Node<'t>, value: Expr) -> Result<Expr> {
+        match value {
             Expr { kind: ExprKind::Cast(truth), .. } if truth.ty == Type::Bool => Ok(*truth),
             value => self.converted(node, value, &Type::Bool),
         }
@@ -86,6 +96,7 @@ impl<'t> Lowerer<'t> {
         match to {
             Type::Void => Ok(nothing()),
             _ if value.ty == *to => Ok(value),
+            _ if value.ty.is_arithmetic() && self.is_vector(to) => Ok(self.splat(value, to)),
             _ if value.ty.is_scalar()
                 && to.is_scalar()
                 && !mixed(to, &value.ty)
@@ -118,7 +129,7 @@ impl<'t> Lowerer<'t> {
         let value = match node.kind() {
             "identifier" => return self.identifier(node),
             "subscript_expression" => return self.subscript(node).map(Denoted::Place),
-            "field_expression" => return self.member(node).map(Denoted::Place),
+            "field_expression" => return self.member(node),
             "pointer_expression" => return self.indirection(node),
             "generic_expression" => return self.generic(node),
             "compound_literal_expression" => {
@@ -131,7 +142,11 @@ impl<'t> Lowerer<'t> {
             "binary_expression" => self.binary(node)?,
             "conditional_expression" => self.conditional(node)?,
             "assignment_expression" | "update_expression" => self.assignment(node, true)?,
-            "call_expression" => self.call(node)?,
+            "call_expression" if self.opencl.is_some() => self.opencl_call(node)?,
+            "call_expression" => match self.named_call(node) {
+                Some(place) => return Ok(Denoted::Place(place)),
+                None => self.call(node)?,
+            },
             "parenthesized_expression" => self.statement_expression(node)?,
             "comma_expression" => {
                 self.effect(self.part(node, "left")?)?;
@@ -139,7 +154,11 @@ impl<'t> Lowerer<'t> {
             }
             "cast_expression" => {
                 let ty = self.type_name(self.part(node, "type")?)?;
-                let value = self.value(self.part(node, "value")?)?;
+                let operand = self.part(node, "value")?;
+                let value = match self.is_vector(&ty) {
+                    true => self.vector_literal(operand)?,
+                    false => self.value(operand)?,
+                };
                 self.converted(node, value, &ty)?
             }
             "sizeof_expression" => {
@@ -198,6 +217,11 @@ impl<'t> Lowerer<'t> {
     fn subscript(&mut self, node: Node<'t>) -> Result<Place> {
         let mut pointer = self.value(self.part(node, "argument")?)?;
         let mut index = self.value(self.part(node, "index")?)?;
+        if let (Some((component, _)), ExprKind::Load(vector)) =
+            (self.module.vector(&pointer.ty), &pointer.kind)
+        {
+            pointer = vector.clone().address().convert(&component.clone().pointer());
+        }
         if index.ty.is_pointer() {
             std::mem::swap(&mut pointer, &mut index);
         }
@@ -221,22 +245,27 @@ impl<'t> Lowerer<'t> {
         }
     }
 
-    fn member(&mut self, node: Node<'t>) -> Result<Place> {
+    fn member(&mut self, node: Node<'t>) -> Result<Denoted> {
         let argument = self.part(node, "argument")?;
-        let record = if self.part(node, "operator")?.kind() == "->" {
-            let pointer = self.value(argument)?;
-            self.index(node, pointer, Expr::long(0))?
-        } else {
-            self.place(argument)?
-        };
         let name = self.text(self.part(node, "field")?);
+        let whole = if self.part(node, "operator")?.kind() == "->" {
+            let pointer = self.value(argument)?;
+            Denoted::Place(self.index(node, pointer, Expr::long(0))?)
+        } else {
+            self.operand(argument)?
+        };
+        if self.is_vector(whole.ty()) {
+            return self.swizzle(node, whole, &name);
+        }
+        let record = self.placed(whole);
         let path = self.member_path(&record.ty, &name).ok_or_else(|| {
             match self.module.obstacle(&record.ty) {
                 Some(obstacle) => self.unsupported(node, obstacle),
                 None => self.invalid(node, format!("there is no member named `{name}`")),
             }
         })?;
-        Ok(path.into_iter().fold(record, |record, position| self.field(record, position)))
+        let member = path.into_iter().fold(record, |record, position| self.field(record, position));
+        Ok(Denoted::Place(member))
     }
 
     /// The positions of the fields that lead to a member, through anonymous ones.
@@ -330,7 +359,11 @@ impl<'t> Lowerer<'t> {
         let test = self.part(node, "condition")?;
         let (condition, (mut then_block, then)) = match node.field("consequence") {
             Some(consequence) => {
-                (self.condition(test)?, self.collect(|this| this.value(consequence))?)
+                let value = self.value(test)?;
+                if self.is_vector(&value.ty) {
+                    return self.blend(node, value);
+                }
+                (self.truth(test, value)?, self.collect(|this| this.value(consequence))?)
             }
             None => {
                 let value = self.value(test)?;
@@ -342,7 +375,7 @@ impl<'t> Lowerer<'t> {
         let (mut else_block, otherwise) = self.collect(|this| this.value(alternative))?;
         let ty = match (&then.ty, &otherwise.ty) {
             (a, b) if a.is_arithmetic() && b.is_arithmetic() => super::operator::common_type(a, b),
-            (_, b @ Type::Void) => b.clone(),
+            (_, b) if *b == Type::Void || self.is_vector(b) => b.clone(),
             (a, b)
                 if b.is_pointer() && (!a.is_pointer() || then.uncast().constant() == Some(0)) =>
             {
@@ -373,8 +406,13 @@ impl<'t> Lowerer<'t> {
         left: Node<'t>,
         right: Node<'t>,
     ) -> Result<Expr> {
-        let left = self.condition(left)?;
-        let (mut effects, right) = self.collect(|this| this.condition(right))?;
+        let first = self.value(left)?;
+        let (mut effects, second) = self.collect(|this| this.value(right))?;
+        if self.is_vector(&first.ty) || self.is_vector(&second.ty) {
+            self.code.block.extend(effects);
+            return self.apply(left, op, first, second);
+        }
+        let (left, right) = (self.truth(left, first)?, self.truth(right, second)?);
         if effects.is_empty() {
             return Ok(left.binary(op, right).convert(&Type::INT));
         }

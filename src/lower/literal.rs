@@ -12,6 +12,7 @@ impl<'t> Lowerer<'t> {
             || text.contains(if hex { 'p' } else { 'e' })
             || text.contains(['i', 'j']);
         let value = if real { floating(&text, hex) } else { integer(&text) };
+        let value = value.map(|value| self.in_constant_precision(value));
         value.ok_or_else(|| self.unsupported(node, format!("the constant `{}`", self.text(node))))
     }
 

@@ -1,6 +1,6 @@
 //! Arithmetic and assignment, with C's conversions made explicit.
 
-use super::expr::nothing;
+use super::expr::{Denoted, nothing};
 use super::{Lowerer, Result};
 use crate::ir::{BinaryOp, Expr, Place, Type, UnaryOp};
 use crate::syntax::{Children, Node};
@@ -35,12 +35,16 @@ impl<'t> Lowerer<'t> {
     pub(super) fn unary(&mut self, node: Node<'t>) -> Result<Expr> {
         let argument = self.part(node, "argument")?;
         let operator = self.part(node, "operator")?.kind().trim_matches('_');
-        match operator {
-            "!" => return Ok(self.condition(argument)?.unary(UnaryOp::Not).convert(&Type::INT)),
-            "&&" => return Err(self.unsupported(node, "the address of a label")),
-            _ => {}
+        if operator == "&&" {
+            return Err(self.unsupported(node, "the address of a label"));
         }
         let value = self.value(argument)?;
+        if self.is_vector(&value.ty) {
+            return self.vector_unary(node, operator, value);
+        }
+        if operator == "!" {
+            return Ok(self.truth(argument, value)?.unary(UnaryOp::Not).convert(&Type::INT));
+        }
         if !value.ty.is_arithmetic() {
             return Err(self.invalid(argument, "expected a number"));
         }
@@ -90,12 +94,16 @@ impl<'t> Lowerer<'t> {
         if left.ty.is_pointer() || right.ty.is_pointer() {
             return self.pointer_arithmetic(node, op, left, right);
         }
+        if self.is_vector(&left.ty) || self.is_vector(&right.ty) {
+            return self.vector_binary(node, op, left, right);
+        }
         if !left.ty.is_arithmetic() || !right.ty.is_arithmetic() {
             return Err(self.invalid(node, format!("`{}` needs numbers", op.symbol())));
         }
         if matches!(op, BinaryOp::Shl | BinaryOp::Shr) {
             let (ty, count) = (promoted(&left.ty), promoted(&right.ty));
-            return Ok(left.convert(&ty).binary(op, right.convert(&count)));
+            let count = self.shift_count(right.convert(&count), &ty);
+            return Ok(left.convert(&ty).binary(op, count));
         }
         let ty = common_type(&left.ty, &right.ty);
         let result = left.convert(&ty.computed()).binary(op, right.convert(&ty.computed()));
@@ -151,7 +159,14 @@ impl<'t> Lowerer<'t> {
     }
 
     pub(super) fn assignment(&mut self, node: Node<'t>, wanted: bool) -> Result<Expr> {
-        let mut place = self.target(self.assigned(node)?)?;
+        let target = self.assigned(node)?.unwrapped();
+        let mut place = match target.kind() {
+            "field_expression" => match self.operand(target)? {
+                Denoted::Value(swizzle) => return self.assign_components(node, swizzle),
+                Denoted::Place(place) => place,
+            },
+            _ => self.target(target)?,
+        };
         if wanted {
             self.pin(&mut place);
         }

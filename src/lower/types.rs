@@ -77,7 +77,7 @@ impl<'t> Lowerer<'t> {
             None if has("float") => Type::Float(Float::Single),
             None if has("double") && has("long") => Type::Float(Float::Extended),
             None if has("double") || words == ["complex"] => Type::DOUBLE,
-            None if words == ["char"] => Type::CHAR,
+            None if words == ["char"] && self.opencl.is_none() => Type::CHAR,
             None if has("char") => int(1),
             None if has("short") => int(2),
             None => int(if has("long") { 8 } else { 4 }),
@@ -137,7 +137,7 @@ impl<'t> Lowerer<'t> {
 
     pub(super) fn constant(&mut self, node: Node<'t>) -> Option<i64> {
         let (effects, value) = self.collect(|this| this.value(node)).ok()?;
-        value.constant().filter(|_| effects.is_empty())
+        value.evaluate(&|var| self.known_constant(var)).filter(|_| effects.is_empty())
     }
 
     fn record(&mut self, specifier: Node<'t>, declaration: Node<'t>) -> Result<Type> {

@@ -180,7 +180,7 @@ impl<'a> Server<'a> {
                 && (checks.launches.is_empty()
                     || checks.launches.iter().any(|range| range.contains(&ordinal)))
         });
-        let Checked { time, probe_ns, findings } = if is_checked {
+        let Checked { time, probe_ns, findings, .. } = if is_checked {
             self.checker.check(&mut self.runtime, &launch, ordinal)?
         } else {
             self.runtime.assume_coherent(&launch)?;

@@ -215,6 +215,7 @@ impl Runtime<'_> {
             .zip(compiled.kernels.get(&launch.number).into_iter().flatten())
         {
             let shape = match self.assumptions_hold(launch, kernel) {
+                _ if launch.work_item().is_some() => launch.groups(),
                 true if build.flavor == Flavor::Checked => {
                     Shape::exposing(kernel, launch.sizes, capacity, &size)
                 }

@@ -9,6 +9,7 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use super::kernels::{Calls, Compiled};
+use super::launch::Access;
 use super::words::{bytes, words};
 use super::{Launch, Runtime};
 use crate::codegen::{DEPTH, Flavor, Site};
@@ -21,7 +22,9 @@ const COUNTS: usize = 7;
 const UNORDERED: usize = COUNTS + (REPORTS + WITNESSES) * REPORT_WORDS;
 const HEAD_WORDS: usize = UNORDERED + (1 << 10);
 const AREAS_OFFSET: u64 = 8 * HEAD_WORDS as u64 + (4 << 13) + (2 << 16);
-const AREA_WORDS: usize = 8;
+const AREA_WORDS: usize = 11;
+/// `ACC_PRIVATE_AREA`.
+const PRIVATE: u64 = 1 << 32;
 /// A writer and two readers.
 const SHADOW_BYTES: u64 = 24;
 
@@ -39,6 +42,18 @@ pub enum Problem {
     CarriedOut,
     /// Another queue may still be working on it.
     Unwaited,
+    /// The work-item is at a barrier, or at the kernel's end, and its group's first is at another.
+    Diverged,
+    Misaligned,
+    /// The buffer's flags do not allow it.
+    Forbidden,
+}
+
+impl Problem {
+    /// Whether the checked variant has kept it from happening, since it may end or hang a launch.
+    pub fn is_refused(self) -> bool {
+        matches!(self, Self::Outside | Self::Unmapped | Self::Diverged | Self::Misaligned)
+    }
 }
 
 /// The first time that a site had a problem.
@@ -65,8 +80,28 @@ pub struct Area {
     pub range: Range<u64>,
     /// The private or local variable whose memory it is.
     pub temporary: Option<VarId>,
+    pub access: Access,
     shadow: u64,
     shift: u64,
+    /// For a work-group's local memory: how far apart the instances are, and their size.
+    instances: Option<(u64, u64)>,
+}
+
+impl Area {
+    /// The area that a report's words name. Of local memory, that is the instance in question.
+    fn reported(launch: &Launch, areas: &[Self], words: &[u64]) -> Self {
+        let (is_refused, address, number, start) = (words[0] == 0, words[2], words[3], words[4]);
+        if number & PRIVATE != 0 {
+            let var = VarId((number - PRIVATE) as usize);
+            let range = start..start + launch.size(&launch.module[var].ty);
+            return Self { range, temporary: Some(var), ..Self::default() };
+        }
+        let area = areas[number as usize].clone();
+        let Some((stride, bytes)) = area.instances else { return area };
+        let start =
+            if is_refused { start } else { address - (address - area.range.start) % stride };
+        Self { range: start..start + bytes, ..area }
+    }
 }
 
 pub struct Observations {
@@ -139,10 +174,9 @@ impl Runtime<'_> {
     ) -> Result<()> {
         let sorted = self.areas(launch, calls, kernel, &mut seen.incomplete)?;
         let own = kernel.parameters.iter().map(|parameter| {
-            let bound = launch
-                .captures()
-                .find(|(capture, ..)| capture.var == parameter.var)
-                .and_then(|(.., bound)| bound.memory.clone());
+            let bound = launch.captures().find(|(capture, ..)| capture.var == parameter.var);
+            let (bound, access) =
+                bound.map(|(.., bound)| (bound.memory.clone(), bound.access)).unwrap_or_default();
             let temporary = calls
                 .temporaries
                 .iter()
@@ -160,7 +194,7 @@ impl Runtime<'_> {
             } else {
                 ((range.start - whole.range.start) >> whole.shift) * SHADOW_BYTES
             };
-            Area { range, shadow: whole.shadow + skipped, ..whole }
+            Area { range, access, shadow: whole.shadow + skipped, ..whole }
         });
         let areas: Vec<Area> =
             own.chain([Area::default()]).chain(sorted.values().cloned()).collect();
@@ -185,7 +219,7 @@ impl Runtime<'_> {
             (slot[2], slot[4]) = (race.address, race.other_word);
         }
         let mut table = Vec::new();
-        for Area { range, temporary, shadow, shift } in &areas {
+        for Area { range, temporary, access, shadow, shift, instances } in &areas {
             let tags = if self.queues.is_idle() || temporary.is_some() {
                 None
             } else {
@@ -193,12 +227,16 @@ impl Runtime<'_> {
             };
             let (validity, tags) =
                 (self.memory.validity(range.start).unwrap_or(0), tags.unwrap_or(0));
-            let plain = if validity != 0 && *shadow == 0 && tags == 0 {
-                range.end - range.start
-            } else {
-                0
+            let forbidden = match access {
+                Access::ReadWrite => 0,
+                Access::WriteOnly => 1,
+                Access::ReadOnly => 2,
             };
+            let is_plain = validity != 0 && *shadow == 0 && tags == 0 && forbidden != 1;
+            let plain = if is_plain && instances.is_none() { range.end - range.start } else { 0 };
+            let (stride, bytes) = instances.unwrap_or_default();
             table.extend([range.start, range.end, validity, *shadow, *shift, 0, tags, plain]);
+            table.extend([stride, bytes, forbidden]);
         }
         let log = self.memory.allocate(AREAS_OFFSET + 8 * table.len() as u64)?;
         let device = &mut self.memory.device;
@@ -223,11 +261,12 @@ impl Runtime<'_> {
             use Problem::*;
             seen.reports.push(Report {
                 problem: [
-                    Outside, Unmapped, Unset, Old, Race, SameValue, CarriedIn, CarriedOut, Unwaited,
+                    Outside, Unmapped, Unset, Old, Race, SameValue, CarriedIn, CarriedOut,
+                    Unwaited, Diverged, Misaligned, Forbidden,
                 ][words[0] as usize],
                 site: words[1] as usize,
                 address: words[2],
-                area: areas[words[3] as usize].clone(),
+                area: Area::reported(launch, &areas, words),
                 iteration: iteration(words),
                 other_site: (words[5] >> 3) as usize % (1 << 13),
                 other_iteration: None,
@@ -265,7 +304,8 @@ impl Runtime<'_> {
         incomplete: &mut bool,
     ) -> Result<BTreeMap<u64, Area>> {
         let area = |range: Range<u64>, temporary: Option<VarId>| {
-            (range.start, Area { range, temporary, shadow: 0, shift: 0 })
+            let instances = temporary.and_then(|var| launch.local_instances(var));
+            (range.start, Area { range, temporary, instances, ..Area::default() })
         };
         let mut areas: BTreeMap<u64, Area> =
             self.memory.tracked().map(|range| area(range, None)).collect();
@@ -275,6 +315,10 @@ impl Runtime<'_> {
                 .and_then(|allocation| areas.remove(&allocation.start));
             areas.extend([area(mapping.device_range(), None)]);
         }
+        // A work-item can name only its arguments, whose sizes are known to the byte.
+        if launch.work_item().is_some() {
+            areas = launch.reached.iter().map(|range| area(range.clone(), None)).collect();
+        }
         areas
             .extend(calls.temporaries.iter().map(|(var, memory)| area(memory.clone(), Some(*var))));
 
@@ -283,6 +327,11 @@ impl Runtime<'_> {
             .map(|(capture, ..)| granule(launch.module, &launch.module[capture.var].ty, 0))
             .min()
             .unwrap_or(1);
+        // A work-item may write smaller parts through a cast.
+        let item = launch.work_item().map_or(&[][..], |item| &item.body);
+        let stores = launch.module.reachable(item).filter_map(|stmt| stmt.parts().place);
+        let stored = stores.filter(|place| place.owner().is_none());
+        let stored = stored.map(|place| granule(launch.module, &place.ty, 3)).min().unwrap_or(8);
         let is_shared = |var: VarId| {
             let parameter = kernel.parameters.iter().find(|parameter| parameter.var == var);
             parameter.is_some_and(|parameter| {
@@ -299,6 +348,7 @@ impl Runtime<'_> {
                 None if may_write(launch, &area.range) => finest,
                 _ => continue,
             };
+            let size = size.min(stored);
             let bytes = (end - start).div_ceil(size) * SHADOW_BYTES;
             match self.memory.try_allocate(bytes)? {
                 Some(shadow) => {

@@ -18,6 +18,8 @@ use crate::source::Span;
 pub struct Trap {
     pub shown: Breakpoint,
     pub target: Target,
+    /// What the user asked for, until the program builds a kernel with that line.
+    pending: Option<Place>,
 }
 
 impl Debugger {
@@ -26,28 +28,18 @@ impl Debugger {
         place: &Place,
         condition: Option<String>,
     ) -> Result<Reply> {
-        let all = self.all_symbols()?;
-        let directives = self.driver.recording.plan.iter().flat_map(|plan| &plan.directives);
-        let points = all
-            .iter()
-            .flat_map(|symbols| &symbols.points)
-            .filter(|point| point.kind.takes_breakpoints());
-        let mut lines: Vec<&Span> =
-            points.map(|point| &point.span).chain(directives.map(|own| &own.span)).collect();
-        lines.retain(|span| place.covers(&span.file));
-        let shown = match &self.position {
-            Position::Launch(followed, step) => Some(&followed.device.point(*step).span.file),
-            _ => None,
-        };
-        let nearest = lines.into_iter().min_by_key(|span| {
-            (span.line.abs_diff(place.line), span.line < place.line, Some(&span.file) != shown)
-        });
+        let (all, nearest) = (self.all_symbols()?, self.nearest(place)?);
+        if nearest.is_none() && self.may_be_built(place) {
+            let span =
+                Span { file: place.file.as_deref().unwrap_or_default().into(), line: place.line };
+            let reply = self.add_trap(Some(span), condition, Target::default());
+            self.traps.last_mut().into_iter().for_each(|trap| trap.pending = Some(place.clone()));
+            return Ok(reply);
+        }
         let file = place.file.as_deref().unwrap_or("the program");
-        let span = nearest
-            .with_context(|| {
-                format!("{file} has no directive, and no code that runs on the device")
-            })?
-            .clone();
+        let span = nearest.with_context(|| {
+            format!("{file} has no directive, and no code that runs on the device")
+        })?;
         ensure!(
             span.line == place.line,
             "line {} has no device code or data directive; the nearest that has is {span}",
@@ -66,6 +58,46 @@ impl Debugger {
         Ok(self.add_trap(Some(span), condition, Target::default()))
     }
 
+    /// The line of that file that can take a breakpoint, and is nearest to the one asked for.
+    fn nearest(&mut self, place: &Place) -> Result<Option<Span>> {
+        let all = self.all_symbols()?;
+        let directives = self.driver.recording.plan.iter().flat_map(|plan| &plan.directives);
+        let points = all
+            .iter()
+            .flat_map(|symbols| &symbols.points)
+            .filter(|point| point.kind.takes_breakpoints());
+        let mut lines: Vec<&Span> =
+            points.map(|point| &point.span).chain(directives.map(|own| &own.span)).collect();
+        lines.retain(|span| place.covers(&span.file));
+        let shown = match &self.position {
+            Position::Launch(followed, step) => Some(&followed.device.point(*step).span.file),
+            _ => None,
+        };
+        let nearest = lines.into_iter().min_by_key(|span| {
+            (span.line.abs_diff(place.line), span.line < place.line, Some(&span.file) != shown)
+        });
+        Ok(nearest.cloned())
+    }
+
+    /// Whether the place may be in OpenCL code, which is known only once the program has built it.
+    fn may_be_built(&self, place: &Place) -> bool {
+        let has_directives = self.driver.recording.plan.iter().any(|plan| !plan.keys.is_empty());
+        let is_opencl = place.file.as_ref().is_some_and(|file| file.ends_with(".cl"));
+        self.driver.options.is_some() && (is_opencl || !has_directives)
+    }
+
+    /// Gives their lines to the breakpoints that have waited for them.
+    pub(super) fn place_pending(&mut self) -> Result<()> {
+        for position in 0..self.traps.len() {
+            let Some(place) = self.traps[position].pending.clone() else { continue };
+            if let Some(span) = self.nearest(&place)?.filter(|span| span.line == place.line) {
+                let trap = &mut self.traps[position];
+                (trap.shown.span, trap.pending) = (Some(span), None);
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn add_trap(
         &mut self,
         span: Option<Span>,
@@ -75,7 +107,7 @@ impl Debugger {
         self.last_number += 1;
         self.has_new_trap = true;
         let shown = Breakpoint { number: self.last_number, span, expression };
-        self.traps.push(Trap { shown: shown.clone(), target });
+        self.traps.push(Trap { shown: shown.clone(), target, pending: None });
         Reply::Breakpoint(shown)
     }
 
@@ -92,6 +124,7 @@ impl Debugger {
 
     /// Those of the region's lines that have a breakpoint, with or without a condition.
     pub(super) fn traps_in(&mut self, region: usize, conditional: bool) -> Result<Vec<Breakpoint>> {
+        self.place_pending()?;
         let mut traps = self.breakpoints();
         traps.retain(|trap| trap.span.is_some() && trap.expression.is_some() == conditional);
         if !traps.is_empty() {

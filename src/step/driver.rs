@@ -134,7 +134,7 @@ impl Driver {
         }
     }
 
-    /// The first moment after `past` at one of these directives.
+    /// The first moment after `past` at one of these directives, or at one that the plan lacks so far.
     pub fn next_moment(&mut self, past: Option<Moment>, directives: &[usize]) -> Result<Moment> {
         let first = past.map_or(0, |past| past + 1);
         let mut known = (first..self.timeline.len())
@@ -143,7 +143,8 @@ impl Driver {
             (Some(moment), _) => Ok(moment),
             (None, Some(outcome)) if self.is_whole => Err(Ended(outcome.clone()).into()),
             _ => {
-                let until = Until { directives: directives.to_vec(), ..Until::default() };
+                let unknown = Some(self.plan()?.directives.len());
+                let until = Until { directives: directives.to_vec(), unknown, ..Until::default() };
                 Ok(self.advance(first.max(self.timeline.len()), &until)?.moment)
             }
         }

@@ -199,11 +199,12 @@ impl Path {
                 }
             }
         };
-        // Past either end of a parallel loop, other iterations may have written what is shared.
+        // Past a barrier, or either end of a parallel loop, other iterations may have written what is shared.
         let is_shared =
             self.trace.shared.iter().any(|own| own.start < range.end && range.start < own.end);
-        let holds =
-            |entry: &&Entry| !is_shared || !matches!(entry, Entry::Enter(..) | Entry::Leave);
+        let holds = |entry: &&Entry| {
+            !is_shared || !matches!(entry, Entry::Enter(..) | Entry::Leave | Entry::Barrier)
+        };
         let (before, after) = self.trace.entries.split_at(self.steps[step].entries.start);
         self.entries(step).iter().take_while(holds).for_each(|entry| take(entry, Role::Write));
         before.iter().rev().take_while(holds).for_each(|entry| take(entry, Role::Prior));

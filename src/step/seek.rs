@@ -49,10 +49,16 @@ impl Debugger {
 
     fn later(&mut self) -> Result<Option<Reply>> {
         self.ensure_running()?;
-        let (mut moment, directives) = (self.moment()?, self.trapped_directives()?);
+        let (mut moment, mut directives) = (self.moment()?, self.trapped_directives()?);
         loop {
             let next = self.driver.next_moment(moment, &directives)?;
-            if let Some(reply) = self.stop_if_hit(next, Direction::Forward)? {
+            let directive = self.driver.timeline[next] as usize;
+            if !directives.contains(&directive) {
+                directives = self.trapped_directives()?;
+            }
+            if directives.contains(&directive)
+                && let Some(reply) = self.stop_if_hit(next, Direction::Forward)?
+            {
                 return Ok(Some(reply));
             }
             moment = Some(next);
@@ -86,6 +92,7 @@ impl Debugger {
 
     /// The directives at which something may hold.
     fn trapped_directives(&mut self) -> Result<Vec<usize>> {
+        self.place_pending()?;
         let (plan, traps) = (self.driver.plan()?, self.breakpoints());
         let mut trapped = Vec::new();
         for (number, directive) in plan.directives.iter().enumerate() {

@@ -231,7 +231,10 @@ fn keyword(word: &[u8]) -> Option<Keyword> {
         "typedef" | "extern" | "static" | "auto" | "register" | "inline" | "__inline"
         | "__inline__" | "_Noreturn" | "_Thread_local" | "__thread" | "const" | "__const"
         | "__const__" | "volatile" | "__volatile" | "__volatile__" | "restrict" | "__restrict"
-        | "__restrict__" | "_Atomic" => Keyword::Modifier,
+        | "__restrict__" | "_Atomic" | "__kernel" | "__global" | "__local" | "__constant"
+        | "__private" | "__generic" | "__read_only" | "__write_only" | "__read_write" => {
+            Keyword::Modifier
+        }
         "void" | "_Bool" | "char" | "short" | "int" | "long" | "float" | "double" | "signed"
         | "__signed" | "__signed__" | "unsigned" | "_Complex" | "__complex__" | "__int128"
         | "__auto_type" => Keyword::Type,

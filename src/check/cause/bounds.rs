@@ -1,6 +1,6 @@
 //! Accesses that miss the memory which the device has for them.
 
-use super::{Scene, cure, iteration, verb};
+use super::{KEPT, Scene, cure, iteration, verb};
 use crate::recording::{Change, Cure, Finding, Kind};
 use crate::runtime::{Mapping, Problem, Report};
 
@@ -9,6 +9,7 @@ pub fn out_of_bounds(scene: &Scene, report: &Report) -> Option<Finding> {
     let (site, mapping) = (scene.site(report.site), scene.mapping(report));
     let limits = match mapping {
         Some(mapping) => format!("the section `{}`", mapping.text),
+        None if site.in_work_item => memory_of(scene, report),
         None => format!("the memory of `{}`", scene.variable(report)),
     };
     let message = format!(
@@ -19,7 +20,8 @@ pub fn out_of_bounds(scene: &Scene, report: &Report) -> Option<Finding> {
     );
     let mut finding = scene.finding(Kind::OutOfBounds, report, message);
     if let Some((first, last)) = scene.view(report).and_then(|view| {
-        view.name_at(report.area.range.start).zip(view.name_at(report.area.range.end - 1))
+        view.name_at(report.area.range.start)
+            .zip(view.name_at(report.area.range.end.wrapping_sub(1)))
     }) {
         finding.notes.push(format!("The device has `{first}` to `{last}`."));
     }
@@ -29,12 +31,27 @@ pub fn out_of_bounds(scene: &Scene, report: &Report) -> Option<Finding> {
         );
         finding.cures.extend(widen(scene, report, mapping));
     }
-    if finding.cures.is_empty() {
+    if site.in_work_item {
+        finding.notes.push(KEPT.into());
+    } else if finding.cures.is_empty() {
         finding
             .notes
             .push("Correct the index or the loop's bounds, or map all that the loop uses.".into());
     }
     Some(finding)
+}
+
+/// What a work-item's access has missed, for a sentence.
+fn memory_of(scene: &Scene, report: &Report) -> String {
+    let (name, bytes) = (scene.variable(report), report.area.range.end - report.area.range.start);
+    match report.area.temporary {
+        _ if bytes == 0 => "any variable or buffer".into(),
+        Some(var) if scene.launch.local_instances(var).is_some() => {
+            format!("the {bytes} bytes of local memory that `{name}` has")
+        }
+        Some(_) => format!("the private variable `{name}`"),
+        None => format!("the {bytes} bytes of `{name}`"),
+    }
 }
 
 /// Only where the host is known to have that much: otherwise the loop is what is wrong.
@@ -62,6 +79,13 @@ pub fn not_present(scene: &Scene, report: &Report) -> Option<Finding> {
     (report.problem == Problem::Unmapped).then_some(())?;
     let site = scene.site(report.site);
     let name = site.root.map(|var| scene.launch.module[var].name.clone()).unwrap_or_default();
+    if site.in_work_item {
+        let what = if report.address < 1 << 32 { "a null pointer" } else { "a stray pointer" };
+        let reader = iteration(site, Some(report.iteration));
+        let message = format!("{reader} {} `{}` through {what}", verb(site), site.text);
+        let finding = scene.finding(Kind::OutOfBounds, report, message);
+        return Some(Finding { variable: Some(name), notes: vec![KEPT.into()], ..finding });
+    }
     let is_direct = scene
         .launch
         .captures()

@@ -2,6 +2,8 @@
 //!
 //! Each kind has a file with one function of type [`Rule`], and a line in [`RULES`].
 
+mod access;
+mod barrier;
 mod bounds;
 mod carried;
 mod queue;
@@ -21,15 +23,21 @@ use crate::runtime::{Launch, Mapping, Observations, Report, Runtime};
 type Rule = fn(&Scene, &Report) -> Option<Finding>;
 
 /// A cause comes before what it may lead to.
-const RULES: [Rule; 7] = [
+const RULES: [Rule; 10] = [
+    barrier::divergence,
     bounds::not_present,
     bounds::out_of_bounds,
+    access::misaligned,
+    access::forbidden,
     queue::missing_wait,
     validity::uninitialized,
     validity::stale_device,
     race::race,
     carried::carried,
 ];
+
+const KEPT: &str =
+    "The launch is kept from the device. The program goes on with the results of the checked run.";
 
 /// All that is known of one launch.
 pub struct Scene<'a> {
@@ -46,12 +54,11 @@ pub fn findings(runtime: &Runtime, launch: &Launch, seen: &Observations) -> Vec<
     if seen.reports.is_empty() {
         return findings;
     }
-    let scene = Scene {
-        runtime,
-        launch,
-        seen,
-        views: views(launch, &runtime.present, &Tolerances::default(), false),
-    };
+    let mut views = views(launch, &runtime.present, &Tolerances::default(), false);
+    for Report { area, .. } in seen.reports.iter().filter(|_| launch.work_item().is_some()) {
+        views.extend(area.temporary.map(|var| View::of_instance(launch, var, area.range.clone())));
+    }
+    let scene = Scene { runtime, launch, seen, views };
     let mut reports: Vec<&Report> = seen.reports.iter().collect();
     // The order in which threads got there says nothing.
     reports.sort_by_key(|report| (report.problem, report.site.min(report.other_site), report.site));
@@ -82,7 +89,8 @@ impl Scene<'_> {
     }
 
     fn view(&self, report: &Report) -> Option<&View> {
-        let name = self.site(report.site).root.map(|var| &self.launch.module[var].name);
+        let own = report.area.temporary.or(self.site(report.site).root);
+        let name = own.map(|var| &self.launch.module[var].name);
         let covering = self.views.iter().filter(|view| {
             view.range.start < report.area.range.end && report.area.range.start < view.range.end
         });
@@ -126,13 +134,18 @@ fn party(site: &Site, values: Option<[i64; DEPTH]>) -> Writer {
     }
 }
 
-/// "iteration j = 1, i = 2", for a sentence.
+/// "iteration j = 1, i = 2" or "work-item 2,1", for a sentence.
 fn iteration(site: &Site, values: Option<[i64; DEPTH]>) -> String {
     let pairs =
         party(site, values).iteration.into_iter().map(|(name, value)| format!("{name} = {value}"));
     match (&site.loops[..], values) {
         ([], _) => "code outside any parallel loop".to_owned(),
+        (_, None) if site.in_work_item => "another work-item".to_owned(),
         (_, None) => "another iteration".to_owned(),
+        (ids, Some(values)) if site.in_work_item => {
+            let values: Vec<String> = values[..ids.len()].iter().map(i64::to_string).collect();
+            format!("work-item {}", values.join(","))
+        }
         _ => format!("iteration {}", pairs.collect::<Vec<_>>().join(", ")),
     }
 }

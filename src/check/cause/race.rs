@@ -34,6 +34,7 @@ pub fn race(scene: &Scene, report: &Report) -> Option<Finding> {
         return Some(finding);
     }
     let (cause, advice, cures) = match carrier(parties, report.across_gangs) {
+        _ if write.in_work_item => among_work_items(report, write, other),
         Some(depth) => in_loop(scene, report, &name, write, other, depth),
         None => between_loops(scene, write, other),
     };
@@ -60,6 +61,7 @@ pub fn overtakes_write(scene: &Scene, report: &Report) -> bool {
         let write = scene.site(write);
         let is_update = (&write.span, &write.text) == (&read.span, &read.text);
         let comes_first = match carrier([(write, written_in), (read, read_in)], race.across_gangs) {
+            _ if read.in_work_item => true,
             Some(depth) => written_in.zip(read_in).is_some_and(|(w, r)| w[depth] < r[depth]),
             None => write.span < read.span,
         };
@@ -76,6 +78,38 @@ fn carrier([(a, a_values), (b, b_values)]: [Party; 2], across_gangs: bool) -> Op
     let differing = (0..shared.min(DEPTH)).find(|&depth| x[depth] != y[depth]);
     // Where no loop deals the work out to the gangs, each of them does all of it.
     differing.filter(|_| !across_gangs || a.loops[..shared].iter().any(|own| own.across_gangs))
+}
+
+fn among_work_items(
+    report: &Report,
+    write: &Site,
+    other: &Site,
+) -> (&'static str, String, Vec<Cure>) {
+    let fence = if report.area.temporary.is_some() { "LOCAL" } else { "GLOBAL" };
+    let is_one_place = (&write.span, &write.text) == (&other.span, &other.text);
+    let (cause, advice) = match () {
+        _ if is_one_place && write.update.is_some() => (
+            "an atomic function is missing",
+            "Work-items update the same element, and updates that overlap are lost.".into(),
+        ),
+        _ if is_one_place && other.writes => (
+            "work-items write different values to one element",
+            "Give each an element of its own, or leave the write to one of them.".into(),
+        ),
+        _ if report.across_gangs => (
+            "work-groups do not wait for each other",
+            "No barrier reaches across groups. Write to a second buffer, or launch the part that \
+             comes later as a kernel of its own."
+                .into(),
+        ),
+        _ => (
+            "a barrier is missing",
+            format!(
+                "Only a barrier with `CLK_{fence}_MEM_FENCE` between the two would order them."
+            ),
+        ),
+    };
+    (cause, advice, Vec::new())
 }
 
 fn in_loop(

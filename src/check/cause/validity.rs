@@ -16,6 +16,15 @@ pub fn uninitialized(scene: &Scene, report: &Report) -> Option<Finding> {
         scene.element(report)
     );
     let mut finding = scene.finding(Kind::Uninitialized, report, message);
+    if scene.site(report.site).in_work_item {
+        let note = match report.area.temporary {
+            None => "A buffer has no values until the host writes or fills it, or a kernel does.",
+            Some(_) => {
+                "Local and private memory start with no values, in each group and work-item."
+            }
+        };
+        return Some(Finding { notes: vec![note.into()], ..finding });
+    }
     let Some(mapping) = scene.mapping(report) else {
         let (name, directive) =
             (scene.variable(report), scene.launch.translated.region.span.clone());

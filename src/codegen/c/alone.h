@@ -2,15 +2,13 @@
 
 #include <setjmp.h>
 
-typedef struct acc_state acc_state;
-
 static jmp_buf acc_finished;
 
 #define acc_gang() 0
 #define acc_worker 0
 #define acc_lane 0
 #define acc_thread_number 0
-#define acc_is_private(place) ((size_t)((char *)(place) - (char *)__builtin_frame_address(0) + (64 << 20)) < 128 << 20)
+#define acc_is_private acc_is_near_frame
 #define ACC_STORE(place, value) place = value
 #define ACC_QUIT() _longjmp(acc_finished, 1)
 

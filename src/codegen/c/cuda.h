@@ -26,6 +26,8 @@ typedef bool acc_bool;
 #define acc_exchange atomicExch
 #define acc_is_private(place) (!__isGlobal(place))
 #define acc_fence __threadfence
+/* Unlike `__syncthreads`, this lets the threads of a warp come to it by different ways. */
+#define acc_rendezvous() asm volatile("barrier.sync 0;" ::: "memory")
 
 /* Room for one value of each warp, shared by the gang. */
 ACC_DEVICE char *acc_slots(void) {

@@ -10,6 +10,11 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 
+/* groups.h runs one gang at a time, and its threads in order. */
+#ifndef ACC_IN_ORDER
+#define ACC_IN_ORDER 0
+#endif
+
 enum { ACC_WAVE = 1024, ACC_STACK = 320 << 10, ACC_GUARD = 64 << 10, ACC_PREEMPTIONS = 8 };
 
 /* All modules share one set, since its guards take a thirtieth of a process's mappings. */
@@ -64,6 +69,7 @@ static sigjmp_buf acc_on_fault;
 #define acc_gangs_in(d) (acc_current->gangs[d])
 #define acc_is_private(place) ((size_t)((char *)(place) - acc_stacks) < (size_t)ACC_WAVE * ACC_STACK)
 #define acc_slots() (acc_self->leader->slots)
+#define acc_rendezvous() acc_wait(0, acc_lanes * acc_workers)
 
 #define ACC_STORE(place, value)                  \
     do {                                         \
@@ -146,7 +152,7 @@ static int acc_wave(unsigned long long first, unsigned count) {
         thread->waits_at = 0;
         thread->preemptions = ACC_PREEMPTIONS;
         thread->finished = 0;
-        unsigned place = acc_random_below(t + 1);
+        unsigned place = ACC_IN_ORDER ? t : acc_random_below(t + 1);
         order[t] = t;
         order[t] = order[place];
         order[place] = t;
@@ -172,6 +178,10 @@ __attribute__((noinline)) static int acc_waves(void) {
     unsigned long long gangs = 1ull * acc_gangs_in(0) * acc_gangs_in(1) * acc_gangs_in(2);
     unsigned at_once = ACC_WAVE / (acc_lanes * acc_workers);
     int fault = 0;
+    if (ACC_IN_ORDER) {
+        for (unsigned long long gang = 0; gang < gangs && !fault; gang++) fault = acc_wave(gang, 1);
+        return fault;
+    }
     /* Backwards, since a GPU promises no order. */
     while (gangs && !fault) {
         unsigned count = gangs < at_once ? gangs : at_once;

@@ -10,13 +10,15 @@ typedef unsigned long long acc_word;
 enum { ACC_DEPTH = 4, ACC_REPORTS = 128, ACC_WITNESSES = 16, ACC_SITES = 1 << 13, ACC_SPARE = 1 << 16 };
 
 /* `Problem` in runtime/probe.rs. */
-enum { ACC_OUTSIDE, ACC_UNMAPPED, ACC_UNSET, ACC_OLD, ACC_RACE, ACC_SAME_VALUE, ACC_CARRIED_IN, ACC_CARRIED_OUT, ACC_UNWAITED };
+enum { ACC_OUTSIDE, ACC_UNMAPPED, ACC_UNSET, ACC_OLD, ACC_RACE, ACC_SAME_VALUE, ACC_CARRIED_IN, ACC_CARRIED_OUT, ACC_UNWAITED,
+       ACC_DIVERGED, ACC_MISALIGNED, ACC_FORBIDDEN };
 
 /* What a byte of device memory holds: `Validity` in runtime/memory.rs. */
 enum { ACC_IS_SHARED, ACC_IS_UNSET, ACC_IS_OLD, ACC_IS_NEW };
 
-/* How a site accesses memory. A bit-field's site names bytes that other fields share. */
-enum { ACC_WRITES = 1, ACC_ATOMIC = 2, ACC_AGGREGATE = 4, ACC_UNRACED = 8, ACC_BIT_FIELD = 16 };
+/* How a site accesses memory. A bit-field's site names bytes that other fields share. Above
+ * these are the low bits that its address must not have. */
+enum { ACC_WRITES = 1, ACC_ATOMIC = 2, ACC_AGGREGATE = 4, ACC_UNRACED = 8, ACC_BIT_FIELD = 16, ACC_ALIGNMENT_SHIFT = 8 };
 
 /* A stretch of device memory that the launch may reach. */
 typedef struct {
@@ -30,6 +32,10 @@ typedef struct {
     acc_word tags;
     /* Its size if it has validity but neither shadow nor tags, and otherwise 0. */
     acc_word plain_bytes;
+    /* For a work-group's local memory: how far apart the groups' instances are, and their size. */
+    acc_word stride, instance_bytes;
+    /* Bit 0 if it must not be read, and bit 1 if it must not be written. */
+    acc_word forbidden;
 } acc_area;
 
 typedef struct {
@@ -54,8 +60,10 @@ typedef struct {
 /* Each thread has one. */
 typedef struct {
     acc_log *log;
-    unsigned thread, gang_barriers, worker_barriers;
+    /* The barriers that it has passed, as a shadow word has them, and those that order local memory. */
+    unsigned thread, barriers, local_barriers;
     long long iteration[ACC_DEPTH];
+    struct acc_private *privates;
 } acc_probe;
 
 /* A shadow word, from its top: gang 16, thread 10, gang barriers 8, worker barriers 8, hash of the
@@ -64,13 +72,13 @@ typedef struct {
 #define ACC_HASH_BITS (63ull << 16)
 
 ACC_DEVICE acc_probe acc_start_probe(acc_log *log) {
-    acc_probe probe = {log, (unsigned)(acc_gang() & 0xffff) << 10 | acc_thread_number, 0, 0, {0}};
+    acc_probe probe = {log, (unsigned)(acc_gang() & 0xffff) << 10 | acc_thread_number, 0, 0, {0}, 0};
     return probe;
 }
 
 ACC_DEVICE void acc_passed(acc_probe *probe, int team) {
-    if (team == ACC_GANG) probe->gang_barriers += probe->gang_barriers < 255;
-    probe->worker_barriers = team == ACC_GANG ? 0 : probe->worker_barriers + (probe->worker_barriers < 255);
+    unsigned gang = probe->barriers >> 8, worker = probe->barriers & 255;
+    probe->barriers = team == ACC_GANG ? (gang + (gang < 255)) << 8 : probe->barriers + (worker < 255);
 }
 
 ACC_DEVICE acc_bool acc_unordered(acc_word a, acc_word b) {
@@ -150,14 +158,18 @@ ACC_COLD void *acc_examine(acc_probe thread, void *place, acc_word size, unsigne
     if (hint < 0 && !in_memory && (acc_is_private(place) || (size == 1 && !how && address > 4096))) return place;
     acc_word number = hint < 0 ? acc_search(log, address) : (acc_word)hint;
     acc_area *area = &log->areas[number];
-    acc_word start = area->start, end = area->end;
-    if (address < start || address > end || size > end - address) {
-        acc_note(*probe, (hint < 0 ? in_memory : end != 0) ? ACC_OUTSIDE : ACC_UNMAPPED, site, address, number, 0, 0);
+    acc_word start = area->start, low = start, end = area->end;
+    if (area->stride) end = (low += acc_gang() * area->stride) + area->instance_bytes;
+    acc_bool is_outside = address < low || address > end || size > end - address;
+    if (is_outside || (address - low) & how >> ACC_ALIGNMENT_SHIFT) {
+        unsigned problem = !is_outside ? ACC_MISALIGNED : (hint < 0 ? in_memory : end != 0) ? ACC_OUTSIDE : ACC_UNMAPPED;
+        acc_note(*probe, problem, site, address, number, low, 0);
         return how & ACC_WRITES ? log->sink : log->zeros;
     }
+    acc_bool reads = how & ACC_ATOMIC ? hash : !(how & ACC_WRITES);
+    if (area->forbidden & (reads | (how & ACC_WRITES) << 1)) acc_note(*probe, ACC_FORBIDDEN, site, address, number, 0, 0);
     if (area->validity && size) {
         unsigned char *validity = area->validity + (address - start), first = validity[0];
-        acc_bool reads = how & ACC_ATOMIC ? hash : !(how & ACC_WRITES);
         if (reads && !(how & ACC_BIT_FIELD) && (first == ACC_IS_UNSET || first == ACC_IS_OLD) &&
             (!(how & ACC_AGGREGATE) || (validity[size / 2] == first && validity[size - 1] == first)))
             acc_note(*probe, first == ACC_IS_UNSET ? ACC_UNSET : ACC_OLD, site, address, number, 0, 0);
@@ -176,8 +188,8 @@ ACC_COLD void *acc_examine(acc_probe thread, void *place, acc_word size, unsigne
     }
     acc_word *shadow = area->shadow, shift = area->shift;
     if (shadow && !(how & (ACC_UNRACED | ACC_BIT_FIELD))) {
-        acc_word own = (acc_word)probe->thread << 38 | (acc_word)probe->gang_barriers << 30 |
-                       probe->worker_barriers << 22 | (hash & 63) << 16 | site << 3 | (how & 3) << 1 | 1;
+        acc_word own = (acc_word)probe->thread << 38 | (acc_word)(area->stride ? probe->local_barriers : probe->barriers) << 22 |
+                       (hash & 63) << 16 | site << 3 | (how & 3) << 1 | 1;
         for (acc_word at = 0; at < size >> shift; at++)
             acc_race(probe, shadow + 3 * (((address - start) >> shift) + at), address + (at << shift), number, site, own);
     }
@@ -186,10 +198,10 @@ ACC_COLD void *acc_examine(acc_probe thread, void *place, acc_word size, unsigne
 
 /* The same, with the commonest case inline: a sound read of what nothing in the launch writes. */
 ACC_HOOK void *acc_access(acc_probe *probe, void *place, acc_word size, unsigned site, int hint, int how, unsigned hash) {
-    if (hint >= 0 && !how) {
+    if (hint >= 0 && !(how & 255)) {
         const acc_area *area = &probe->log->areas[hint];
         acc_word offset = (acc_word)place - area->start;
-        if (offset < area->plain_bytes && size <= area->plain_bytes - offset &&
+        if (offset < area->plain_bytes && size <= area->plain_bytes - offset && !(offset & how >> ACC_ALIGNMENT_SHIFT) &&
             (area->validity[offset] == ACC_IS_SHARED || area->validity[offset] == ACC_IS_NEW))
             return place;
     }

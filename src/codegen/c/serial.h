@@ -21,6 +21,15 @@ typedef struct {
 static unsigned long long acc_loop;
 static long long acc_iteration[ACC_DEPTH];
 
+/* The other work-items of a group run while one waits at a barrier. */
+#define ACC_KEEPING_ITERATION(wait)                               \
+    do {                                                          \
+        long long acc_kept[3];                                    \
+        memcpy(acc_kept, acc_iteration, sizeof acc_kept);         \
+        wait;                                                     \
+        memcpy(acc_iteration, acc_kept, sizeof acc_kept);         \
+    } while (0)
+
 ACC_DEVICE void acc_stored(acc_state *state, const void *place, size_t size, unsigned store) {
     for (struct acc_watch *watch = state->watches; watch < state->watches + state->watch_count; watch++) {
         if (watch->address - (unsigned long long)place >= size) continue;
@@ -54,3 +63,7 @@ ACC_DEVICE double acc_error(acc_state *state) {
     }
 ACC_BLUR(f32, float, c32, acc_c32, 0x1p-23)
 ACC_BLUR(f64, double, c64, acc_c64, 0x1p-52)
+
+#undef acc_within
+#define acc_within(value, error) \
+    (acc->noise ? (__typeof__(value))((value) + (error) * acc_error(acc) / (acc->noise == ACC_RANDOM ? 16 : 1)) : (value))

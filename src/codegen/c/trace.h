@@ -10,7 +10,7 @@ typedef unsigned long long acc_word;
 enum { ACC_DEPTH = 8, ACC_WATCHES = 16, ACC_SPARE = 1 << 16, ACC_RECORDS = 1 << 19 };
 enum { ACC_IDLE, ACC_TRACING, ACC_TRACING_ALONE, ACC_SEARCHING };
 enum { ACC_STEP, ACC_HIT, ACC_DECLARE, ACC_SET, ACC_HOME, ACC_READ, ACC_PRIOR, ACC_WRITE, ACC_CALL, ACC_RETURN, ACC_ENTER, ACC_LEAVE,
-       ACC_INHERIT, ACC_HOLD };
+       ACC_INHERIT, ACC_HOLD, ACC_BARRIER };
 
 /* A thread looks up from a loop after so many trips, and gives up after so many looks. */
 enum { ACC_TRIPS = 1 << 10, ACC_LOOKS = 1 << 14 };

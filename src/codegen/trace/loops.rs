@@ -8,8 +8,8 @@ use super::{COORDINATES, PointKind};
 use crate::codegen::kernel::team_name;
 use crate::codegen::writer::Writer;
 use crate::ir::{
-    BinaryOp, Block, Counter, For, LoopId, Module, Partition, Stmt, StmtKind, VarId, changed,
-    statements,
+    BinaryOp, Block, Counter, For, LoopId, Module, Partition, Stmt, StmtKind, VarId, WorkItem,
+    changed, statements,
 };
 use crate::plan::Translated;
 use crate::source::Span;
@@ -31,7 +31,8 @@ pub struct Loops {
 
 #[derive(Clone)]
 struct Source {
-    id: LoopId,
+    /// None for one of a work-item's ids.
+    id: Option<LoopId>,
     span: Span,
     name: String,
     start: Option<i64>,
@@ -48,7 +49,7 @@ impl Loops {
             let StmtKind::For(counted) = kind else { return None };
             let Counter { var, start, test, step, .. } = &counted.counter;
             Some(Source {
-                id: counted.id,
+                id: Some(counted.id),
                 span: span.clone(),
                 name: module[*var].name.clone(),
                 start: start.constant(),
@@ -67,7 +68,7 @@ impl Loops {
                         .iter()
                         .any(|source| (&source.span, &source.name) == (&own.span, &own.name))
                 };
-                loops.parallel.extend(loops.all.iter().filter(is_one).map(|own| own.id));
+                loops.parallel.extend(loops.all.iter().filter(is_one).filter_map(|own| own.id));
             }
         }
         loops
@@ -96,7 +97,9 @@ impl Loops {
     }
 
     pub fn is_parallel_at(&self, line: &Span) -> bool {
-        self.all.iter().any(|source| source.span == *line && self.parallel.contains(&source.id))
+        self.all.iter().any(|source| {
+            source.span == *line && source.id.is_some_and(|id| self.parallel.contains(&id))
+        })
     }
 
     /// Whether the text in hand is inside a parallel loop that starts on this line.
@@ -127,7 +130,7 @@ impl Writer<'_> {
         let For { id, counter, body, .. } = counted;
         let loops = self.loops();
         let depth = loops.open.len();
-        let Some(source) = loops.all.iter().find(|source| source.id == *id).cloned() else {
+        let Some(source) = loops.all.iter().find(|source| source.id == Some(*id)).cloned() else {
             return self.braces(head, |this| this.block(body));
         };
         if !loops.parallel.contains(id) || depth == COORDINATES {
@@ -220,6 +223,27 @@ impl Writer<'_> {
         self.loops().partitions.pop();
     }
 
+    /// A work-item is an iteration of as many loops as it has ids, which start and end as one.
+    pub(in crate::codegen) fn traced_item(&mut self, item: &WorkItem, span: &Span) {
+        let follows = (0..3).map(|depth| {
+            let (id, offset) = (self.name(item.ids[depth]), self.name(item.offsets[depth]));
+            format!(" && acc_follows(acc_p, {depth}, {id}, {id} == {offset})")
+        });
+        let follows: String = follows.collect();
+        let source = |&var: &VarId| {
+            let (span, name) = (span.clone(), self.module[var].name.clone());
+            (var, Source { id: None, span, name, start: None, descends: false })
+        };
+        let loops: Vec<_> = item.coordinates().iter().map(source).collect();
+        self.line("acc_tick(acc_p, 0);");
+        self.around_iterations(|this, [was_in, _]| {
+            this.line(format!("acc_p->on = acc_p->in = {was_in}{follows};"));
+            this.line("if (acc_p->alone && !acc_p->in) return;");
+            this.iterations(&loops, &item.body);
+        });
+        self.line("acc_p->on = 0;");
+    }
+
     /// `inside` gets the names under which the thread's `in` and `on` are kept meanwhile.
     fn around_iterations(&mut self, inside: impl FnOnce(&mut Self, [&str; 2])) {
         let [was_in, was_on] = ["in", "on"].map(|stem| self.fresh(stem));
@@ -233,6 +257,7 @@ impl Writer<'_> {
     /// One trip of each of these nested loops, with their counters.
     fn iterations(&mut self, loops: &[(VarId, Source)], body: &[Stmt]) {
         let depth = self.loops().open.len();
+        let stops = |position: usize| loops[position].1.id.is_some() || position + 1 == loops.len();
         for (position, (counter, source)) in loops.iter().enumerate() {
             let value = self.variable(*counter);
             self.line(format!(
@@ -252,11 +277,15 @@ impl Writer<'_> {
                 });
             }
             self.loops().open.push(source.clone());
-            self.stop(&source.span, PointKind::Head);
+            if stops(position) {
+                self.stop(&source.span, PointKind::Head);
+            }
         }
         self.block(body);
         for (position, (_, source)) in loops.iter().enumerate().rev() {
-            self.stop(&source.span, PointKind::Tail);
+            if stops(position) {
+                self.stop(&source.span, PointKind::Tail);
+            }
             self.loops().open.pop();
             self.line(format!("acc_leave(acc_p, {});", depth + position));
         }

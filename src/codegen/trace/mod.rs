@@ -99,8 +99,9 @@ pub fn on_cpu(module: &Module, translated: &Translated, by_address: VarSet) -> (
         let captured = region.captures.iter().map(|capture| capture.var).collect();
         writer.start_trace("(acc_log *)acc", &region.body, captured, Some(&region.span));
     });
-    let hooks = concat!(include_str!("../c/alone.h"), include_str!("../c/trace.h"));
-    ([include_str!("../c/cpu.h"), &writer.finish(hooks)].concat(), writer.into_symbols())
+    let hooks = concat!("typedef struct acc_state acc_state;\n", include_str!("../c/trace.h"));
+    let prelude = writer.cpu_prelude(include_str!("../c/alone.h"));
+    (prelude + &writer.finish(hooks), writer.into_symbols())
 }
 
 impl Tracer {
@@ -275,14 +276,14 @@ impl Writer<'_> {
         }
     }
 
-    /// A divisor that does not end the replay, if it is traced.
+    /// A divisor that does not end the replay, if it is traced, or a work-item.
     pub(super) fn divisor(&mut self, divisor: &Expr, text: String) -> String {
-        match self.tracer().is_some()
-            && divisor.ty.is_integer()
-            && divisor.constant().is_none_or(|own| own == 0)
-        {
-            true => self.cast(&divisor.ty, &format!("acc_divisor(acc_p, {text})")),
-            false => text,
+        match divisor.ty.is_integer() && divisor.constant().is_none_or(|own| own == 0) {
+            true if self.tracer().is_some() => {
+                self.cast(&divisor.ty, &format!("acc_divisor(acc_p, {text})"))
+            }
+            true if self.item.is_some() => self.cast(&divisor.ty, &format!("acc_nonzero({text})")),
+            _ => text,
         }
     }
 
@@ -308,6 +309,7 @@ fn does_work(stmt: &Stmt) -> bool {
             | If(..)
             | Goto(_)
             | Return(_)
+            | GroupBarrier(_)
     )
 }
 

@@ -96,7 +96,11 @@ fn shares_only_memory(launch: &Launch, symbols: &Symbols) -> bool {
         .body
         .iter()
         .filter(|stmt| !matches!(stmt.kind, StmtKind::Declare(_)));
-    is_inside && !carries && loops.count() == 1
+    let is_one_nest = match launch.work_item() {
+        Some(item) => !item.has_barriers(launch.module),
+        None => loops.count() == 1,
+    };
+    is_inside && !carries && is_one_nest
 }
 
 /// The parts of `memory` that a run accesses, in order and in whole granules.

@@ -187,6 +187,7 @@ fn entry([clock, what, address, low, high]: [u64; RECORD_WORDS], kernel: usize) 
         11 => Entry::Leave,
         12 => Entry::Inherit(var, bytes),
         13 => Entry::Hold(var, bytes),
+        14 => Entry::Barrier,
         _ => return None,
     })
 }

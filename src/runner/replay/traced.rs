@@ -49,7 +49,8 @@ impl Tracing {
         let Run { symbols, entries, report, .. } = alone
             .map_or_else(|| self.run(runtime, kept, replay.side, &replay.conditions, orders), Ok)?;
         let Report { is_full, is_cut, strayed, divides_by_zero, .. } = report;
-        let shared = kept.launch.written.iter().cloned().chain(kept.temporaries()).collect();
+        let shared = kept.launch.written.iter().cloned().chain(kept.temporaries());
+        let shared = shared.chain(kept.launch.local_memory()).collect();
         let entries = [super::data::captures(&kept.launch), entries].concat();
         let mut trace = Trace {
             symbols,

@@ -1,0 +1,142 @@
+//! Adds the kernels of a program that has just been built to the plan.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::analysis::{Binding, Need, Schedule, depends_on_order};
+use crate::ir::{
+    Action, BinaryOp, Directive, Expr, Kernel, Module, Parameter, Passing, Region, Sizes, Supply,
+    Team,
+};
+use crate::lower::opencl::{LoweredKernel, Source, kernels, preprocess};
+use crate::plan::{Plan, Translated};
+use crate::runtime::Runtime;
+use crate::source::{Diagnostic, Span};
+use crate::syntax::Parsed;
+
+/// Each group's instance of local memory starts at a multiple of this, and ends before the next.
+const LOCAL_ALIGNMENT: i64 = 16;
+
+#[derive(Default)]
+pub struct Program {
+    /// In source order.
+    pub kernels: Vec<Entry>,
+    /// The included files that spans name.
+    pub files: Vec<Arc<str>>,
+    /// Why the text could not even be preprocessed.
+    pub error: Option<Diagnostic>,
+}
+
+#[derive(Clone)]
+pub struct Entry {
+    pub name: String,
+    pub region: usize,
+    pub directive: usize,
+    pub span: Span,
+    pub last_line: u32,
+    /// Why the plan has no translation of it.
+    pub unsupported: Option<Diagnostic>,
+}
+
+impl Runtime<'_> {
+    /// Replaces the plan by a longer one. The old one stays for good, since launches refer to it.
+    pub fn translate_program(&mut self, source: &Source) -> Result<Program> {
+        let parsed = match preprocess(&self.compiler, source) {
+            Ok(text) => Parsed::new(text),
+            Err(error) => return Ok(Program { error: Some(error), ..Program::default() }),
+        };
+        let (mut plan, mut files) = (self.plan.clone(), BTreeSet::new());
+        let mut entries = Vec::new();
+        for kernel in kernels(source, &parsed) {
+            files.insert(kernel.span.file.clone());
+            match &kernel.code {
+                Ok((module, region)) => {
+                    files.extend(module.reachable(&region.body).map(|stmt| stmt.span.file.clone()))
+                }
+                Err(problem) => files.extend(problem.span.clone().map(|span| span.file)),
+            }
+            entries.push(add(&mut plan, kernel));
+        }
+        self.plan = Box::leak(Box::new(plan));
+        files.remove(source.name);
+        Ok(Program { kernels: entries, files: files.into_iter().collect(), error: None })
+    }
+}
+
+fn add(plan: &mut Plan, LoweredKernel { name, span, last_line, code }: LoweredKernel) -> Entry {
+    let (region, directive) = (plan.regions.len(), plan.directives.len());
+    let unsupported = code.as_ref().err().cloned();
+    plan.regions.push(code.ok().map(|(module, region)| {
+        let translated = translated(&module, plan.modules.len(), region);
+        plan.modules.push(module);
+        translated
+    }));
+    plan.directives.push(Directive {
+        span: span.clone(),
+        action: Action::Compute { region, sizes: Sizes::default() },
+        items: Vec::new(),
+        condition: None,
+        queue: None,
+        waits: None,
+        repeated_by: None,
+        surroundings: Default::default(),
+        finalize: false,
+        if_present: false,
+    });
+    Entry { name, region, directive, span, last_line, unsupported }
+}
+
+/// The region is its own kernel, so there is nothing to schedule.
+fn translated(module: &Module, number: usize, region: Region) -> Translated {
+    let item = region.work_item().expect("it is an OpenCL kernel");
+    let written = item.origins(module).written(module, &item.body);
+    let (mut parameters, mut bindings) = (Vec::new(), Vec::new());
+    for (capture, supply) in region.captures.iter().zip(&item.supplies) {
+        let (var, ty) = (capture.var, &module[capture.var].ty);
+        let (passing, need) = match supply {
+            Supply::Buffer(_) => {
+                (Passing::Value, Need::Pointee { followed: true, footprint: None })
+            }
+            Supply::Local => {
+                let (size, unit) =
+                    (module.size_expr(ty).unwrap_or(Expr::long(0)), Expr::long(LOCAL_ALIGNMENT));
+                let units =
+                    size.binary(BinaryOp::Div, unit.clone()).binary(BinaryOp::Add, Expr::long(1));
+                (
+                    Passing::Scratch { per: Team::Gang, bytes: units.binary(BinaryOp::Mul, unit) },
+                    Need::Mapping,
+                )
+            }
+            _ if ty.is_scalar() => (Passing::Value, Need::Value),
+            _ => (Passing::Address, Need::Copy(None)),
+        };
+        parameters.push(Parameter { var, passing, unaliased: false });
+        let written = matches!(supply, Supply::Buffer(_)) && written.may_be(var);
+        bindings.push(Binding { need, written, deep: false, lengths: Vec::new(), assigned: None });
+    }
+    let kernels = vec![Kernel {
+        parameters,
+        body: region.body.clone(),
+        axes: Vec::new(),
+        sizes: Sizes::default(),
+        counts_gangs: true,
+        syncs_workers: false,
+        assumptions: Vec::new(),
+    }];
+    let mut exprs = module
+        .reachable(&item.body)
+        .flat_map(|stmt| stmt.parts().exprs)
+        .flat_map(Expr::descendants);
+    let rounds = exprs.any(|expr| expr.ty.float().is_some());
+    drop(exprs);
+    Translated {
+        module: number,
+        prints: false,
+        rounds,
+        depends_on_order: depends_on_order(module, &region),
+        schedule: Schedule { probes: kernels.clone(), kernels, bindings, locals: Vec::new() },
+        region,
+    }
+}
