@@ -129,8 +129,9 @@ impl Checker {
                 ran: true,
             });
         };
+        let mut findings = cause::scalars(runtime, launch)?;
         let seen = self.observe(runtime, launch, &mut inputs)?;
-        let mut findings = cause::findings(runtime, launch, &seen);
+        findings.extend(cause::findings(runtime, launch, &seen));
         let lost = findings.iter().filter(|finding| finding.kind == Kind::LostWrite);
         runtime.watch_lost_writes(
             launch,

@@ -60,8 +60,11 @@ impl<'t> Lowerer<'t> {
         match head.name.as_str() {
             "loop" => self.loop_construct(&head, self.part(node, "body")?),
             "atomic" => self.atomic(&head, self.part(node, "body")?),
-            // A hint about speed, which changes no result.
-            "cache" => Ok(()),
+            // A hint about speed, and words about what is on the device already.
+            "cache" | "routine" | "declare" => Ok(()),
+            "data" if head.clauses.iter().all(|clause| clause.name == "present") => {
+                self.statement(self.part(node, "body")?)
+            }
             name => Err(self.unsupported(head.node, format!("the `{name}` directive"))),
         }
     }

@@ -66,6 +66,11 @@ impl<'p> Launch<'p> {
             .map(|((capture, binding), bound)| (capture, binding, bound))
     }
 
+    /// Where the host keeps a captured variable.
+    pub fn host_address(&self, capture: &Capture) -> u64 {
+        self.words[capture.address.0]
+    }
+
     /// The value of an expression that the schedule has found to be known at launch.
     pub fn evaluate(&self, expr: &Expr) -> Option<i64> {
         expr.evaluate(&|var| {

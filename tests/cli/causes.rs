@@ -56,6 +56,8 @@ causes!(
     unset_on_device,
     unset_copied_back,
     stale_device,
+    stale_scalar,
+    unset_scalar,
     stale_host,
     dropped_between_regions,
     unwaited_host,

@@ -10,9 +10,11 @@ mod queue;
 mod race;
 mod recursion;
 mod relaunch;
+mod scalars;
 mod validity;
 
 pub use self::recursion::blame_recursion;
+pub use self::scalars::scalars;
 use super::Tolerances;
 use super::view::{View, views};
 use crate::codegen::{DEPTH, Site};

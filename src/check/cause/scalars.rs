@@ -1,0 +1,112 @@
+//! Present scalars that a region only reads. Kernels get them by value, so the checked variant
+//! cannot see that the device's copy is stale or unset.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use super::insert_update;
+use crate::analysis::Need;
+use crate::ir::{
+    BinaryOp, Callee, Expr, ExprKind, FunctionId, Module, Sharing, Stmt, StmtKind, VarId, jumps_out,
+};
+use crate::recording::{Change, Finding, Kind, Severity};
+use crate::runtime::{Launch, Runtime, Validity};
+use crate::source::Span;
+
+/// To be called before the launch runs.
+pub fn scalars(runtime: &mut Runtime, launch: &Launch) -> Result<Vec<Finding>> {
+    let mut findings = Vec::new();
+    for (capture, binding, _) in launch.captures() {
+        let (variable, host) = (&launch.module[capture.var], launch.host_address(capture));
+        let is_passed = matches!((&binding.need, capture.sharing), (Need::Value, Sharing::Mapped));
+        let Some(mapping) = runtime.present.containing(host).filter(|_| is_passed).cloned() else {
+            continue;
+        };
+        let Some(marks) = runtime.memory.validity(mapping.translate(host)) else { continue };
+        let mut validity = vec![0; launch.size(&variable.ty) as usize];
+        runtime.memory.device.download(marks, &mut validity)?;
+        let (kind, fault) = if validity.contains(&(Validity::Unset as u8)) {
+            (Kind::Uninitialized, "nothing has written on the device")
+        } else if validity.contains(&(Validity::Old as u8)) {
+            (Kind::StaleDevice, "the host has changed since it was copied")
+        } else {
+            continue;
+        };
+        let region = &launch.translated.region;
+        let mut reads = Reads {
+            module: launch.module,
+            var: capture.var,
+            found: BTreeMap::new(),
+            seen: Vec::new(),
+        };
+        reads.block(&region.body, true);
+        let Some((is_certain, span)) = reads.found.pop_last() else { continue };
+
+        let verb = if is_certain { "reads" } else { "may read" };
+        let message = format!("the region {verb} `{}`, which {fault}", variable.name);
+        let mut finding = Finding::new(kind, span, message);
+        (finding.region, finding.variable) = (Some(launch.number), Some(variable.name.clone()));
+        finding.severity = if is_certain { finding.severity } else { Severity::Warning };
+        let label = format!("`{}` has had a copy on the device since here", variable.name);
+        finding.labels.extend(mapping.span.clone().map(|span| (span, label)));
+        let written = runtime.host_writer(host).filter(|_| kind == Kind::StaleDevice);
+        finding
+            .labels
+            .extend(written.map(|span| (span, "the host writes the newer value here".into())));
+        finding
+            .notes
+            .push("The region uses that copy, which an `update device` would renew.".into());
+        let before = |text| Change::InsertBefore { statement: region.span.clone(), text };
+        // Another file's variable may have no name at the region.
+        if mapping.span.as_ref().is_some_and(|span| span.file == region.span.file) || capture.named
+        {
+            finding.cures.extend(insert_update(&mapping, "device", before));
+        }
+        findings.push(finding);
+    }
+    Ok(findings)
+}
+
+/// The first line that reads a variable, by whether it does so under no condition.
+struct Reads<'a> {
+    module: &'a Module,
+    var: VarId,
+    found: BTreeMap<bool, Span>,
+    /// The routines that have been looked into.
+    seen: Vec<(FunctionId, bool)>,
+}
+
+impl Reads<'_> {
+    fn block(&mut self, block: &[Stmt], mut is_certain: bool) {
+        for stmt in block {
+            let parts = stmt.parts();
+            let inputs = parts.place.into_iter().flat_map(|place| place.inputs());
+            for expr in parts.exprs.into_iter().chain(inputs) {
+                self.expr(expr, is_certain, &stmt.span);
+            }
+            if let StmtKind::Call { callee: Callee::Routine(id), .. } = stmt.kind
+                && !self.seen.contains(&(id, is_certain))
+            {
+                self.seen.push((id, is_certain));
+                self.block(&self.module[id].body, is_certain);
+            }
+            let branches = matches!(stmt.kind, StmtKind::If(..));
+            parts.blocks.into_iter().for_each(|inner| self.block(inner, is_certain && !branches));
+            is_certain &= !jumps_out(std::slice::from_ref(stmt));
+        }
+    }
+
+    fn expr(&mut self, expr: &Expr, is_certain: bool, span: &Span) {
+        if expr.as_variable() == Some(self.var) {
+            self.found.entry(is_certain).or_insert(span.clone());
+        }
+        let branches = matches!(
+            expr.kind,
+            ExprKind::Select(..) | ExprKind::Binary(BinaryOp::And | BinaryOp::Or, ..)
+        );
+        for (position, operand) in expr.operands().into_iter().enumerate() {
+            self.expr(operand, is_certain && (position == 0 || !branches), span);
+        }
+    }
+}
