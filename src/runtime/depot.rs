@@ -61,6 +61,7 @@ impl Runtime<'_> {
             self.channel.carry(Command::Read, host.start, &place)?;
             let bytes = self.channel.depot(place.clone());
             patch(&self.present.attachments, host.start, bytes, |pointer| pointer.device_value);
+            self.memory.scalars.learn(device, bytes);
             let started = self.start_parcel()?;
             let bytes = self.channel.depot(place.clone());
             // SAFETY: the place is reserved until the parcel's mark is reached.

@@ -11,6 +11,7 @@ use anyhow::{Result, bail};
 use memmap2::{MmapMut, MmapOptions};
 
 use super::channel::pieces;
+use super::scalars::Scalars;
 use crate::device::Device;
 use crate::recording::DeviceKind;
 use crate::source::Diagnostic;
@@ -45,6 +46,7 @@ pub struct Memory {
     tags: BTreeMap<u64, u64>,
     /// The allocations that are [retained](Self::retain): how often, and whether they were freed.
     retained: BTreeMap<u64, (u64, bool)>,
+    pub(super) scalars: Scalars,
     poisons: bool,
     /// The start and end of each allocation, and of each gap below `top`.
     allocated: BTreeMap<u64, u64>,
@@ -69,6 +71,7 @@ impl Memory {
             validity: BTreeMap::new(),
             tags: BTreeMap::new(),
             retained: BTreeMap::new(),
+            scalars: Scalars::default(),
             poisons,
             allocated: BTreeMap::new(),
             gaps: BTreeMap::new(),
@@ -172,6 +175,7 @@ impl Memory {
     }
 
     pub fn mark(&mut self, range: Range<u64>, validity: Validity) -> Result<()> {
+        self.scalars.forget(range.clone());
         match self.validity(range.start).filter(|_| !range.is_empty()) {
             Some(marks) => self.device.fill(marks, validity as u8, range.end - range.start),
             None => Ok(()),
@@ -187,6 +191,7 @@ impl Memory {
     pub fn free(&mut self, address: u64) {
         let Some(Range { mut start, mut end }) = self.allocation(address) else { return };
         self.stale.remove(&start);
+        self.scalars.forget(start..end);
         [self.validity.remove(&start), self.tags.remove(&start)]
             .into_iter()
             .flatten()
@@ -247,6 +252,7 @@ impl Memory {
             self.image(to..to + bytes.len() as u64).copy_from_slice(bytes);
         }
         self.mark(to..to + bytes.len() as u64, Validity::Shared)?;
+        self.scalars.learn(to, bytes);
         self.device.upload(to, bytes)
     }
 
@@ -257,7 +263,10 @@ impl Memory {
 
     /// Notes that the device and the image may differ in the allocation that holds `address`.
     pub fn invalidate(&mut self, address: u64) {
-        self.stale.extend(self.allocation(address).map(|allocation| allocation.start));
+        if let Some(allocation) = self.allocation(address) {
+            self.stale.insert(allocation.start);
+            self.scalars.forget(allocation);
+        }
     }
 
     /// Whether it was noted so of the allocation at `start`, whose image the caller now answers for.

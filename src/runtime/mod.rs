@@ -23,6 +23,7 @@ mod present;
 mod probe;
 mod queues;
 mod reference;
+mod scalars;
 mod section;
 mod snapshot;
 mod stand_in;
@@ -262,6 +263,7 @@ impl<'p> Runtime<'p> {
                     let sizes = sizes.and_then(|size| Some((words[size.0] as i64).max(1) as u64));
                     let mut launch = self.begin(region, translated, items, words, sizes)?;
                     self.share(&mut launch)?;
+                    self.forget_scalars(&launch);
                     return Ok(Step::Launch(Box::new(launch)));
                 }
                 // The host does at once what was to come after the work in a queue.

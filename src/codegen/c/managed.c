@@ -69,14 +69,14 @@ void *realloc(void *block, size_t size) {
 
 /* A system call fails on a protected page, where the program's own code would fault. */
 
-static void fetch(const void *buffer, size_t size, int writes) {
-    if (accscope_is_device(buffer)) accscope_heap(FETCH, W(buffer), size, writes);
+static void fetch(accscope_word buffer, size_t size, int writes) {
+    if (accscope_is_device((void *)buffer)) accscope_heap(FETCH, buffer, size, writes);
 }
 
 #define MOVES_DATA(T, name, parameters, arguments, bytes, writes) \
     WEAK T name parameters {                                      \
         static void *next_##name;                                 \
-        fetch(buffer, bytes, writes);                             \
+        fetch(W(buffer), bytes, writes);                          \
         return NEXT(name) arguments;                              \
     }
 MOVES_DATA(ssize_t, read, (int file, void *buffer, size_t size), (file, buffer, size), size, 1)

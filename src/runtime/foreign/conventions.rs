@@ -17,6 +17,7 @@ impl Verb {
         match () {
             _ if has(&["Destroy"]) => Self::Destroy,
             _ if has(&["Get", "ufferSize"]) => Self::Query,
+            _ if has(&["Permutation"]) => Self::Compute,
             _ if has(&["Create", "Set"]) => Self::Describe,
             _ => Self::Compute,
         }

@@ -10,6 +10,7 @@ on_each_device!(
     managed_memory_keeps_races_and_bounds,
     managed_memory_outlasts_replays_and_tuning,
     large_copies_arrive_whole,
+    a_present_scalar_is_always_current,
 );
 
 fn project(names: &[&str]) -> Project {
@@ -124,4 +125,8 @@ fn managed_memory_outlasts_replays_and_tuning(device: &str) {
 
 fn large_copies_arrive_whole(device: &str) {
     project(&["copies.c"]).verb("run", device, &["copies.c"]).expect_status(0);
+}
+
+fn a_present_scalar_is_always_current(device: &str) {
+    project(&["scalars.c"]).verb("run", device, &["scalars.c"]).expect_status(0);
 }
