@@ -271,10 +271,40 @@ FILE_ACCESSES(_at_all, (MPI_File file, MPI_Offset at), (file, at))
 
 /* A launcher that is asked to abort kills every rank at once, with what it has yet to report. Under
  * accscope this rank only fails, and accscope then ends the others in good order. */
-WEAK int MPI_Abort(MPI_Comm comm, int code) {
-    const char *rank = getenv("ACCSCOPE_RANK");
-    if (!rank) return PMPI_Abort(comm, code);
+
+static const char *own_rank(void) { return getenv("ACCSCOPE_RANK"); }
+
+static void fail(const char *why, int status) {
     fflush(NULL);
-    fprintf(stderr, "accscope: rank %s called MPI_Abort with error code %d\n", rank, code);
-    _exit(code % 256 ? code : 1);
+    fprintf(stderr, "accscope: rank %s: %s\n", own_rank(), why);
+    _exit(status % 256 ? status : 1);
+}
+
+WEAK int MPI_Abort(MPI_Comm comm, int code) {
+    if (own_rank()) fail("MPI_Abort was called", code);
+    return PMPI_Abort(comm, code);
+}
+
+static void on_error(MPI_Comm *comm, int *error, ...) {
+    char text[MPI_MAX_ERROR_STRING];
+    int length;
+    (void)comm;
+    PMPI_Error_string(*error, text, &length);
+    fail(text, 1);
+}
+
+/* It takes the place of MPI_ERRORS_ARE_FATAL, and new communicators inherit it. */
+static int catch_errors(int error) {
+    MPI_Errhandler handler;
+    if (error != MPI_SUCCESS || !own_rank()) return error;
+    PMPI_Comm_create_errhandler(on_error, &handler);
+    PMPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+    PMPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
+    return PMPI_Errhandler_free(&handler);
+}
+
+WEAK int MPI_Init(int *count, char ***arguments) { return catch_errors(PMPI_Init(count, arguments)); }
+
+WEAK int MPI_Init_thread(int *count, char ***arguments, int required, int *provided) {
+    return catch_errors(PMPI_Init_thread(count, arguments, required, provided));
 }

@@ -99,7 +99,10 @@ impl Meeting {
         if !self.is_live(PATIENCE, interrupted) {
             return Ok(interrupted.load(Ordering::Relaxed));
         }
-        agent::serve(&self.folder, interrupted).map(|()| true)
+        agent::serve(&self.folder, interrupted)?;
+        // Leaving may make the launcher kill the first rank, which has yet to clear up.
+        std::thread::sleep(4 * BEAT);
+        Ok(true)
     }
 }
 

@@ -12,15 +12,17 @@ use anyhow::{Result, ensure};
 
 use super::folder::{Folder, Journal, News};
 use crate::build::Errors;
-use crate::recording::{Event, Outcome, Rank, Tally};
+use crate::recording::{Event, Outcome, Rank, Region, Tally};
 use crate::session::Options;
-use crate::source::Diagnostic;
+use crate::source::{Diagnostic, Span};
 
 pub struct Merger<'a> {
     options: &'a Options,
     events: &'a SyncSender<Event>,
     journals: BTreeMap<u32, Journal>,
     ranks: BTreeMap<u32, Rank>,
+    /// Of the regions, once the program has added some by building OpenCL kernels.
+    spans: Vec<Span>,
     /// By region, and then by rank.
     tallies: BTreeMap<usize, BTreeMap<u32, Tally>>,
     /// How many ranks there are, if the launcher has told them.
@@ -33,8 +35,8 @@ pub struct Merger<'a> {
 
 impl<'a> Merger<'a> {
     pub fn new(options: &'a Options, debugs: bool, events: &'a SyncSender<Event>) -> Self {
-        let (journals, ranks, tallies, size, failures) = Default::default();
-        Self { options, events, journals, ranks, tallies, size, failures, is_paused: debugs }
+        let (journals, ranks, spans, tallies, size, failures) = Default::default();
+        Self { options, events, journals, ranks, spans, tallies, size, failures, is_paused: debugs }
     }
 
     pub fn ranks(&self) -> usize {
@@ -65,7 +67,7 @@ impl<'a> Merger<'a> {
         for number in Vec::from_iter(self.journals.keys().copied()) {
             let news = self.journals.get_mut(&number).map(Journal::take_news).transpose()?;
             let before = self.ranks.get(&number).cloned();
-            news.into_iter().flatten().for_each(|news| self.take(number, news));
+            news.into_iter().flatten().try_for_each(|news| self.take(number, news))?;
             if let Some(rank) = self.ranks.get(&number).filter(|&now| Some(now) != before.as_ref())
             {
                 self.emit(Event::Rank(number, Box::new(rank.clone())));
@@ -76,12 +78,15 @@ impl<'a> Merger<'a> {
         Ok(())
     }
 
-    fn take(&mut self, number: u32, news: News) {
+    fn take(&mut self, number: u32, news: News) -> Result<()> {
         let is_chosen = number == self.options.rank;
         let rank = self.ranks.entry(number).or_insert(Rank { is_chosen, ..Rank::default() });
         let event = match news {
             News::Event(event) => event,
-            News::Arrived { host, size } => return (rank.host, self.size) = (host, size),
+            News::Arrived { host, size } => {
+                (rank.host, self.size) = (host, size);
+                return Ok(());
+            }
         };
         match &event {
             Event::Device(device) => rank.device = Some(device.clone()),
@@ -93,11 +98,7 @@ impl<'a> Merger<'a> {
                 self.tallies.entry(region).or_default().insert(number, tally);
                 rank.tally =
                     self.tallies.values().filter_map(|all| all.get(&number)).copied().sum();
-                if !self.options.profile && self.options.tune.is_none() {
-                    self.emit(Event::Tally(region, self.tallies[&region].values().copied().sum()));
-                } else if is_chosen {
-                    self.emit(event);
-                }
+                self.emit(Event::Tally(region, self.tally(region)));
             }
             Event::Finding(mut finding) => {
                 finding.ranks = vec![number];
@@ -108,9 +109,34 @@ impl<'a> Merger<'a> {
                 self.failures.extend(Some(outcome.clone()).filter(|it| *it != Outcome::Exited(0)));
                 rank.outcome = Some(outcome);
             }
+            Event::Regions(regions) => self.extend(regions)?,
+            Event::Plan(ref plan) if plan.regions.len() < self.spans.len() => {}
+            Event::Plan(_) | Event::Source(..) => self.emit(event),
             event if is_chosen => self.emit(event),
             _ => {}
         }
+        Ok(())
+    }
+
+    /// Events name a region by its number, which must therefore mean the same to every rank.
+    fn extend(&mut self, mut regions: Vec<Region>) -> Result<()> {
+        ensure!(
+            regions.iter().zip(&self.spans).all(|(region, span)| region.span == *span),
+            "the ranks build different OpenCL kernels, so their reports cannot be merged"
+        );
+        if regions.len() > self.spans.len() {
+            self.spans = regions.iter().map(|region| region.span.clone()).collect();
+            (0..).zip(&mut regions).for_each(|(number, region)| region.tally = self.tally(number));
+            self.emit(Event::Regions(regions));
+        }
+        Ok(())
+    }
+
+    fn tally(&self, region: usize) -> Tally {
+        let Options { profile, tune, rank: chosen, .. } = self.options;
+        let counts = |rank: &u32| rank == chosen || !profile && tune.is_none();
+        let all = self.tallies.get(&region).into_iter().flatten();
+        all.filter(|(rank, _)| counts(rank)).map(|(_, tally)| *tally).sum()
     }
 
     fn emit(&self, event: Event) {

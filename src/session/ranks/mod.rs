@@ -162,15 +162,14 @@ impl Front<'_> {
 
 /// Lets the agents go, and the launcher pass on the last of their output.
 fn dismiss(folder: &Folder, launcher: &mut Process) -> std::io::Result<Option<ExitStatus>> {
+    if folder.is_stopped() {
+        // Otherwise it would blame the program for the ranks that were stopped, or wait on for nodes.
+        sleep(10 * POLL);
+        launcher.terminate();
+    }
     folder.withdraw()?;
     let dismissed = Instant::now();
-    let mut is_told = false;
     while launcher.0.try_wait()?.is_none() && dismissed.elapsed() < PATIENCE {
-        // It may still be waiting for nodes.
-        if folder.is_stopped() && dismissed.elapsed() > GRACE && !is_told {
-            launcher.terminate();
-            is_told = true;
-        }
         sleep(POLL);
     }
     launcher.0.try_wait()
