@@ -3,7 +3,7 @@
 use super::Options;
 use super::layout::{Layout, layouts, replacement};
 use crate::analysis::{Schedule, schedule};
-use crate::ir::{Construct, Module, Region, Sizes, Spread};
+use crate::ir::{Construct, Module, Region, Sizes, Spread, statements};
 use crate::recording::Cure;
 use crate::recording::tuning::{Point, Space};
 use crate::source::Diagnostic;
@@ -43,7 +43,9 @@ impl<'p> Subject<'p> {
         let [gangs, workers, lanes] =
             [written.gangs, written.workers, written.lanes].map(|size| size != Some(1));
         let mut layouts = layouts(module, region);
-        if options.sizes_only || options.method.is_optacc() || !lanes {
+        // A routine's loops serve its other callers too, so their levels stay as they are.
+        let inlines = statements(&region.body).any(|stmt| module.inlined_routine(stmt).is_some());
+        if options.sizes_only || options.method.is_optacc() || !lanes || inlines {
             layouts.truncate(1);
         }
         // With no gang loop, each gang repeats the work, so their number is part of its meaning.
