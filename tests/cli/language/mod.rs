@@ -1,1 +1,128 @@
-//! The less common directives and clauses, and routines across files.
+//! Routines, within a file and across files, and the program's choice of device.
+
+use crate::support::{EMULATOR, Project, Run, line_of};
+
+const LINKED: [&str; 2] = ["main.c", "shapes.c"];
+
+fn linked() -> Project {
+    Project::copy_of(&[
+        "tests/cli/language/linked/main.c",
+        "tests/cli/language/linked/shapes.c",
+        "tests/cli/language/linked/shapes.h",
+        "tests/programs/expect.h",
+    ])
+}
+
+fn routines_link_across_files(device: &str) {
+    let report = linked().check(device, &LINKED);
+    report.assert_clean();
+    assert_eq!(report.verdicts(), ["right"; 4]);
+}
+
+/// Each case ends with the edit that makes its sound twin.
+fn faults_in_routines_are_found_in_their_own_file(device: &str) {
+    let main = "
+        void work(int n, double *row);
+        #pragma acc routine(work) vector
+        int main(void) {
+            static double a[8][64];
+            for (int i = 0; i < 8 * 64; i++) a[i / 64][i % 64] = i;
+            #pragma acc parallel loop gang
+            for (int i = 0; i < 8; i++) work(64, a[i]);
+        }";
+    let cases = [
+        ("race", "sum += row[j];", ("loop vector", "loop vector reduction(+:sum)")),
+        ("race", "row[j] += row[j - 1];", ("loop vector", "loop seq")),
+        ("out-of-bounds", "row[j] = table[j];", ("[16]", "[64]")),
+    ];
+    for (kind, statement, (faulty, sound)) in cases {
+        let work = format!(
+            "static double table[16] = {{1}};
+            #pragma acc routine vector
+            void work(int n, double *row) {{
+                double sum = 0;
+                #pragma acc loop vector
+                for (int j = 1; j < n; j++)
+                    {statement} // fault
+                row[0] = sum;
+            }}"
+        );
+        let project = Project::new(&[("main.c", main), ("work.c", &work)]);
+        let report = project.check(device, &["main.c", "work.c"]).expect_status(1);
+        let finding = report.only_error();
+        let place = (&finding["kind"], &finding["file"], &finding["line"]);
+        let line = line_of(&work, "// fault");
+        assert_eq!(place, (&kind.into(), &"work.c".into(), &line.into()), "{report}");
+
+        project.write("work.c", work.replace(faulty, sound));
+        project.check(device, &["main.c", "work.c"]).assert_clean();
+    }
+}
+
+fn a_routine_that_reads_a_stale_global_is_reported(device: &str) {
+    let project = linked();
+    project.write("main.c", project.read("main.c").replace("update device(scale)", "wait"));
+    let report = project.check(device, &LINKED).expect_status(1);
+    assert_eq!(report.of_kind("stale-device")[0]["variable"], "scale", "{report}");
+}
+
+fn a_region_may_print_a_line_and_end_the_program(device: &str) {
+    let text = r#"
+        #include <stdio.h>
+        #include <stdlib.h>
+        int main(void) {
+            #pragma acc parallel loop
+            for (int i = 0; i < 99; i++)
+                if (i == 70) puts("seventy"), putchar('!'), exit(3); // ends
+            puts("after");
+        }"#;
+    let run = Project::main(text).verb("run", device, &["main.c"]).expect_status(1);
+    assert_eq!(run.stdout, "seventy\n!");
+    let line = format!("main.c:{}", line_of(text, "// ends"));
+    assert!(run.stderr.contains("`exit(3)` was called") && run.stderr.contains(&line), "{run}");
+}
+
+crate::on_each_device!(
+    routines_link_across_files,
+    faults_in_routines_are_found_in_their_own_file,
+    a_routine_that_reads_a_stale_global_is_reported,
+    a_region_may_print_a_line_and_end_the_program,
+);
+
+#[test]
+fn a_call_that_cannot_be_linked_is_named_and_runs_on_the_host() {
+    let main = "
+        int twice(int);
+        #pragma acc routine seq
+        static int outer(int x) { return twice(x); } // call
+        int main(void) {
+            int sum = 0;
+            #pragma acc parallel loop reduction(+:sum)
+            for (int i = 0; i < 4; i++) sum += outer(i);
+            return sum != 12;
+        }";
+    let routine = "#pragma acc routine seq\n";
+    for (other, message) in [
+        (
+            "int twice(int x) { return 2 * x; }".to_owned(),
+            "`outer` calls `twice` on the device, but its definition at other.c:1 has no `routine`",
+        ),
+        (format!("{routine}int twice(int x, ...) {{ return 2 * x; }}"), "a variadic routine"),
+        (format!("{routine}long twice(long x) {{ return 2 * x; }}"), "defined with other types"),
+    ] {
+        let project = Project::new(&[("main.c", main), ("other.c", &other)]);
+        let report = project.check(EMULATOR, &["main.c", "other.c"]);
+        assert!(report.only_error()["message"].as_str().unwrap().contains(message), "{report}");
+        assert_eq!(report.verdicts(), ["unsupported"]);
+        assert_eq!(report["program"]["exit_code"], 0, "{report}");
+    }
+}
+
+#[test]
+fn the_environment_can_choose_the_host_and_then_nothing_counts_as_checked() {
+    let project = linked();
+    let mut command = project.command(&["check", "--device", EMULATOR, "--format", "json"]);
+    let report = Run::of(command.args(LINKED).env("ACC_DEVICE_TYPE", "HOST")).report();
+    assert_eq!(report["program"]["exit_code"], 0, "{report}");
+    assert_eq!(report.verdicts(), ["unchecked"; 4]);
+}
