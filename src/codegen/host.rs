@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use crate::ir::{Action, Directive, VarId};
-use crate::lower::{BoundCall, Form, Lowered, Redirect, Site};
+use crate::lower::{BoundCall, DeviceName, Form, Lowered, Redirect, Site};
 use crate::source::Span;
 use crate::syntax::Parsed;
 
@@ -130,13 +130,7 @@ impl Rewriter {
             }
             Form::HostData { end, names } => {
                 let mut opening = format!("{{ {setup} {request};");
-                for (name, operand) in names {
-                    let _ = write!(
-                        opening,
-                        " __typeof__(&{name}[0]) {name} = (void *){words}[{}];",
-                        operand.0
-                    );
-                }
+                names.iter().for_each(|name| opening += &self.on_device(&words, name));
                 (opening, Some((*end, "}".to_owned())))
             }
             Form::Compute { end, redirects } => {
@@ -160,6 +154,22 @@ impl Rewriter {
         if let Some((end, closing)) = closing {
             self.edits.insert((end, Reverse(site.line.start + 1)), (end, closing));
         }
+    }
+
+    /// Makes a name stand for the address that the runtime answers with. Returns a declaration for
+    /// that, if it takes one.
+    fn on_device(&mut self, words: &str, own: &DeviceName) -> String {
+        let DeviceName { name, address, is_pointer, uses } = own;
+        let word = format!("{words}[{}]", address.0);
+        let Some(uses) = uses else {
+            return format!(" __typeof__((void)0, {name}) {name} = (void *){word};");
+        };
+        let value = match is_pointer {
+            true => format!("((__typeof__({name})){word})"),
+            false => format!("(*(__typeof__({name}) *){word})"),
+        };
+        uses.iter().for_each(|range| self.replace(range.start, range.end, value.clone()));
+        String::new()
     }
 
     /// Declares the array of a directive's operands.

@@ -99,7 +99,9 @@ impl<'t> Lowerer<'t> {
             .map(|&length| self.text(length));
         let slot =
             (ty.is_pointer() && variable.is_none()).then(|| operands.add(format!("&({name})")));
-        let is_indexed = ty.is_pointer() || !brackets.is_empty() || clause == DataClause::UseDevice;
+        let is_indexed = ty.is_pointer()
+            || !brackets.is_empty()
+            || (clause == DataClause::UseDevice && matches!(ty, Type::Opaque(_)));
         let base = operands.add(if is_indexed { name.clone() } else { format!("&({name})") });
 
         let mut dimension =
@@ -145,7 +147,7 @@ impl<'t> Lowerer<'t> {
     }
 
     /// The type of `a[i].b->c`, whose subscripts may be any host code.
-    fn designated_type(&mut self, node: Node<'t>) -> Type {
+    pub(super) fn designated_type(&mut self, node: Node<'t>) -> Type {
         let node = node.unwrapped();
         let outer = node.field("argument").map(|argument| self.designated_type(argument));
         let ty = match (outer, node.field("field")) {

@@ -211,7 +211,7 @@ impl<'t> Lowerer<'t> {
             "declare" => (Action::Data, Form::Declaration),
             "data" => (Action::Data, Form::Block { end }),
             "host_data" => {
-                let names = data.items.iter().map(|item| (item.name.clone(), item.base)).collect();
+                let names = self.device_names(&head, self.part(node, "body")?, &data.items);
                 (Action::HostData, Form::HostData { end, names })
             }
             "enter data" => (Action::EnterData, Form::Statement),

@@ -13,6 +13,7 @@ mod data;
 mod declaration;
 mod expr;
 mod host;
+mod host_data;
 mod initializer;
 mod literal;
 mod liveness;
@@ -35,7 +36,7 @@ use std::ops::Range;
 pub use self::region::capture_problem;
 pub use self::routine::{BoundCall, Linkage};
 use self::scope::Scopes;
-pub use self::site::{Form, Redirect, Site};
+pub use self::site::{DeviceName, Form, Redirect, Site};
 use crate::ir::{
     Block, Directive, Expr, FunctionId, Label, Module, Place, Region, StmtKind, Type, VarId, VarSet,
 };

@@ -31,8 +31,14 @@ fn object(node: Node) -> Node {
     let inner = node.field("argument").filter(|_| is_part(&node));
     match inner {
         Some(inner) if inner.kind() == "acc_section" => object(inner),
+        // One element of a row is like a member of a struct.
+        Some(inner) if node.kind() == "subscript_expression" && has_subscript(inner) => node,
         _ => inner.unwrap_or(node).unwrapped(),
     }
+}
+
+fn has_subscript(node: Node) -> bool {
+    node.descendants().any(|part| part.kind() == "subscript_expression")
 }
 
 impl<'t> Lowerer<'t> {
@@ -51,16 +57,17 @@ impl<'t> Lowerer<'t> {
         let mut of_host = Vec::new();
         for clause in head.clauses.iter().filter(|clause| is_private(&clause.name)) {
             for node in clause.arguments.iter().map(|argument| object(argument.node)) {
-                if node.kind() != "field_expression" || self.member_variable(node).is_some() {
+                if !["field_expression", "subscript_expression"].contains(&node.kind())
+                    || self.member_variable(node).is_some()
+                {
                     continue;
                 }
                 let (effects, place) = self.collect(|this| this.place(node))?;
                 let (root, span) = (self.root_variable(node)?, self.code.span.clone());
                 let var = self.module.add_variable(&self.text(node), place.ty.clone(), span);
-                let is_fixed = node.descendants().all(|part| part.kind() != "subscript_expression");
                 if !effects.is_empty() || self.module.bit_field(&place).is_some() {
-                    return Err(self.unsupported(node, "this member in a clause"));
-                } else if is_fixed && self.is_hosts(root) {
+                    return Err(self.unsupported(node, "this part of a variable in a clause"));
+                } else if !has_subscript(node) && self.is_hosts(root) {
                     of_host.push((node, root, var));
                 } else if place.ty.is_scalar()
                     && (clause.name != "reduction" || self.has_alone(&place))
@@ -72,7 +79,7 @@ impl<'t> Lowerer<'t> {
                     let stores = clause.name == "reduction" && !place.ty.is_pointer();
                     after.extend(stores.then(|| (place.clone(), self.module.load(var))));
                 } else {
-                    return Err(self.unsupported(node, "this member in a clause"));
+                    return Err(self.unsupported(node, "this part of a variable in a clause"));
                 }
                 self.code.members.push(Member { node, place, var });
             }
@@ -189,12 +196,12 @@ impl<'t> Lowerer<'t> {
         let var = match self.member_variable(name) {
             Some(var) => var,
             None if name.kind() == "identifier" => self.named_variable(name)?,
-            None => return Err(self.unsupported(node, "a part of a row in this clause")),
+            None => return Err(self.unsupported(node, "this expression in a clause")),
         };
         let start = node.field("start").or(node.field("index"));
         let start = start.map_or(Ok(Expr::long(0)), |start| self.clause_integer(start))?;
         let length = match (node.kind(), node.field("length"), &self.module[var].ty) {
-            _ if inner.is_none() => return Ok(Section::whole(var)),
+            _ if inner.is_none() || name == node => return Ok(Section::whole(var)),
             (_, _, ty) if ty.element().is_none() => {
                 return Err(self.invalid(name, "expected a pointer or an array"));
             }

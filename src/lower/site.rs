@@ -28,10 +28,20 @@ pub enum Form {
     /// A `declare` outside any function, which lasts for the whole run. Several files may have
     /// one for a variable, and the one that knows its initial value must be the first to act.
     Global { is_first: bool },
-    /// A `host_data` construct, in whose body these names have the values of these operands.
-    HostData { end: usize, names: Vec<(String, Operand)> },
+    /// A `host_data` construct, whose body ends here.
+    HostData { end: usize, names: Vec<DeviceName> },
     /// A compute construct. Its body stays in place, for the CPU to run.
     Compute { end: usize, redirects: Vec<Redirect> },
+}
+
+/// A variable or a member that stands for its counterpart on the device.
+pub struct DeviceName {
+    pub name: String,
+    /// That of the object, or of what a pointer points to.
+    pub address: Operand,
+    pub is_pointer: bool,
+    /// None if a pointer of the same name is to hide it, which directives then see too.
+    pub uses: Option<Vec<Range<usize>>>,
 }
 
 /// A variable that the CPU's run of a region takes from an address that the runtime chooses.

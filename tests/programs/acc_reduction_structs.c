@@ -50,6 +50,15 @@ static void members(moments *p) {
     }
     EXPECT(rows[1].count == N && rows[3].count == 3 * N);
 
+    int table[4][2] = {{0}};
+    #pragma acc parallel loop gang collapse(2) copy(table)
+    for (int row = 0; row < 4; row++)
+        for (int column = 0; column < 2; column++) {
+            #pragma acc loop vector reduction(+:table[row][column])
+            for (int i = 0; i < N; i++) table[row][column] += row + column;
+        }
+    EXPECT(table[1][0] == N && table[3][1] == 4 * N);
+
     int squares[N];
     #pragma acc parallel loop private(m.count) copyout(squares)
     for (int i = 0; i < N; i++) {
