@@ -6,8 +6,8 @@
 use super::clause::Head;
 use super::{Lowerer, Result};
 use crate::ir::{
-    BinaryOp, Expr, Initial, Place, PlaceKind, Private, Reduction, ReductionOp, Renaming, Section,
-    StmtKind, Type, VarId,
+    BinaryOp, Expr, Extent, Initial, Place, PlaceKind, Private, Reduction, ReductionOp, Renaming,
+    Section, StmtKind, Type, VarId,
 };
 use crate::syntax::{Children, Node};
 
@@ -70,7 +70,7 @@ impl<'t> Lowerer<'t> {
                 } else if !has_subscript(node) && self.is_hosts(root) {
                     of_host.push((node, root, var));
                 } else if place.ty.is_scalar()
-                    && (clause.name != "reduction" || self.has_alone(&place))
+                    && (clause.name != "reduction" || !head.has("gang") && self.has_alone(&place))
                 {
                     self.emit(StmtKind::Declare(var));
                     if clause.name != "private" {
@@ -201,6 +201,9 @@ impl<'t> Lowerer<'t> {
         let start = node.field("start").or(node.field("index"));
         let start = start.map_or(Ok(Expr::long(0)), |start| self.clause_integer(start))?;
         let length = match (node.kind(), node.field("length"), &self.module[var].ty) {
+            (_, None, Type::Array(_, Extent::Unknown)) => {
+                return Err(self.invalid(name, "an array of unknown size needs a length"));
+            }
             _ if inner.is_none() || name == node => return Ok(Section::whole(var)),
             (_, _, ty) if ty.element().is_none() => {
                 return Err(self.invalid(name, "expected a pointer or an array"));

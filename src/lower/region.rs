@@ -136,12 +136,9 @@ impl<'t> Lowerer<'t> {
             let named = self.host.visible.named.contains(&var);
             let in_routine = in_routines.contains(&var);
             let unsupported = |why| Fault::Unsupported(Diagnostic::at(region.span.clone(), why));
-            // The file that defines an array may know its size.
-            if !(variable.global && matches!(ty, Type::Array(_, Extent::Unknown))) {
-                capture_problem(&self.module, &region.body, var)
-                    .map(unsupported)
-                    .map_or(Ok(()), Err)?;
-            }
+            capture_problem(&self.module, &region.body, var)
+                .map(unsupported)
+                .map_or(Ok(()), Err)?;
             let is_late = in_routine || (variable.global && name.is_empty());
             let address = self.address(var, is_late).ok_or_else(|| {
                 unsupported("this variable-length type is not supported in device code".into())
@@ -216,6 +213,8 @@ pub fn capture_problem(module: &Module, body: &[Stmt], var: VarId) -> Option<Str
     let assigns = |id: FunctionId| used(&module[id].body, &[Use::Write]).contains(&var);
     let what = match module.obstacle(ty) {
         Some(obstacle) => format!("{obstacle}, which `{name}` has,"),
+        // Its own file may know its size, and otherwise the section that is present stands for it.
+        None if *global && matches!(ty, Type::Array(_, Extent::Unknown)) => return None,
         None if module.size_expr(ty).is_none() => format!("`{name}`, an array of unknown size,"),
         None if *global && ty.is_pointer() && module.callees(body).into_iter().any(assigns) => {
             format!("a routine that changes the global pointer `{name}`")

@@ -11,7 +11,7 @@ use super::present::{Mapping, Piece};
 use super::{Runtime, Translated};
 use crate::analysis::{Binding, Need};
 use crate::device::Argument;
-use crate::ir::{Capture, DataClause, Expr, Module, Sharing, Sizes, Type, VarId};
+use crate::ir::{Capture, DataClause, Expr, Extent, Module, Sharing, Sizes, Type, VarId};
 
 #[derive(Clone)]
 pub struct Launch<'p> {
@@ -213,7 +213,7 @@ impl<'p> Runtime<'p> {
     ) -> Option<Item> {
         let variable = &launch.module[capture.var];
         let piece = match &binding.need {
-            Need::Mapping => {
+            Need::Mapping if !is_unsized(&variable.ty) => {
                 let whole =
                     Piece::whole(launch.words[capture.address.0], launch.size(&variable.ty));
                 // A section of an array stands for the array.
@@ -301,6 +301,7 @@ impl<'p> Runtime<'p> {
                 });
             }
             Need::Value => return Ok(bound.clone()),
+            Need::Mapping if is_unsized(ty) => (self.present.pointed_to(address), address),
             Need::Mapping => (
                 self.present.overlapping(&Piece::whole(address, launch.size(ty).max(1)).host),
                 address,
@@ -339,7 +340,7 @@ impl<'p> Runtime<'p> {
             return Ok(bound);
         };
         let mut memory = mapping.device_range();
-        if let Need::Mapping = binding.need {
+        if matches!(binding.need, Need::Mapping) && !is_unsized(ty) {
             let own = mapping.translate(base);
             memory = memory.start.max(own)..memory.end.min(own.wrapping_add(launch.size(ty)));
         }
@@ -401,6 +402,10 @@ impl<'p> Runtime<'p> {
             merge(&mut launch.reached, memory);
         }
     }
+}
+
+fn is_unsized(ty: &Type) -> bool {
+    matches!(ty, Type::Array(_, Extent::Unknown))
 }
 
 /// Adds a range that starts no earlier than those before it.

@@ -1,5 +1,7 @@
 //! Routines, within a file and across files, and the program's choice of device.
 
+use serde_json::{Value, json};
+
 use crate::support::{EMULATOR, Project, Run, line_of};
 
 const LINKED: [&str; 2] = ["main.c", "shapes.c"];
@@ -82,7 +84,60 @@ fn a_region_may_print_a_line_and_end_the_program(device: &str) {
     assert!(run.stderr.contains("`exit(3)` was called") && run.stderr.contains(&line), "{run}");
 }
 
+fn a_present_section_stands_for_an_array_that_another_file_sizes(device: &str) {
+    let main = "
+        extern int table[];
+        int main(void) {
+            #pragma acc parallel loop CLAUSE
+            for (int i = 2; i < 6; i++) table[i] += i;
+            return table[5] != 6;
+        }";
+    let project = Project::new(&[("main.c", main), ("table.c", "int table[8] = {[5] = 1};")]);
+    let check = |clause: &str| project.check(device, &[clause, "main.c", "table.c"]);
+    check("-DCLAUSE=copy(table[2:4])").assert_clean();
+    assert_eq!(check("-DCLAUSE=copy(table[3:3])").errors()[0]["kind"], "out-of-bounds");
+    assert_eq!(check("-DCLAUSE=").errors()[0]["kind"], "not-present");
+}
+
+fn the_debugger_steps_into_another_file(device: &str) {
+    let project = linked();
+    let (main, shapes) = (project.read("main.c"), project.read("shapes.c"));
+    let [moved, dot] = ["in moved", "in dot"].map(|marker| line_of(&shapes, marker));
+    let commands = [
+        &format!("break shapes.c:{moved} if from.x == 7"),
+        "run",
+        "backtrace",
+        "delete",
+        &format!("break shapes.c:{dot}"),
+        "continue",
+        "iteration 3,5",
+        "print scale * a[j]",
+        "backtrace",
+        "finish",
+        "next",
+        "print product",
+    ];
+    let mut command =
+        project.command(&["debug", "--batch", "--format", "json", "--device", device]);
+    let run = Run::of(command.args(commands.map(|own| format!("-x{own}"))).args(LINKED));
+    let replies: Vec<Value> = run.stdout.lines().map(|line| line.parse().unwrap()).collect();
+    for (reply, routine, line) in [(&replies[2], "moved", moved), (&replies[8], "dot", dot)] {
+        let frames = reply["frames"].as_array().unwrap().iter();
+        let frames = frames.map(|frame| json!([frame["function"], frame["file"], frame["line"]]));
+        let call = line_of(&main, &format!("calls {routine}"));
+        let expected = [json!([routine, "shapes.c", line]), json!(["main", "main.c", call])];
+        assert_eq!(frames.collect::<Vec<_>>(), expected, "{run}");
+    }
+    assert_eq!(replies[1]["iteration"], json!([7]), "{run}");
+    assert_eq!(replies[10]["line"], line_of(&main, "after dot"), "{run}");
+    for (reply, value) in [(&replies[7], "9.0"), (&replies[11], "360.0")] {
+        assert!(reply["value"] == value && reply["reference"] == value, "{run}");
+    }
+}
+
 crate::on_each_device!(
+    a_present_section_stands_for_an_array_that_another_file_sizes,
+    the_debugger_steps_into_another_file,
     routines_link_across_files,
     faults_in_routines_are_found_in_their_own_file,
     a_routine_that_reads_a_stale_global_is_reported,
