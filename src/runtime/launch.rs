@@ -193,10 +193,8 @@ impl<'p> Runtime<'p> {
             if let (Need::Value, Sharing::Mapped, Some(mapping)) =
                 (&binding.need, capture.sharing, self.present.containing(address))
             {
-                self.memory.device.download(
-                    mapping.translate(address),
-                    &mut argument.0[..length(capture) as usize],
-                )?;
+                let device = mapping.translate(address);
+                self.device_scalar(device, &mut argument.0[..length(capture) as usize])?;
             }
             bound.push(Bound { argument, ..Bound::default() });
         }
