@@ -42,6 +42,9 @@ pub struct Space {
     pub workers: Vec<Option<u32>>,
     /// Those of `vector_length`.
     pub lanes: Vec<Option<u32>>,
+    /// Layouts are then values of macros, and lanes and workers a work-group's first two sizes.
+    #[serde(default)]
+    pub is_opencl: bool,
 }
 
 /// One candidate. The default one has no clause for any size.
@@ -136,6 +139,12 @@ impl Space {
     /// As in `collapse(2) num_gangs(512) vector_length(128)`.
     pub fn describe(&self, point: Point) -> String {
         let layout = self.layouts.get(point.layout).filter(|_| point.layout > 0);
+        if self.is_opencl {
+            let rows = point.workers.map_or(String::new(), |rows| format!("x{rows}"));
+            let group = point.lanes.map(|width| format!("groups of {width}{rows}"));
+            let words: Vec<String> = layout.cloned().into_iter().chain(group).collect();
+            return if words.is_empty() { "as written".into() } else { words.join(", ") };
+        }
         let words: Vec<String> = layout.cloned().into_iter().chain(point.clauses()).collect();
         if words.is_empty() { "no sizes".into() } else { words.join(" ") }
     }

@@ -77,6 +77,7 @@ impl<'p> Subject<'p> {
             ],
         };
         Space {
+            is_opencl: false,
             layouts: self.layouts.iter().map(Layout::name).collect(),
             gangs: axis(0, &options.gangs, gangs),
             workers: axis(1, &options.workers, workers),

@@ -37,7 +37,8 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
         let who =
             findings.map(|own| if own.is_empty() { String::new() } else { ranks::named(own) });
         let who = who.chain(std::iter::repeat(String::new())).take(app.entries.len());
-        columns.push(Column::new("", who).fit(Fit::Drop));
+        // Before the variable, which a narrow panel then drops first.
+        columns.insert(2, Column::new("", who).fit(Fit::Drop));
     }
     table::draw(frame, area, columns, &mut app.cursors.findings, app.focus == Panel::Findings);
 }
