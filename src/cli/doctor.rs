@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::arguments::TextOrJson;
 use crate::device::{Nvrtc, describe_gpus};
+use crate::runner::opencl;
 use crate::toolchain::{Compiler, cache_folder};
 
 #[derive(Serialize)]
@@ -63,6 +64,7 @@ pub fn doctor(format: TextOrJson) -> (String, bool) {
                 "run `pip install {wheel}`, load the CUDA toolkit, or name libnvrtc.so in ACCSCOPE_NVRTC"
             ),
         ),
+        component("opencl", opencl::describe_devices(), opencl::HOW_TO_GET_ONE),
     ];
     let has =
         |range: std::ops::Range<usize>| components[range].iter().all(|component| component.found);

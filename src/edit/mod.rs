@@ -19,7 +19,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use self::directive::Directive;
 use self::text::Text;
@@ -80,7 +80,15 @@ impl Edit {
     pub fn new(cure: &Cure, recording: &Recording) -> Result<Self> {
         let mut edit = Self::default();
         let mut spelling = Spelling::default();
-        for change in &cure.changes {
+        // Replacements go first and from the end, while their offsets still hold.
+        let mut changes: Vec<&Change> = cure.changes.iter().collect();
+        let order = |change: &&Change| match change {
+            Change::Replace { bytes, .. } => Some((bytes.start, bytes.end)),
+            _ => None,
+        };
+        changes.sort_by_key(order);
+        let others = changes.iter().take_while(|change| order(change).is_none()).count();
+        for &change in changes[others..].iter().rev().chain(&changes[..others]) {
             let Span { file, line } = place(change);
             let original = recording.originals.get(file);
             let original = original.with_context(|| format!("{file} was not read"))?;
@@ -144,7 +152,11 @@ impl Revision {
             let start = self.follow(line).and_then(|line| text.start_of(line));
             start.with_context(|| format!("line {line} holds no code of its own"))
         };
-        let at = start(line)?;
+        let at = match change {
+            Change::Replace { bytes, .. } => bytes.start,
+            Change::ByHand { reason, .. } => bail!("{reason}"),
+            _ => start(line)?,
+        };
         let mut splices = match change {
             Change::AddClause { clause, .. } => clauses::add(&text, at, &spelling.of(clause)),
             Change::RemoveClauses { names, .. } => clauses::remove(&text, at, names),
@@ -176,6 +188,12 @@ impl Revision {
             Change::Remove { .. } => {
                 Ok(vec![clauses::erase(&text, &Directive::expect(&text, at)?)])
             }
+            Change::Replace { bytes, text: new, .. } => {
+                self.after.get(bytes.clone()).context("the file has changed since it was built")?;
+                let newline = String::from_utf8_lossy(text.newline(at));
+                Ok(vec![Splice::replace(bytes.clone(), new.replace('\n', &newline))])
+            }
+            Change::ByHand { .. } => unreachable!("it has no place to start at"),
         }?;
         // From the end, so that each leaves the offsets and lines of the others as they were.
         splices.sort_by_key(|splice| splice.range.start);
@@ -207,5 +225,6 @@ fn place(change: &Change) -> &Span {
         Change::InsertBefore { statement, .. }
         | Change::InsertAfter { statement, .. }
         | Change::InsertLater { statement, .. } => statement,
+        Change::Replace { line, .. } | Change::ByHand { line, .. } => line,
     }
 }

@@ -1,5 +1,7 @@
 //! What would mend a finding, in terms of directives. Turning that into bytes is `edit`'s job.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use crate::source::Span;
@@ -43,4 +45,8 @@ pub enum Change {
     Quote { directive: Span, variable: String, item: String },
     /// Takes a whole directive away.
     Remove { directive: Span },
+    /// Puts text in place of some bytes of the file as the run read it, which start on this line.
+    Replace { line: Span, bytes: Range<usize>, text: String },
+    /// What only the user can change, near this line, and why.
+    ByHand { line: Span, reason: String },
 }

@@ -3,7 +3,7 @@
 //! It stands apart from the front, which must outlive a dead CUDA context or a wild kernel on the
 //! emulator, and apart from the program, which may damage its own heap.
 
-mod opencl;
+pub mod opencl;
 mod profiler;
 pub mod protocol;
 mod replay;
@@ -67,9 +67,18 @@ fn serve(front: UnixStream, reporter: &Reporter) -> Result<std::convert::Infalli
     };
     let device = device::open(setup.device, &setup.compiler, setup.seed)?;
     let is_emulator = device.info().kind == DeviceKind::Emulator;
-    reporter.news().send(&Report::Event(Event::Device(device.info())));
 
-    let Job { plan, checks, opencl: _, profile, tune, snapshots } = receive(&front)?;
+    let Job { plan, checks, opencl, mut profile, mut tune, snapshots } = receive(&front)?;
+    // An OpenCL program chooses its own device, and is measured on that.
+    let opencl = match opencl {
+        Some(job) if plan.directives.is_empty() => {
+            opencl::State::new(job, checks.is_some(), std::mem::take(&mut profile), tune.take())
+        }
+        job => {
+            reporter.news().send(&Report::Event(Event::Device(device.info())));
+            opencl::State::beside_openacc(job.unwrap_or_default(), checks.is_some())
+        }
+    };
     let requests = reporter.watch(front)?;
     // With a GPU at work, the CPU has nothing better to do than to wait for it closely.
     let spin = Duration::from_micros(if is_emulator { 100 } else { 5000 });
@@ -98,7 +107,7 @@ fn serve(front: UnixStream, reporter: &Reporter) -> Result<std::convert::Infalli
             checks.as_ref().map(|checks| checks.options.clone()).unwrap_or_default(),
         ),
         tallies: vec![Tally::default(); plan.regions.len()],
-        opencl: opencl::State::default(),
+        opencl,
         runtime,
         checks,
         tuner,
@@ -114,9 +123,10 @@ fn serve(front: UnixStream, reporter: &Reporter) -> Result<std::convert::Infalli
         if let Some(tuner) = server.tuner.as_mut().filter(|_| is_last) {
             tuner.finish(&mut server.runtime, reporter)?;
         }
+        let at_exit = is_last.then(|| server.opencl_ended()).transpose();
         server.publish();
-        if is_last && server.checks.is_some() {
-            reporter.news().at_exit = transfer::at_exit(&server.runtime);
+        if let Some(at_exit) = at_exit?.filter(|_| server.checks.is_some()) {
+            reporter.news().at_exit = [transfer::at_exit(&server.runtime), at_exit].concat();
         }
         if let Some(replayer) = server.replayer.as_mut().filter(|_| served.is_err()) {
             replayer.finish();
@@ -155,7 +165,8 @@ impl<'a> Server<'a> {
             Step::Launch(launch) => self.launch(*launch)?,
             Step::OnHost(region) => self.count(region, None, |tally| tally.on_host += 1),
             Step::Access(access) => {
-                let finding = transfer::host_access(&self.runtime, &access);
+                let finding = self.host_used(&access);
+                let finding = finding.or_else(|| transfer::host_access(&self.runtime, &access));
                 self.runtime.findings.extend(finding);
             }
             Step::OpenCl(call, words) => self.opencl(call, words)?,
@@ -175,22 +186,38 @@ impl<'a> Server<'a> {
         if let Some(replayer) = &mut self.replayer {
             replayer.before_launch(&mut self.runtime, &launch, ordinal)?;
         }
-        let is_checked = self.checks.as_ref().is_some_and(|checks| {
-            checks.regions[region]
-                && (checks.launches.is_empty()
-                    || checks.launches.iter().any(|range| range.contains(&ordinal)))
-        });
-        let Checked { time, probe_ns, findings, .. } = if is_checked {
+        let is_checked = self.is_checked(region, ordinal);
+        let checked = if is_checked {
             self.checker.check(&mut self.runtime, &launch, ordinal)?
         } else {
             self.runtime.assume_coherent(&launch)?;
             Checked { time: self.runtime.execute(&launch, Purpose::Real)?, ..Checked::default() }
         };
+        self.conclude(&launch, ordinal, is_checked, checked)?;
+        self.runtime.end(launch)
+    }
+
+    fn is_checked(&self, region: usize, ordinal: u64) -> bool {
+        self.checks.as_ref().is_some_and(|checks| {
+            checks.regions[region]
+                && (checks.launches.is_empty()
+                    || checks.launches.iter().any(|range| range.contains(&ordinal)))
+        })
+    }
+
+    /// Reports on a launch that has run, and lets the debugger look at it.
+    fn conclude(
+        &mut self,
+        launch: &Launch,
+        ordinal: u64,
+        is_checked: bool,
+        Checked { time, probe_ns, findings, .. }: Checked,
+    ) -> Result<()> {
         let suspects = self.replayer.as_mut().and_then(|replayer| replayer.suspects(&findings));
         self.runtime
             .findings
             .extend(findings.into_iter().map(|own| Finding { launch: Some(ordinal), ..own }));
-        self.count(region, None, |tally| {
+        self.count(launch.number, None, |tally| {
             tally.checked_time_ns =
                 Some(tally.checked_time_ns.unwrap_or(0) + probe_ns).filter(|&time| time > 0);
             tally.checked += u64::from(is_checked);
@@ -202,7 +229,7 @@ impl<'a> Server<'a> {
         if let Some(replayer) = &mut self.replayer {
             replayer.after_launch(&mut self.runtime, suspects)?;
         }
-        self.runtime.end(launch)
+        Ok(())
     }
 
     /// Hands what has been found to the reporter.

@@ -1,13 +1,46 @@
-//! Puts accscope between a program and OpenCL.
+//! Puts accscope between a program and OpenCL, with the library in `opencl/layer.c`.
 
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
 
 use super::Options;
+use crate::build::headers;
+use crate::codegen::{SHIM, WATCH};
+use crate::toolchain::Compiler;
+
+const LIBRARY: [&str; 5] = [
+    SHIM,
+    WATCH[0],
+    include_str!("opencl/host.c"),
+    include_str!("opencl/functions.h"),
+    include_str!("opencl/layer.c"),
+];
+
+/// The shim's own functions stay hidden, since the program may have OpenACC's from elsewhere.
+const FLAGS: &str = "-std=gnu11 -O1 -shared -fPIC -fvisibility=hidden -U_FORTIFY_SOURCE \
+                     -DACC_PRELOADED -Wl,-Bsymbolic-functions -ldl -pthread -I";
 
 /// `folder` lasts as long as the run.
-pub fn interpose(_program: &mut Command, _options: &Options, _folder: &Path) -> Result<()> {
+pub fn interpose(program: &mut Command, _options: &Options, folder: &Path) -> Result<()> {
+    let headers = headers()?;
+    let flags: Vec<_> = FLAGS.split(' ').map(OsStr::new).chain([headers.as_os_str()]).collect();
+    let built = Compiler::find()?.build(&LIBRARY.concat(), "so", &flags)?;
+    // The cache's path may have a space or a colon, which would split it in these lists.
+    let (library, ticket) = (folder.join("libaccscope.so"), folder.join("ticket"));
+    std::os::unix::fs::symlink(built, &library)?;
+    std::fs::write(&ticket, "")?;
+    let mut append = |name: &str, item: &OsStr| {
+        let list = std::env::var_os(name).filter(|list| !list.is_empty());
+        let list: Vec<OsString> = list.into_iter().chain([item.to_owned()]).collect();
+        program.env(name, list.join(OsStr::new(":")));
+    };
+    append("LD_PRELOAD", library.as_os_str());
+    append("OPENCL_LAYERS", library.as_os_str());
+    append("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref());
+    // PyOpenCL would make its programs from the binaries of earlier runs, which cannot be checked.
+    program.env("ACCSCOPE_OPENCL", ticket).env("PYOPENCL_NO_CACHE", "1");
     Ok(())
 }

@@ -1,14 +1,308 @@
-//! What the runner does about a program's calls to OpenCL.
+//! What the runner does about a program's calls to OpenCL, of which the library in
+//! `session/opencl/layer.c` tells it before and after the runtime has them.
+//!
+//! The program keeps its own runtime, device and kernels. The runner follows its objects and commands,
+//! and takes a launch over only to check it.
 
-use anyhow::{Result, bail};
+mod api;
+mod bench;
+mod buffers;
+mod commands;
+mod copies;
+mod failures;
+mod hazards;
+mod launch;
+mod link;
+mod loans;
+mod meter;
+mod order;
+mod programs;
+mod sides;
+mod sites;
+mod source;
+mod trials;
 
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+
+use self::api::{Api, Device, Word, cl};
+use self::bench::{Bench, Loader};
+pub use self::failures::HOW_TO_GET_ONE;
+use self::link::{Call, Link, Order};
 use super::Server;
+use super::protocol::{OpenCl, Place, Report};
+use crate::recording::profile::Activity;
+use crate::recording::{Event, Finding, Region};
+use crate::runtime::Launch;
+use crate::runtime::ndrange::{NdRange, Value};
+use crate::source::{Diagnostic, Span};
+use crate::tune;
+
+const BEFORE: u64 = 0;
 
 #[derive(Default)]
-pub struct State {}
+pub struct State {
+    /// Whether the program's objects are followed, which a plain run does without.
+    follows: bool,
+    profiles: bool,
+    regions: Vec<Region>,
+    places: Vec<Place>,
+
+    /// The library's function that makes calls for the runner.
+    invoker: u64,
+    /// The file of the program's loader.
+    loader: PathBuf,
+    /// A CPU's runtime, once one has been sought.
+    reference: OnceCell<Option<Rc<RefCell<Bench>>>>,
+    /// The user's files that the front has been given, if they could be read.
+    files: HashMap<Arc<str>, Option<Vec<u8>>>,
+
+    sites: sites::Sites,
+    programs: programs::Programs,
+    buffers: buffers::Buffers,
+    queues: commands::Queues,
+    schedule: order::Schedule,
+    copies: copies::Copies,
+    loans: loans::Loans,
+    meter: meter::Meter,
+    trials: trials::Trials,
+
+    /// The queue that each waiting call has been told to drain.
+    draining: HashMap<u64, u64>,
+    /// Why the launch in hand is not checked.
+    excuse: Option<Finding>,
+    has_callbacks: bool,
+    lacks_platform: bool,
+    /// The first search for a device that found none, unless the program has a context by now.
+    no_device: Option<Finding>,
+    has_context: bool,
+    /// Whether the front has been told of one.
+    has_device: bool,
+}
+
+impl State {
+    pub fn new(job: OpenCl, checks: bool, profiles: bool, tune: Option<tune::Options>) -> Self {
+        Self {
+            follows: checks || profiles || tune.is_some(),
+            profiles,
+            regions: job.regions,
+            places: job.places,
+            trials: trials::Trials::new(profiles, tune),
+            ..Self::default()
+        }
+    }
+
+    /// For a program whose device and times are those of its directives.
+    pub fn beside_openacc(job: OpenCl, checks: bool) -> Self {
+        Self { has_device: true, ..Self::new(job, checks, false, None) }
+    }
+}
+
+/// The devices that the system's loader offers, for `doctor`.
+pub fn describe_devices() -> Result<String> {
+    let devices = Loader::open(Path::new("libOpenCL.so.1"))?.devices()?;
+    ensure!(!devices.is_empty(), "libOpenCL.so.1 finds no device");
+    let names = devices.iter().map(|(_, own)| format!("{} ({})", own.name, own.platform));
+    Ok(names.collect::<Vec<_>>().join(", "))
+}
 
 impl Server<'_> {
-    pub(super) fn opencl(&mut self, _call: u64, _words: Vec<u64>) -> Result<()> {
-        bail!("the program has overwritten its channel to accscope")
+    pub(super) fn opencl(&mut self, stage: u64, words: Vec<u64>) -> Result<()> {
+        let mut call = Call::new(words)?;
+        self.opencl.invoker = call.invoker();
+        // A call of which the runner has heard before has its time as its note.
+        if call.note() == 0 {
+            self.opencl.meter.asked();
+        }
+        call.touched().into_iter().for_each(|address| self.guard_touched(address));
+        let mut order = Order::Proceed;
+        match (stage, call.refusal()) {
+            (BEFORE, _) if self.opencl.follows => order = self.before(&mut call)?,
+            (BEFORE, _) => {}
+            (_, Some(refusal)) => self.refused(&call, refusal)?,
+            (_, None) if call.name.starts_with("clCreateCommandQueue") => self.queue_made(&call)?,
+            (_, None) if self.opencl.follows => self.after(&call)?,
+            (_, None) => {}
+        }
+        if stage != BEFORE {
+            self.opencl.excuse = None;
+            self.report_profile(false);
+        }
+        self.opencl.meter.answered();
+        call.answer(&mut self.runtime.channel, order);
+        Ok(())
+    }
+
+    fn before(&mut self, call: &mut Call) -> Result<Order> {
+        let mut order = Order::Proceed;
+        self.ask_for_event(call);
+        match &*call.name {
+            "clCreateCommandQueue" | "clCreateCommandQueueWithProperties" => {
+                self.ask_for_times(call)?
+            }
+            // The runner must be able to read and write every buffer.
+            "clCreateBuffer" | "clCreateSubBuffer" => call.set(1, call[1] & !cl::MEM_HOST_LIMITS),
+            "clCreateBufferWithProperties" => call.set(2, call[2] & !cl::MEM_HOST_LIMITS),
+            _ if launch::is_launch(call) => order = self.before_launch(call)?,
+            _ if let Some(copy) = self.copy_of(call) => {
+                self.unguard(&copy.host)?;
+                self.weigh(call, &copy)?;
+            }
+            name if ["Read", "Write", "SVM", "Native"].iter().any(|verb| name.contains(verb)) => {
+                self.unguard(&(0..u64::MAX))?
+            }
+            _ => {}
+        }
+        call.set_note(self.opencl.meter.now_ns().max(1));
+        Ok(order)
+    }
+
+    fn after(&mut self, call: &Call) -> Result<()> {
+        if commands::blocks(call) {
+            self.opencl.meter.spent(Activity::Wait, call.note());
+        }
+        match &*call.name {
+            "clCreateContext" | "clCreateContextFromType" => self.opencl.has_context = true,
+            "clCreateBuffer" => self.buffer_made(call, 1)?,
+            "clCreateBufferWithProperties" => self.buffer_made(call, 2)?,
+            "clCreateSubBuffer" => self.sub_buffer_made(call)?,
+            "clRetainMemObject" => self.opencl.buffers.retain(call[0]),
+            "clReleaseMemObject" => self.buffer_released(call[0]),
+            "clBuildProgram" | "clCompileProgram" => {
+                let options = self.link().string(call[3])?;
+                self.program_built(call[0], options)?;
+                self.opencl.meter.discount(call.note());
+            }
+            "clLinkProgram" => {
+                self.program_linked(call)?;
+                self.opencl.meter.discount(call.note());
+            }
+            "clCreateKernel" | "clCreateKernelsInProgram" => self.kernels_made(call)?,
+            "clCloneKernel" => {
+                let kernels = &mut self.opencl.programs.kernels;
+                kernels
+                    .extend(kernels.get(&call[0]).cloned().map(|kernel| (call.result(), kernel)));
+            }
+            "clSetKernelArg" | "clSetKernelArgSVMPointer" => self.argument_set(call)?,
+            "clCreateUserEvent" => {
+                self.opencl.queues.gates.insert(call.result());
+                self.opencl.queues.has_had_gates = true;
+                self.opencl.schedule.name(call.result(), Default::default());
+            }
+            "clSetUserEventStatus" => drop(self.opencl.queues.gates.remove(&call[0])),
+            "clSetEventCallback" => {
+                self.opencl.has_callbacks = true;
+                self.host_learns(call)?
+            }
+            "clFinish" | "clWaitForEvents" | "clGetEventInfo" | "clGetEventProfilingInfo" => {
+                self.host_learns(call)?
+            }
+            name if name.starts_with("clCreateProgramWith") => self.program_made(call)?,
+            name if name.starts_with("clEnqueue") => self.command_taken(call)?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn command_taken(&mut self, call: &Call) -> Result<()> {
+        let command = self.enqueued(call)?;
+        if command.blocks {
+            self.release_host_memory()?;
+        }
+        match self.copy_of(call) {
+            Some(copy) if self.opencl.profiles => self.meter_copy(&command, call, &copy)?,
+            Some(copy) => self.copied(&command, &copy)?,
+            None if launch::is_launch(call) => self.launched(&command, call)?,
+            None => self.moved(&command, call)?,
+        }
+        if command.blocks || self.has_backlog() { self.collect_times() } else { Ok(()) }
+    }
+
+    /// The program is gone. Returns what to report if it has ended by itself.
+    pub(super) fn opencl_ended(&mut self) -> Result<Vec<Finding>> {
+        if self.opencl.invoker != 0 {
+            self.opencl.meter.asked();
+            self.report_profile(true);
+        }
+        let State { has_context, lacks_platform, places, regions, .. } = &self.opencl;
+        ensure!(*has_context || !lacks_platform, failures::no_platform());
+        if let Some(place) = places.iter().find(|place| !regions.iter().any(|own| place.is_in(own)))
+        {
+            let known: Vec<String> = regions.iter().map(|region| region.span.to_string()).collect();
+            let error =
+                Diagnostic::new(format!("the program built no kernel at line {}", place.line));
+            return Err(error.help(format!("its kernels are: {}", known.join(", "))).into());
+        }
+        self.run_trials()?;
+        let State { no_device, has_context, buffers, copies, .. } = &mut self.opencl;
+        self.runtime.findings.extend(no_device.take().filter(|_| !*has_context));
+        Ok(buffers.leaks().chain(copies.redundant()).collect())
+    }
+
+    fn link(&mut self) -> Link<'_> {
+        Link { channel: &mut self.runtime.channel, invoker: self.opencl.invoker }
+    }
+
+    /// Calls a function of one object, whose refusal the program will hear of by its own calls.
+    fn on_object(&mut self, function: &str, object: u64) -> Result<()> {
+        self.link().call(function, &mut [Word(object)]).map(drop)
+    }
+
+    fn tell(&self, event: Event) {
+        self.reporter.news().send(&Report::Event(event));
+    }
+
+    fn site(&mut self, call: &Call) -> Result<Span> {
+        let mut link = Link { channel: &mut self.runtime.channel, invoker: call.invoker() };
+        let span = self.opencl.sites.of(call, &mut link, &self.runtime.plan.files)?;
+        self.show(&span.file);
+        Ok(span)
+    }
+
+    /// Gives the front the text of one of the user's files, unless it has it.
+    fn show(&mut self, file: &Arc<str>) {
+        if !self.opencl.files.contains_key(file) {
+            let bytes = std::fs::read(&**file).ok();
+            if let Some(bytes) = bytes.clone().filter(|_| !self.runtime.plan.files.contains(file)) {
+                self.tell(Event::Source(file.clone(), bytes));
+            }
+            self.opencl.files.insert(file.clone(), bytes);
+        }
+    }
+
+    /// A line of a file that has been shown, with its offset.
+    fn line(&self, span: &Span) -> Option<(usize, String)> {
+        let lines =
+            self.opencl.files.get(&span.file)?.as_ref()?.split_inclusive(|&byte| byte == b'\n');
+        let before = span.line.checked_sub(1)? as usize;
+        let line = str::from_utf8(lines.clone().nth(before)?).ok()?;
+        Some((lines.take(before).map(<[u8]>::len).sum(), line.into()))
+    }
+
+    /// The runtime to compare a device with. A CPU's would only repeat itself.
+    fn reference(&self, device: &Device) -> Option<Rc<RefCell<Bench>>> {
+        let open = || Bench::open(&self.opencl.loader, |other| other.is_cpu).ok();
+        (!device.is_cpu)
+            .then(|| self.opencl.reference.get_or_init(|| open().map(|own| Rc::new(own.into()))))?
+            .clone()
+    }
+
+    /// Looks at a launch that is not going to be run here. None if its arguments do not suit it.
+    fn with_launch<T>(
+        &mut self,
+        region: usize,
+        range: NdRange,
+        values: &[Value],
+        look: impl FnOnce(&Launch) -> T,
+    ) -> Result<Option<T>> {
+        let launch = self.runtime.begin_ndrange(region, &range, values)?.ok();
+        let seen = launch.as_ref().map(look);
+        launch.into_iter().for_each(|launch| self.runtime.end_ndrange(launch));
+        Ok(seen)
     }
 }

@@ -121,7 +121,7 @@ impl Meter {
         if self.counts.len() == COUNTS {
             self.counts.clear();
         }
-        *self.counts.entry(key).or_insert_with(|| work::count(launch))
+        *self.counts.entry(key).or_insert_with(|| launch.work())
     }
 }
 

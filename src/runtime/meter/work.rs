@@ -4,11 +4,12 @@
 //! tell is guessed, and makes the count an estimate. `docs/profiling.md` has the rules.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::Range;
 
 use super::footprint::{self, ScopeId, Space, Value};
 use crate::ir::{
     BinaryOp, Callee, Expr, ExprKind, Float, For, FunctionId, Module, Place, PlaceKind, Stmt,
-    StmtKind, Type, UnaryOp, Use, VarId, changed, jumps_out,
+    StmtKind, Supply, Type, UnaryOp, Use, VarId, WorkItem, changed, jumps_out,
 };
 use crate::recording::profile::Work;
 use crate::runtime::Launch;
@@ -51,7 +52,13 @@ struct Walk<'a> {
     estimated: bool,
 }
 
-pub fn count(launch: &Launch) -> Work {
+impl Launch<'_> {
+    pub fn work(&self) -> Work {
+        count(self)
+    }
+}
+
+fn count(launch: &Launch) -> Work {
     let mut walk = Walk {
         module: launch.module,
         launch,
@@ -68,7 +75,8 @@ pub fn count(launch: &Launch) -> Work {
     };
     for (capture, _, bound) in launch.captures() {
         let (ty, word) = (&launch.module[capture.var].ty, bound.argument.word());
-        if let Some(memory) = &bound.memory {
+        let is_local = |memory: &&Range<u64>| launch.local_memory().any(|own| own == **memory);
+        if let Some(memory) = bound.memory.as_ref().filter(|memory| !is_local(memory)) {
             let space = Space { start: memory.start, length: memory.end - memory.start, depth: 0 };
             let address = Value { space: Some(space), ..Value::constant(word.into()) };
             if ty.is_pointer() {
@@ -139,6 +147,7 @@ impl Walk<'_> {
             }
             StmtKind::Call { result, callee, arguments } => self.call(*result, callee, arguments),
             StmtKind::If(condition, then, otherwise) => self.branch(condition, [then, otherwise]),
+            StmtKind::WorkItem(item) => self.work_items(item),
             StmtKind::For(counted) => self.counted(counted),
             StmtKind::Loop(body) => {
                 self.estimated = true;
@@ -191,6 +200,38 @@ impl Walk<'_> {
         self.estimated |= self.accesses.values().map(BTreeSet::len).sum::<usize>() > before.0
             || self.scopes[before.1..].iter().any(|scope| scope.operations != [0.0; 2])
             || arms.into_iter().any(jumps_out);
+    }
+
+    /// An NDRange is a nest of loops over its groups, and then over the work-items of each.
+    fn work_items(&mut self, item: &WorkItem) {
+        let sizes = |supply: fn(usize) -> Supply| {
+            let supplied = || item.supplies.iter().zip(&self.launch.bound);
+            let size = |d| supplied().find(|(own, _)| **own == supply(d));
+            [0, 1, 2].map(|d| size(d).map_or(1, |(_, bound)| bound.argument.word() as i64))
+        };
+        let [global, local, offset] =
+            [Supply::GlobalSize, Supply::LocalSize, Supply::Offset].map(sizes);
+        self.outermost_loop = self.scopes.len();
+        for d in 0..3 {
+            let groups = global[d] / local[d];
+            let [group, within] =
+                [(item.group_ids[d], groups), (item.local_ids[d], local[d])].map(|(var, trips)| {
+                    let (scope, parent) = (self.scopes.len(), self.open[self.open.len() - 1]);
+                    self.open.push(scope);
+                    self.scopes.push(Scope {
+                        parent,
+                        trips: Trips::Each(trips as f64),
+                        operations: [0.0; 2],
+                    });
+                    let id = Value { strides: [(scope, 1)].into(), ..Value::default() };
+                    self.set(var, id.clone(), Some((trips - 1) / 2));
+                    id
+                });
+            let id =
+                group.times(local[d].into()).plus(within).plus(Value::constant(offset[d].into()));
+            self.set(item.ids[d], id, Some(offset[d] + (global[d] - 1) / 2));
+        }
+        self.block(&item.body);
     }
 
     fn counted(&mut self, For { counter, body, .. }: &For) {

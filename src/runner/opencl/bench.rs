@@ -1,0 +1,286 @@
+//! An OpenCL runtime in the runner itself, for the CPU's reference and for trials.
+//!
+//! So what accscope runs for its own ends cannot harm the program, and can outlive it.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use libloading::Library;
+
+use super::api::{self, ARGUMENTS, Api, Argument, Device, In, Out, Refusal, Word, cl, granted};
+use super::launch::Request;
+use super::programs::Given;
+use crate::runtime::ndrange::NdRange;
+
+/// A loader of OpenCL's runtimes. It stays loaded, since they start threads.
+pub struct Loader(&'static Library);
+
+impl Api for Loader {
+    fn call(&mut self, name: &str, arguments: &mut [Argument]) -> Result<u64> {
+        type W = u64;
+        type Function = unsafe extern "C" fn(W, W, W, W, W, W, W, W, W, W, W, W, W, W) -> W;
+        let mut words = [0; ARGUMENTS];
+        for (word, argument) in words.iter_mut().zip(arguments) {
+            *word = match argument {
+                Word(own) => *own,
+                In(bytes) => bytes.as_ptr() as u64,
+                Out(bytes) => bytes.as_mut_ptr() as u64,
+            };
+        }
+        let [a, b, c, d, e, f, g, h, i, j, k, l, m, n] = words;
+        // SAFETY: OpenCL's functions take only integers and pointers, and C's calling conventions
+        // let them ignore further ones. The callers give them the sizes of what they point to.
+        Ok(unsafe { self.0.get::<Function>(name)?(a, b, c, d, e, f, g, h, i, j, k, l, m, n) })
+    }
+}
+
+impl Loader {
+    pub fn open(path: &Path) -> Result<Self> {
+        // SAFETY: a loader's initialisers do nothing that concerns this process.
+        let library = unsafe { Library::new(path) };
+        Ok(Self(Box::leak(Box::new(
+            library.ok().with_context(|| format!("no {}", path.display()))?,
+        ))))
+    }
+
+    /// Those of every platform, with their handles.
+    pub fn devices(&mut self) -> Result<Vec<(u64, Device)>> {
+        let mut devices = Vec::new();
+        for platform in self.list("clGetPlatformIDs", &[])? {
+            for device in self.list("clGetDeviceIDs", &[platform, cl::DEVICE_TYPE_ALL])? {
+                devices.push((device, self.device(device)?));
+            }
+        }
+        Ok(devices)
+    }
+
+    fn list(&mut self, name: &str, question: &[u64]) -> Result<Vec<u64>> {
+        let mut handles = [0; 8 * 64];
+        let arguments =
+            question.iter().map(|&word| Word(word)).chain([Word(64), Out(&mut handles)]);
+        // With none to list, it is refused.
+        self.call(name, &mut Vec::from_iter(arguments))?;
+        Ok(api::words(&handles).into_iter().take_while(|&handle| handle != 0).collect())
+    }
+
+    /// Calls a function that makes an object, and takes the error after these arguments.
+    fn make<const N: usize>(&mut self, name: &str, arguments: [Argument; N]) -> Result<u64> {
+        let mut error = [0; 8];
+        let mut arguments = Vec::from_iter(arguments);
+        arguments.push(Out(&mut error));
+        let object = self.call(name, &mut arguments)?;
+        Refusal::of(u64::from_le_bytes(error)).map_or(Ok(object), |refusal| Err(refusal.into()))
+    }
+}
+
+/// All that a launch is given.
+#[derive(Clone, Default)]
+pub struct Sample {
+    pub inputs: Vec<Input>,
+    pub memories: Vec<Vec<u8>>,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Input {
+    Bytes(Vec<u8>),
+    /// A size, with a null pointer.
+    Nothing(u64),
+    /// One of the sample's memories.
+    Memory(usize),
+}
+
+impl Sample {
+    /// `contents` takes a buffer's position and handle. None if it gives none, or if buffers overlap
+    /// in part.
+    pub fn of(
+        request: &Request,
+        mut contents: impl FnMut(usize, u64) -> Result<Option<Vec<u8>>>,
+    ) -> Result<Option<Self>> {
+        let mut sample = Self::default();
+        for (position, given) in request.arguments.iter().enumerate() {
+            let buffer = request.buffers.iter().find(|(own, ..)| *own == position);
+            sample.inputs.push(match (given, buffer) {
+                (Given::Bytes(bytes), _) => Input::Bytes(bytes.clone()),
+                (Given::Nothing(size), _) => Input::Nothing(*size),
+                (_, None) => return Ok(None),
+                (_, Some((_, handle, buffer))) => {
+                    let mut earlier =
+                        request.buffers.iter().take_while(|(own, ..)| *own < position);
+                    match earlier.find(|(.., other)| other.overlaps(buffer)) {
+                        Some((own, _, other)) if other.range == buffer.range => {
+                            sample.inputs[*own].clone()
+                        }
+                        Some(_) => return Ok(None),
+                        None => {
+                            let Some(bytes) = contents(position, *handle)? else { return Ok(None) };
+                            sample.memories.push(bytes);
+                            Input::Memory(sample.memories.len() - 1)
+                        }
+                    }
+                }
+            });
+        }
+        Ok(Some(sample))
+    }
+
+    /// For each memory, the first argument that it is.
+    pub fn positions(&self) -> impl Iterator<Item = usize> {
+        let first = |memory| self.inputs.iter().position(|input| *input == Input::Memory(memory));
+        (0..self.memories.len()).filter_map(first)
+    }
+}
+
+/// One device, with a queue that takes times.
+pub struct Bench {
+    pub loader: Loader,
+    device: u64,
+    context: u64,
+    pub queue: u64,
+    /// By their texts and options; or else why they did not build.
+    programs: HashMap<(Vec<u8>, String), Result<u64, String>>,
+    kernels: HashMap<(u64, String), u64>,
+}
+
+impl Bench {
+    /// On the first device that `suits`.
+    pub fn open(loader: &Path, suits: impl Fn(&Device) -> bool) -> Result<Self> {
+        let mut loader = Loader::open(loader)?;
+        let found = loader.devices()?.into_iter().find(|(_, device)| suits(device));
+        let (device, _) = found.context("accscope cannot open the program's device")?;
+        let list = device.to_ne_bytes();
+        let context =
+            loader.make("clCreateContext", [Word(0), Word(1), In(&list), Word(0), Word(0)])?;
+        let queue = loader
+            .make("clCreateCommandQueue", [context, device, cl::QUEUE_PROFILING].map(Word))?;
+        Ok(Self {
+            loader,
+            device,
+            context,
+            queue,
+            programs: HashMap::new(),
+            kernels: HashMap::new(),
+        })
+    }
+
+    pub fn property(&mut self, which: u64) -> Result<u64> {
+        self.loader.number("clGetDeviceInfo", &[self.device, which])
+    }
+
+    pub fn kernel(&mut self, text: &[u8], options: &str, name: &str) -> Result<u64> {
+        let key = (text.to_vec(), options.to_owned());
+        if !self.programs.contains_key(&key) {
+            let built = self.build(text, options)?;
+            self.programs.insert(key.clone(), built);
+        }
+        let program = match &self.programs[&key] {
+            Ok(program) => *program,
+            Err(reason) => bail!("it does not build: {reason}"),
+        };
+        if let Some(kernel) = self.kernels.get(&(program, name.into())) {
+            return Ok(*kernel);
+        }
+        let kernel = self
+            .loader
+            .make("clCreateKernel", [Word(program), In(format!("{name}\0").as_bytes())])?;
+        Ok(*self.kernels.entry((program, name.into())).or_insert(kernel))
+    }
+
+    fn build(&mut self, text: &[u8], options: &str) -> Result<Result<u64, String>> {
+        let [start, length] = [text.as_ptr() as usize, text.len()].map(usize::to_ne_bytes);
+        let arguments = [Word(self.context), Word(1), In(&start), In(&length)];
+        let program = self.loader.make("clCreateProgramWithSource", arguments)?;
+        // Some runtimes print a count of the warnings.
+        let options = format!("{options} -w\0");
+        let arguments = &mut [Word(program), Word(0), Word(0), In(options.as_bytes())];
+        let Err(refusal) = granted(self.loader.order("clBuildProgram", arguments))? else {
+            return Ok(Ok(program));
+        };
+        let log = self
+            .loader
+            .text("clGetProgramBuildInfo", &[program, self.device, cl::PROGRAM_BUILD_LOG])?;
+        Ok(Err(log
+            .lines()
+            .find(|line| line.contains("error"))
+            .map_or(refusal.to_string(), Into::into)))
+    }
+
+    pub fn allocate(&mut self, size: u64) -> Result<u64> {
+        self.loader.make("clCreateBuffer", [self.context, cl::MEM_READ_WRITE, size, 0].map(Word))
+    }
+
+    pub fn free(&mut self, buffers: &[u64]) -> Result<()> {
+        buffers
+            .iter()
+            .try_for_each(|&own| self.loader.order("clReleaseMemObject", &mut [Word(own)]))
+    }
+
+    /// A buffer for each of the sample's memories, with nothing in it.
+    pub fn buffers(&mut self, sample: &Sample) -> Result<Vec<u64>> {
+        sample.memories.iter().map(|bytes| self.allocate(bytes.len() as u64)).collect()
+    }
+
+    pub fn write(&mut self, buffer: u64, bytes: &[u8]) -> Result<()> {
+        self.loader.write([self.queue, buffer, 0], bytes)
+    }
+
+    pub fn results(&mut self, sample: &Sample, buffers: &[u64]) -> Result<Vec<Vec<u8>>> {
+        let mut results = sample.memories.clone();
+        for (bytes, buffer) in results.iter_mut().zip(buffers) {
+            self.loader.read([self.queue, *buffer, 0], bytes)?;
+        }
+        Ok(results)
+    }
+
+    /// Returns the kernel's time in nanoseconds.
+    pub fn run(
+        &mut self,
+        kernel: u64,
+        (inputs, buffers): (&[Input], &[u64]),
+        range: &NdRange,
+    ) -> Result<u64> {
+        for (position, input) in (0..).zip(inputs) {
+            let handle;
+            let (size, value) = match input {
+                Input::Bytes(bytes) => (bytes.len() as u64, In(bytes)),
+                Input::Nothing(size) => (*size, Word(0)),
+                Input::Memory(memory) => {
+                    handle = buffers[*memory].to_ne_bytes();
+                    (8, In(&handle))
+                }
+            };
+            self.loader
+                .order("clSetKernelArg", &mut [Word(kernel), Word(position), Word(size), value])?;
+        }
+        let [offset, global] = [range.offset, range.global].map(|sizes| api::bytes(&sizes));
+        let (local, mut event) = (range.local.map(|sizes| api::bytes(&sizes)), [0; 8]);
+        let first = [self.queue, kernel, range.dimensions as u64].map(Word).into_iter();
+        let sizes = [In(&offset), In(&global), local.as_deref().map_or(Word(0), In)];
+        let arguments = first.chain(sizes).chain([Word(0), Word(0), Out(&mut event)]);
+        self.loader.order("clEnqueueNDRangeKernel", &mut Vec::from_iter(arguments))?;
+        self.loader.order("clFinish", &mut [Word(self.queue)])?;
+        let event = u64::from_ne_bytes(event);
+        let time = self.loader.duration(event);
+        self.loader.order("clReleaseEvent", &mut [Word(event)]).and(time)
+    }
+
+    /// Returns what the sample's memories hold afterwards.
+    pub fn run_once(
+        &mut self,
+        kernel: u64,
+        sample: &Sample,
+        range: &NdRange,
+    ) -> Result<Vec<Vec<u8>>> {
+        let buffers = self.buffers(sample)?;
+        let mut run = || {
+            buffers
+                .iter()
+                .zip(&sample.memories)
+                .try_for_each(|(own, bytes)| self.write(*own, bytes))?;
+            self.run(kernel, (&sample.inputs, &buffers), range)?;
+            self.results(sample, &buffers)
+        };
+        let results = run();
+        self.free(&buffers).and(results)
+    }
+}

@@ -1,0 +1,63 @@
+//! Calls that the runtime has refused.
+
+use anyhow::Result;
+
+use super::api::{self, Api, Refusal, cl, granted};
+use super::link::Call;
+use crate::recording::{Finding, Kind, Severity};
+use crate::runner::Server;
+use crate::source::Diagnostic;
+
+/// How many lines of a build's log are shown.
+const LOG_LINES: usize = 20;
+
+pub const HOW_TO_GET_ONE: &str =
+    "OpenCL programs need your GPU's driver, or PoCL: `apt install pocl-opencl-icd`";
+
+pub fn no_platform() -> Diagnostic {
+    Diagnostic::new("the program found no OpenCL platform").help(HOW_TO_GET_ONE)
+}
+
+impl Server<'_> {
+    pub(super) fn refused(&mut self, call: &Call, refusal: Refusal) -> Result<()> {
+        self.opencl.lacks_platform |= refusal == Refusal::NO_PLATFORM;
+        if !self.opencl.follows || refusal == Refusal::NO_PLATFORM {
+            return Ok(());
+        }
+        let (name, span) = (&call.name, self.site(call)?);
+        let mut finding = Finding {
+            variable: Some(name.clone()),
+            ..Finding::new(Kind::ApiError, span, format!("`{name}` fails with {refusal}"))
+        };
+        if finding.span.file.contains("+0x") {
+            finding.notes.push("Build the program with `-g` to see the line.".into());
+        }
+        if matches!(&**name, "clBuildProgram" | "clCompileProgram") {
+            finding.notes.extend(granted(self.build_log(call[0]))?.unwrap_or_default());
+        }
+        // Programs ask for what may not be there, and then make do.
+        if refusal == Refusal::NO_DEVICE || (name.starts_with("clGet") && name.ends_with("Info")) {
+            self.opencl.no_device = self
+                .opencl
+                .no_device
+                .take()
+                .or((refusal == Refusal::NO_DEVICE).then(|| finding.clone()));
+            finding.severity = Severity::Note;
+        }
+        self.runtime.findings.push(finding);
+        Ok(())
+    }
+
+    fn build_log(&mut self, program: u64) -> Result<Vec<String>> {
+        let mut link = self.link();
+        let devices = api::words(&link.info("clGetProgramInfo", &[program, cl::PROGRAM_DEVICES])?);
+        let question = [program, devices.first().copied().unwrap_or(0), cl::PROGRAM_BUILD_LOG];
+        let log = link.text("clGetProgramBuildInfo", &question)?;
+        Ok(log
+            .lines()
+            .filter(|line| !line.trim().is_empty())
+            .take(LOG_LINES)
+            .map(Into::into)
+            .collect())
+    }
+}

@@ -1,0 +1,279 @@
+//! The program's OpenCL programs and kernels. Each kernel of each distinct build is a region.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::api::{self, Api, cl};
+use super::link::Call;
+use super::source::Source;
+use crate::ir::Supply;
+use crate::recording::{Event, Finding, Kind, Region, Tally};
+use crate::runner::Server;
+use crate::runtime::ndrange;
+use crate::source::{Diagnostic, Span};
+
+#[derive(Default)]
+pub struct Programs {
+    programs: HashMap<u64, Program>,
+    pub kernels: HashMap<u64, Kernel>,
+    /// By their texts and options, since a program may build the same again and again.
+    sources: HashMap<Vec<u8>, Rc<Source>>,
+    builds: HashMap<(Vec<u8>, String), Rc<Build>>,
+    /// The kernels that no translation has, by where their programs were made.
+    opaque: HashMap<(Span, String), Rc<Routine>>,
+}
+
+struct Program {
+    span: Span,
+    /// None if it was made from a binary or an intermediate language.
+    source: Option<Rc<Source>>,
+    build: Option<Rc<Build>>,
+}
+
+struct Build {
+    routines: Vec<Rc<Routine>>,
+    /// Why its text could not be translated at all.
+    error: Option<Diagnostic>,
+    options: String,
+}
+
+/// A kernel function.
+pub struct Routine {
+    pub name: String,
+    pub region: usize,
+    /// The directive that stands for its launches, or else why they cannot be checked.
+    pub directive: Result<usize, Finding>,
+    pub source: Option<Rc<Source>>,
+    pub options: String,
+    /// The positions of the parameters that take buffers.
+    pub buffers: Vec<usize>,
+}
+
+#[derive(Clone)]
+pub struct Kernel {
+    pub routine: Rc<Routine>,
+    pub arguments: Vec<Option<Given>>,
+}
+
+#[derive(Clone)]
+pub enum Given {
+    Bytes(Vec<u8>),
+    /// A handle, and the number of its store.
+    Buffer(u64, u64),
+    /// A size, with a null pointer for the value.
+    Nothing(u64),
+    SharedVirtualMemory,
+}
+
+impl Server<'_> {
+    pub(super) fn program_made(&mut self, call: &Call) -> Result<()> {
+        let text = (call.name == "clCreateProgramWithSource")
+            .then(|| self.link().info("clGetProgramInfo", &[call.result(), cl::PROGRAM_SOURCE]));
+        let source = text.map(|text| self.source(text?)).transpose()?;
+        let program = Program { span: self.site(call)?, source, build: None };
+        self.opencl.programs.programs.insert(call.result(), program);
+        Ok(())
+    }
+
+    fn source(&mut self, mut text: Vec<u8>) -> Result<Rc<Source>> {
+        text.truncate(text.iter().position(|&byte| byte == 0).unwrap_or(text.len()));
+        if let Some(known) = self.opencl.programs.sources.get(&text) {
+            return Ok(known.clone());
+        }
+        let (folder, opened) = (self.link().folder()?, self.link().opened()?);
+        let name: Arc<str> = format!("<program {}>", self.opencl.programs.sources.len() + 1).into();
+        let source = Rc::new(Source::find(text.clone(), name.clone(), &folder, opened));
+        source.files.iter().for_each(|(_, file)| self.show(file));
+        let in_files: usize = source.files.iter().map(|(range, _)| range.len()).sum();
+        if in_files < text.trim_ascii_end().len() {
+            self.tell(Event::Source(name, text.clone()));
+        }
+        self.opencl.programs.sources.insert(text, source.clone());
+        Ok(source)
+    }
+
+    /// After `clBuildProgram` or `clCompileProgram`.
+    pub(super) fn program_built(&mut self, handle: u64, options: String) -> Result<()> {
+        let program = self.opencl.programs.programs.get(&handle);
+        let Some(source) = program.and_then(|program| program.source.clone()) else {
+            return Ok(());
+        };
+        let key = (source.text.clone(), options.clone());
+        let build = match self.opencl.programs.builds.get(&key) {
+            Some(build) => build.clone(),
+            None => Rc::new(self.translate(handle, source, options)?),
+        };
+        self.opencl.programs.builds.insert(key, build.clone());
+        self.opencl.programs.programs.entry(handle).and_modify(|own| own.build = Some(build));
+        Ok(())
+    }
+
+    /// The kernels of the parts are translated again as one text, since they may call each other.
+    pub(super) fn program_linked(&mut self, call: &Call) -> Result<()> {
+        let parts = self.link().words(call[5], call.small(4))?;
+        let part = |handle: &u64| {
+            let Program { source, build, .. } = self.opencl.programs.programs.get(handle)?;
+            Some((source.as_ref()?.text.clone(), build.as_ref()?.options.clone()))
+        };
+        let parts: Option<(Vec<_>, Vec<_>)> = parts.iter().map(part).collect();
+        let (texts, mut options) = parts.unwrap_or_default();
+        let source = (!texts.is_empty()).then(|| self.source(texts.join(&b'\n'))).transpose()?;
+        let program = Program { span: self.site(call)?, source, build: None };
+        self.opencl.programs.programs.insert(call.result(), program);
+        options.dedup();
+        self.program_built(call.result(), options.join(" "))
+    }
+
+    fn translate(&mut self, handle: u64, source: Rc<Source>, options: String) -> Result<Build> {
+        let mut link = self.link();
+        let devices = api::words(&link.info("clGetProgramInfo", &[handle, cl::PROGRAM_DEVICES])?);
+        let (device, folder) =
+            (link.device(devices.first().copied().unwrap_or(0))?, link.folder()?);
+        let translated = self.runtime.translate_program(&ndrange::Source {
+            name: &source.name,
+            text: &source.labelled(),
+            first_line: 1,
+            options: &options,
+            folder: &folder,
+            version: device.version,
+            extensions: &device.extensions,
+        })?;
+        translated.files.iter().for_each(|file| self.show(file));
+        let mut routines = Vec::new();
+        for ndrange::Entry { name, region, directive, span, last_line, unsupported } in
+            translated.kernels
+        {
+            let excuse = unsupported.map(|problem| unsupported_kernel(region, &span, problem));
+            self.add_region(span, last_line, &name);
+            let (source, options) = (Some(source.clone()), options.clone());
+            let directive = excuse.map_or(Ok(directive), Err);
+            let item =
+                self.runtime.plan.regions[region].as_ref().and_then(|own| own.region.work_item());
+            let buffers =
+                item.iter().flat_map(|item| &item.supplies).filter_map(|supply| match supply {
+                    Supply::Buffer(position) => Some(*position),
+                    _ => None,
+                });
+            let buffers = buffers.collect();
+            routines.push(Rc::new(Routine { name, region, directive, source, options, buffers }));
+        }
+        self.tell_of_regions();
+        Ok(Build { routines, error: translated.error, options })
+    }
+
+    fn add_region(&mut self, span: Span, last_line: u32, name: &str) {
+        let (construct, tally) = ("kernel".into(), Tally::default());
+        let region = Region { span, last_line, construct, function: name.into(), tally };
+        if let Some(checks) = &mut self.checks {
+            let places = &self.opencl.places;
+            checks.regions.push(places.is_empty() || places.iter().any(|own| own.is_in(&region)));
+        }
+        self.tallies.push(tally);
+        self.opencl.regions.push(region);
+    }
+
+    fn tell_of_regions(&mut self) {
+        let regions = self.opencl.regions.iter().zip(&self.tallies);
+        let regions = regions.map(|(region, &tally)| Region { tally, ..region.clone() });
+        self.tell(Event::Regions(regions.collect()));
+        self.tell(Event::Plan(Arc::new(self.runtime.plan.clone())));
+    }
+
+    pub(super) fn kernels_made(&mut self, call: &Call) -> Result<()> {
+        let handles = match &*call.name {
+            "clCreateKernel" => vec![call.result()],
+            _ if call[2] == 0 => Vec::new(),
+            _ => {
+                let count =
+                    self.link().number("clGetProgramInfo", &[call[0], cl::PROGRAM_NUM_KERNELS])?;
+                self.link().words(call[2], count)?
+            }
+        };
+        for handle in handles {
+            let name = self.link().text("clGetKernelInfo", &[handle, cl::KERNEL_FUNCTION_NAME])?;
+            let count = self.link().number("clGetKernelInfo", &[handle, cl::KERNEL_NUM_ARGS])?;
+            let routine = self.routine(call, name)?;
+            let kernel = Kernel { routine, arguments: vec![None; count as usize] };
+            self.opencl.programs.kernels.insert(handle, kernel);
+        }
+        Ok(())
+    }
+
+    /// A kernel that no translation has gets a region with no code, where its program was made.
+    fn routine(&mut self, call: &Call, name: String) -> Result<Rc<Routine>> {
+        let program = self.opencl.programs.programs.get(&call[0]);
+        let build = program.and_then(|program| program.build.clone());
+        let mut routines = build.iter().flat_map(|build| &build.routines);
+        if let Some(routine) = routines.find(|routine| routine.name == name) {
+            return Ok(routine.clone());
+        }
+        let span =
+            program.map(|program| program.span.clone()).map_or_else(|| self.site(call), Ok)?;
+        if let Some(routine) = self.opencl.programs.opaque.get(&(span.clone(), name.clone())) {
+            return Ok(routine.clone());
+        }
+        let region = self.runtime.plan.regions.len();
+        let mut plan = self.runtime.plan.clone();
+        plan.regions.push(None);
+        self.runtime.plan = Box::leak(Box::new(plan));
+        self.add_region(span.clone(), span.line, &name);
+        self.tell_of_regions();
+        let excuse = match build {
+            Some(build) => {
+                let lost =
+                    || Diagnostic::new(format!("accscope finds no kernel `{name}` in the source"));
+                unsupported_kernel(region, &span, build.error.clone().unwrap_or_else(lost))
+            }
+            None => {
+                let message =
+                    format!("`{name}` is not checked, since its program was not made from source");
+                Finding {
+                    region: Some(region),
+                    ..Finding::new(Kind::Skipped, span.clone(), message)
+                }
+            }
+        };
+        let (source, options, buffers) = Default::default();
+        let routine = Routine {
+            name: name.clone(),
+            region,
+            directive: Err(excuse),
+            source,
+            options,
+            buffers,
+        };
+        Ok(self.opencl.programs.opaque.entry((span, name)).or_insert(Rc::new(routine)).clone())
+    }
+
+    pub(super) fn argument_set(&mut self, call: &Call) -> Result<()> {
+        let given = match &*call.name {
+            "clSetKernelArg" if call[3] == 0 => Given::Nothing(call[2]),
+            "clSetKernelArg" => {
+                let bytes = self.link().bytes(call[3], call[2])?;
+                let handle = bytes.as_array().map(|word| u64::from_ne_bytes(*word));
+                let buffer = handle.and_then(|own| self.opencl.buffers.handles.get_key_value(&own));
+                buffer
+                    .map_or(Given::Bytes(bytes), |(handle, own)| Given::Buffer(*handle, own.store))
+            }
+            _ => Given::SharedVirtualMemory,
+        };
+        let kernel = self.opencl.programs.kernels.get_mut(&call[0]);
+        if let Some(slot) = kernel.and_then(|own| own.arguments.get_mut(call.small(1) as usize)) {
+            *slot = Some(given);
+        }
+        Ok(())
+    }
+}
+
+fn unsupported_kernel(region: usize, span: &Span, problem: Diagnostic) -> Finding {
+    let line = problem.span.filter(|line| line != span);
+    Finding {
+        region: Some(region),
+        labels: Vec::from_iter(line.map(|line| (line, "used here".into()))),
+        notes: vec!["The kernel runs unchanged, and is not checked.".into()],
+        ..Finding::new(Kind::Unsupported, span.clone(), problem.message)
+    }
+}

@@ -1,0 +1,99 @@
+//! The two runs of a checked launch, as far as OpenCL's runtimes make them.
+
+use std::cell::RefCell;
+use std::ops::Range;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::api::{self, Api, In, Refusal, Word, granted};
+use super::bench::{Bench, Sample};
+use super::commands::wait_list;
+use super::launch::Request;
+use super::link::{Call, Link};
+use super::programs::Routine;
+use crate::check::{OwnSides, Sides};
+use crate::ir::Supply;
+use crate::runtime::ndrange::NdRange;
+use crate::runtime::{Launch, Runtime};
+
+/// The unchanged kernel on the program's device, against the same on a CPU's runtime if there is one.
+pub struct Real<'a> {
+    pub call: &'a Call,
+    pub request: &'a Request,
+    /// The handle and the mirror of each buffer that it may write.
+    pub written: Vec<(u64, Range<u64>)>,
+    pub reference: Option<Rc<RefCell<Bench>>>,
+    /// None until the device has been asked.
+    pub status: Option<Result<(), Refusal>>,
+    /// From the first byte of a buffer that it has changed to the last.
+    pub changed: Vec<(u64, Range<u64>)>,
+    pub seeks_changes: bool,
+}
+
+impl Real<'_> {
+    fn run(&mut self, runtime: &mut Runtime, launch: &Launch) -> Result<u64> {
+        let (call, at) = (self.call, wait_list(&self.call.name).expect("launches have wait lists"));
+        let mut link = Link { channel: &mut runtime.channel, invoker: call.invoker() };
+        let mut arguments: Vec<_> = (0..at + 3).map(|position| Word(call[position])).collect();
+        // The result must be the one that the checks' own choice of groups gives.
+        let group = launch.group_size().map(|size| api::bytes(&size));
+        if let Some(group) = group.as_ref().filter(|_| self.request.range.local.is_none()) {
+            arguments[5] = In(group);
+        }
+        link.order(&call.name, &mut arguments)?;
+        link.order("clFinish", &mut [Word(call[0])])?;
+        let event = link.word(call[at + 2])?.unwrap_or(0);
+        let time = link.duration(event)?;
+        for (handle, mirror) in &self.written {
+            let mut bytes = vec![0; (mirror.end - mirror.start) as usize];
+            link.read([call[0], *handle, 0], &mut bytes)?;
+            runtime.memory.device.upload(mirror.start, &bytes)?;
+            if self.seeks_changes {
+                let pairs = bytes.iter().zip(&*runtime.memory.image(mirror.clone()));
+                let mut differs = pairs.map(|(new, old)| new != old);
+                let ends = differs.clone().position(|it| it).zip(differs.rposition(|it| it));
+                self.changed
+                    .extend(ends.map(|(first, last)| (*handle, first as u64..last as u64 + 1)));
+            }
+        }
+        Ok(time)
+    }
+
+    /// None if the CPU's runtime cannot run it.
+    fn on_runtime(&self, runtime: &mut Runtime, launch: &Launch) -> Option<()> {
+        let mut bench = self.reference.as_ref()?.borrow_mut();
+        let Routine { name, source, options, .. } = &*self.request.routine;
+        let kernel = bench.kernel(&source.as_ref()?.text, options, name).ok()?;
+        let supplies = launch.work_item()?.supplies.iter().zip(&launch.bound);
+        let mirror = |position: usize| {
+            let mut supplies = supplies.clone();
+            supplies.find(|(own, _)| **own == Supply::Buffer(position))?.1.memory.clone()
+        };
+        let range = NdRange {
+            local: launch.group_size().or(self.request.range.local),
+            ..self.request.range
+        };
+        let contents =
+            |position, _| Ok(mirror(position).map(|own| runtime.memory.image(own).to_vec()));
+        let sample = Sample::of(self.request, contents).ok()??;
+        let results = bench.run_once(kernel, &sample, &range).ok()?;
+        for (position, bytes) in sample.positions().zip(results) {
+            runtime.memory.image(mirror(position)?).copy_from_slice(&bytes);
+        }
+        Some(())
+    }
+}
+
+impl Sides for Real<'_> {
+    fn on_device(&mut self, runtime: &mut Runtime, launch: &Launch) -> Result<Option<Duration>> {
+        let time = granted(self.run(runtime, launch))?;
+        self.status = Some(time.map(drop));
+        Ok(time.ok().map(Duration::from_nanos))
+    }
+
+    fn on_cpu(&mut self, runtime: &mut Runtime, launch: &Launch) -> Result<()> {
+        self.on_runtime(runtime, launch).map_or_else(|| OwnSides.on_cpu(runtime, launch), Ok)
+    }
+}

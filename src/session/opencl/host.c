@@ -1,0 +1,111 @@
+/* What the library in layer.c sees of a program in any language: the files that it opens, its place
+ * in a Python script, and its use of memory that a copy has not finished with. */
+
+#define EXPORTED __attribute__((visibility("default")))
+
+/* What the OpenCL runtime does is not the program's doing. */
+static __thread int in_opencl;
+
+/* The files opened last, among which the runner looks for a program's source. */
+
+enum { OPENED = 128, NAME_BYTES = 512 };
+static char opened[OPENED][NAME_BYTES];
+
+EXPORTED void *accscope_opened(void) { return opened; }
+
+static void note_opening(const char *path) {
+    static unsigned count;
+    if (!in_opencl && !strstr(path, ".pyc"))
+        strncpy(opened[__atomic_fetch_add(&count, 1, __ATOMIC_RELAXED) % OPENED], path, NAME_BYTES - 1);
+}
+
+/* Each gives something other than `failure` if it has opened its file. */
+#define OPENS(T, name, path, failure)                                                \
+    EXPORTED T noting_##name(void *a, void *b, void *c, void *d) __asm__(#name);     \
+    T noting_##name(void *a, void *b, void *c, void *d) {                            \
+        static T (*onward)(void *, void *, void *, void *);                          \
+        if (!onward) *(void **)&onward = dlsym(RTLD_NEXT, #name);                    \
+        T file = onward(a, b, c, d);                                                 \
+        if (file != failure) note_opening(path);                                     \
+        return file;                                                                 \
+    }
+OPENS(int, open, a, -1) OPENS(int, open64, a, -1) OPENS(int, openat, b, -1) OPENS(int, openat64, b, -1)
+OPENS(void *, fopen, a, NULL) OPENS(void *, fopen64, a, NULL)
+
+/* Python's own functions, if this is its interpreter. */
+
+#define PYTHON __attribute__((weak, visibility("default")))
+PYTHON int Py_IsInitialized(void), PyGILState_Ensure(void), PyFrame_GetLineNumber(void *);
+PYTHON void PyGILState_Release(int), Py_IncRef(void *), Py_DecRef(void *);
+PYTHON void *PyGILState_GetThisThreadState(void), *PyEval_GetFrame(void), *PyFrame_GetBack(void *);
+PYTHON void *PyFrame_GetCode(void *), *PyObject_GetAttrString(void *, const char *);
+PYTHON const char *PyUnicode_AsUTF8(void *);
+
+/* The innermost line of Python that is neither generated nor an installed package's, or else 0. */
+static int script_line(char *path, size_t size) {
+    if (!PyFrame_GetBack || !Py_IsInitialized() || !PyGILState_GetThisThreadState()) return 0;
+    int line = 0, state = PyGILState_Ensure();
+    void *frame = PyEval_GetFrame();
+    Py_IncRef(frame);
+    while (frame && !line) {
+        void *code = PyFrame_GetCode(frame), *name = PyObject_GetAttrString(code, "co_filename");
+        const char *text = name ? PyUnicode_AsUTF8(name) : NULL;
+        if (text && *text != '<' && !strstr(text, "-packages/")) {
+            strncpy(path, text, size - 1);
+            line = PyFrame_GetLineNumber(frame);
+        }
+        void *outer = PyFrame_GetBack(frame);
+        Py_DecRef(name), Py_DecRef(code), Py_DecRef(frame);
+        frame = outer;
+    }
+    Py_DecRef(frame);
+    PyGILState_Release(state);
+    return line;
+}
+
+/* Guarded pages. The first touch of one lifts its guard, and is kept for the runner. */
+
+enum { GUARDS = 64 };
+static struct guard {
+    char *start;
+    size_t size;
+} guards[GUARDS];
+static struct sigaction programs_action;
+static accscope_word touched;
+
+static accscope_word take_touch(void) { return touched ? __atomic_exchange_n(&touched, 0, __ATOMIC_SEQ_CST) : 0; }
+
+static void lift(struct guard *guard) {
+    mprotect(guard->start, guard->size, PROT_READ | PROT_WRITE);
+    guard->size = 0;
+}
+
+static void on_fault(int signal, siginfo_t *fault, void *context) {
+    for (struct guard *guard = guards; guard < guards + GUARDS; guard++)
+        if (W(fault->si_addr) - W(guard->start) < guard->size) {
+            touched = W(fault->si_addr);
+            lift(guard);
+            return;
+        }
+    if (programs_action.sa_flags & SA_SIGINFO) programs_action.sa_sigaction(signal, fault, context);
+    else sigaction(signal, &programs_action, NULL);
+}
+
+/* Lifts the guards of any of these pages. */
+EXPORTED void accscope_unguard(char *start, size_t size) {
+    for (struct guard *guard = guards; guard < guards + GUARDS; guard++)
+        if (guard->size && guard->start < start + size && start < guard->start + guard->size) lift(guard);
+}
+
+/* Guards the whole pages within some memory, if a guard is free. */
+EXPORTED void accscope_guard(char *start, size_t size, int is_readable) {
+    size_t page = getpagesize(), lead = -W(start) % page;
+    struct guard *guard = guards;
+    while (guard < guards + GUARDS && guard->size) guard++;
+    if (size < lead + page || guard == guards + GUARDS) return;
+    struct sigaction own = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK}, before;
+    sigaction(SIGSEGV, &own, &before);
+    if (before.sa_sigaction != on_fault) programs_action = before;
+    *guard = (struct guard){start + lead, (size - lead) / page * page};
+    mprotect(guard->start, guard->size, is_readable ? PROT_READ : PROT_NONE);
+}
