@@ -3,6 +3,7 @@
 pub mod cc;
 mod executable;
 mod flags;
+mod inline;
 mod macros;
 mod markers;
 mod mpi;

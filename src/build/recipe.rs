@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::markers::local_name;
-use super::{Errors, Flags, one, shim};
+use super::{Errors, Flags, inline, one, shim};
 use crate::source::BOM;
 use crate::syntax::Parsed;
 use crate::toolchain::{Compiler, cached, output};
@@ -82,10 +82,15 @@ impl Recipe {
 
     /// Lowers preprocessed text, and gives it back as the compiler is to have it.
     pub fn translate(&self, text: Vec<u8>, watched: bool) -> Result<(Unit, Vec<u8>), Errors> {
+        // What GCC's nested functions see of their parent is shared by all of OpenMP's threads.
+        let has_threads =
+            self.flags.has("-fopenmp") && text.windows(11).any(|word| word == b"#pragma omp");
         let source = Parsed::new(text);
-        match Unit::new(self.name(), &source, watched && !self.compiler.is_clang()) {
+        let nests = watched && !self.compiler.is_clang() && !has_threads;
+        match Unit::new(self.name(), &source, nests) {
             Ok(mut unit) => {
-                let host = unit.host.take().unwrap_or(source.text);
+                let definitions = inline::definitions(&source).into_bytes();
+                let host = [unit.host.take().unwrap_or(source.text), definitions].concat();
                 Ok((unit, host))
             }
             // What looks like a fault in a directive may be one in the C around it.

@@ -11,10 +11,10 @@ use anyhow::Context;
 
 use super::arguments::{Input, Invocation, Stage};
 use super::{Driver, Result, run, succeeded};
-use crate::build::Flags;
 use crate::build::markers::users_files;
 use crate::build::recipe::{Recipe, quoted, scratch_file};
 use crate::build::record::{CompiledFile, Record};
+use crate::build::{Flags, inline};
 use crate::syntax::Parsed;
 use crate::translate::Unit;
 
@@ -67,6 +67,7 @@ impl Driver {
             return Ok(());
         }
 
+        let host = host.map(|host| [host, inline::definitions(&source).into_bytes()].concat());
         let sources = users_files(&source.text).into_iter();
         let sources =
             sources.filter_map(|name| Some((name.clone(), std::fs::read(name).ok()?.into())));

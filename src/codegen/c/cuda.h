@@ -47,9 +47,15 @@ ACC_DEVICE void acc_wait(unsigned first, unsigned count) {
         __syncthreads();
 }
 
-/* Those threads are in one warp. Each gets the word of the one that it names, counting from `first`. */
-ACC_DEVICE unsigned acc_shuffle(unsigned first, unsigned count, unsigned word, unsigned source) {
-    return __shfl_sync(acc_warp_mask(first, count), word, first % 32 + source);
+/* Those threads are in one warp. Each gets the `size` bytes at `own` of the one that it names,
+ * counting from `first`. */
+ACC_DEVICE void acc_shuffle(unsigned first, unsigned count, void *result, const void *own, unsigned size, unsigned source) {
+    for (unsigned at = 0; at < size; at += 4) {
+        unsigned word = 0, part = size - at < 4 ? size - at : 4;
+        memcpy(&word, (const char *)own + at, part);
+        word = __shfl_sync(acc_warp_mask(first, count), word, first % 32 + source);
+        memcpy((char *)result + at, &word, part);
+    }
 }
 
 #define ACC_FETCH(name, T, builtin, Bits) \

@@ -41,6 +41,12 @@ struct acc_barrier {
     unsigned arrived, round;
 };
 
+struct acc_shuffle {
+    char *result;
+    const char *own;
+    unsigned source;
+};
+
 struct acc_thread {
     jmp_buf context;
     unsigned lane, worker, gang[3];
@@ -49,12 +55,14 @@ struct acc_thread {
     /* The barriers of the part of a warp, the whole warp and the gang that it is first in. */
     struct acc_barrier barriers[3];
     struct acc_barrier *waits_at;
-    unsigned round, word, preemptions;
+    struct acc_shuffle shuffle;
+    unsigned round, preemptions;
     acc_bool created, finished;
-    _Alignas(16) char slots[32 * 32];
 };
 
 static struct acc_thread acc_threads[ACC_WAVE], *acc_self;
+/* A gang has those of its first thread. */
+static _Alignas(16) char acc_all_slots[ACC_WAVE][32 * 32];
 static struct acc_launch *acc_current;
 static char *acc_stacks;
 static acc_bool acc_has_quit;
@@ -68,7 +76,7 @@ static sigjmp_buf acc_on_fault;
 #define acc_gang_in(d) (acc_self->gang[d])
 #define acc_gangs_in(d) (acc_current->gangs[d])
 #define acc_is_private(place) ((size_t)((char *)(place) - acc_stacks) < (size_t)ACC_WAVE * ACC_STACK)
-#define acc_slots() (acc_self->leader->slots)
+#define acc_slots() (acc_all_slots[acc_self->leader - acc_threads])
 #define acc_rendezvous() acc_wait(0, acc_lanes * acc_workers)
 
 #define ACC_STORE(place, value)                  \
@@ -88,9 +96,12 @@ __attribute__((noinline)) static void acc_yield(void) {
 /* Ends this thread wherever it is. Its fibre is made afresh for the next. */
 #define ACC_QUIT() (acc_has_quit = acc_self->finished = 1, acc_self->created = 0, acc_yield())
 
+ACC_DEVICE struct acc_barrier *acc_barrier_of(unsigned first, unsigned count) {
+    return &acc_self->leader[first].barriers[count == acc_lanes * acc_workers ? 2 : count == 32];
+}
+
 ACC_DEVICE void acc_wait(unsigned first, unsigned count) {
-    unsigned kind = count == acc_lanes * acc_workers ? 2 : count == 32;
-    struct acc_barrier *barrier = &acc_self->leader[first].barriers[kind];
+    struct acc_barrier *barrier = acc_barrier_of(first, count);
     if (++barrier->arrived == count) {
         barrier->arrived = 0;
         barrier->round++;
@@ -101,12 +112,18 @@ ACC_DEVICE void acc_wait(unsigned first, unsigned count) {
     acc_yield();
 }
 
-ACC_DEVICE unsigned acc_shuffle(unsigned first, unsigned count, unsigned word, unsigned source) {
-    acc_self->word = word;
+/* The last thread to arrive does it for all, which spares each a second turn. */
+ACC_DEVICE void acc_shuffle(unsigned first, unsigned count, void *result, const void *own, unsigned size, unsigned source) {
+    struct acc_thread *lanes = acc_self->leader + first;
+    acc_self->shuffle = (struct acc_shuffle){result, own, source};
+    for (unsigned at = 0; at < size && acc_barrier_of(first, count)->arrived + 1 == count; at += 8) {
+        char given[32][8];
+        unsigned part = size - at < 8 ? size - at : 8;
+        for (unsigned l = 0; l < count; l++) memcpy(given[l], lanes[l].shuffle.own + at, part);
+        for (unsigned l = 0; l < count; l++)
+            memcpy(lanes[l].shuffle.result + at, given[lanes[l].shuffle.source < count ? lanes[l].shuffle.source : l], part);
+    }
     acc_wait(first, count);
-    if (source < count) word = acc_self->leader[first + source].word;
-    acc_wait(first, count);
-    return word;
 }
 
 /* A fibre is made once, and serves one thread of every wave. */
@@ -126,7 +143,8 @@ __attribute__((noinline)) static void acc_resume(struct acc_thread *thread, char
     acc_self->created = 1;
     getcontext(&start);
     start.uc_stack.ss_sp = stack;
-    start.uc_stack.ss_size = ACC_STACK;
+    /* Stacks that all began on a page's edge would fight over a few sets of the cache. */
+    start.uc_stack.ss_size = ACC_STACK - (thread - acc_threads) * 320 % 4096;
     makecontext(&start, acc_fibre, 0);
     setcontext(&start);
 }

@@ -49,12 +49,7 @@ ACC_DEVICE void acc_barrier(int team) { acc_wait(acc_thread_number - acc_rank(te
 /* Fetches the `size` bytes at `own` from another lane of those that this team has in this warp. */
 ACC_DEVICE void acc_from_lane(int team, void *result, const void *own, unsigned size, unsigned source) {
     unsigned lane = acc_rank(team) % 32, left = acc_size(team) - (acc_rank(team) - lane);
-    for (unsigned at = 0; at < size; at += 4) {
-        unsigned word = 0, part = size - at < 4 ? size - at : 4;
-        memcpy(&word, (const char *)own + at, part);
-        word = acc_shuffle(acc_thread_number - lane, left < 32 ? left : 32, word, source);
-        memcpy((char *)result + at, &word, part);
-    }
+    acc_shuffle(acc_thread_number - lane, left < 32 ? left : 32, result, own, size, source);
 }
 
 /* The slot of this team's first warp. */
