@@ -275,12 +275,15 @@ impl Writer<'_> {
         how |= u16::from(probes.unraced) * UNRACED + u16::from(!place.ty.is_scalar()) * AGGREGATE;
         let head = format!("acc_p, (void *){address}, {size}, {site}");
         let area = origin.and_then(|var| probes.areas.get(&var)).filter(|_| !is_local);
-        match (area.copied(), origin) {
+        let access = match (area.copied(), origin) {
             (Some(area), _) => format!("acc_access({head}, {area}, {how}, {hash})"),
             _ if !is_item => format!("acc_access({head}, -1, {how}, {hash})"),
             (None, Some(var)) => format!("acc_private_access({head}, {}, {how})", var.0),
             (None, None) => format!("acc_any_access({head}, -1, {how}, {hash})"),
-        }
+        };
+        self.subscript_checks(place, site)
+            .into_iter()
+            .fold(access, |rest, own| format!("({own}, {rest})"))
     }
 
     /// What a work-item's access must be aligned to, if that is in doubt. A vector's first component

@@ -7,6 +7,12 @@ impl Module {
         match &place.kind {
             PlaceKind::Var(var) if self[*var].name.is_empty() => "...".to_owned(),
             PlaceKind::Var(var) => self[*var].name.clone(),
+            PlaceKind::Index(pointer, Expr { kind: ExprKind::Int(0), .. })
+                if let ExprKind::Address(target) = &pointer.uncast().kind
+                    && !target.ty.is_array() =>
+            {
+                self.show_place(target)
+            }
             PlaceKind::Index(pointer, index) => {
                 format!("{}[{}]", self.show_operand(pointer, u8::MAX), self.show(index))
             }

@@ -238,7 +238,17 @@ impl<'t> Lowerer<'t> {
                     {
                         Err(self.unsupported(node, "an array of unknown size"))
                     }
-                    None => Ok(pointer.index(index)),
+                    None => Ok(match pointer.kind {
+                        // A built-in function that is given `&x` then names `x` itself.
+                        ExprKind::Address(place)
+                            if self.opencl.is_some()
+                                && place.ty == **element
+                                && index.constant() == Some(0) =>
+                        {
+                            *place
+                        }
+                        _ => pointer.index(index),
+                    }),
                 }
             }
             _ => Err(self.invalid(node, "expected a pointer or an array, and an integer")),

@@ -47,6 +47,8 @@ pub enum Problem {
     Misaligned,
     /// The buffer's flags do not allow it.
     Forbidden,
+    /// A subscript, which stands for the address, lies outside an inner dimension of its array.
+    PastDimension,
 }
 
 impl Problem {
@@ -71,6 +73,8 @@ pub struct Report {
     pub across_gangs: bool,
     /// That of the operation which was not waited for.
     pub tag: u16,
+    /// Of the dimension that a subscript has left.
+    pub extent: u64,
     kernel: usize,
     other_word: u64,
 }
@@ -261,8 +265,19 @@ impl Runtime<'_> {
             use Problem::*;
             seen.reports.push(Report {
                 problem: [
-                    Outside, Unmapped, Unset, Old, Race, SameValue, CarriedIn, CarriedOut,
-                    Unwaited, Diverged, Misaligned, Forbidden,
+                    Outside,
+                    Unmapped,
+                    Unset,
+                    Old,
+                    Race,
+                    SameValue,
+                    CarriedIn,
+                    CarriedOut,
+                    Unwaited,
+                    Diverged,
+                    Misaligned,
+                    Forbidden,
+                    PastDimension,
                 ][words[0] as usize],
                 site: words[1] as usize,
                 address: words[2],
@@ -272,6 +287,7 @@ impl Runtime<'_> {
                 other_iteration: None,
                 across_gangs: words[4] >> 48 != words[5] >> 48,
                 tag: words[4] as u16,
+                extent: words[4],
                 kernel: position,
                 other_word: words[5],
             });

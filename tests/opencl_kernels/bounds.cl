@@ -27,6 +27,16 @@ kernel void halo(global float *a) {
     a[get_global_id(0)] = tile[max(own, 1)];
 }
 
+//! into_the_next_row 4x4 4x4 int[16]
+kernel void into_the_next_row(global int *a) {
+    local int tile[5][4];
+    int x = get_local_id(0), y = get_local_id(1);
+    tile[y][x] = x;
+    if (y == 0) tile[4][x] = 0;
+    barrier(LOCAL);
+    a[4 * y + x] = tile[y][EITHER(x + 1, (x + 1) % 4)]; // out-of-bounds: the subscript 4, in a dimension of 4
+}
+
 //! short_argument 32 16 int[32] local[8]
 kernel void short_argument(global int *a, local int *scratch) {
     int own = get_local_id(0);

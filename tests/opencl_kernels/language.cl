@@ -46,7 +46,7 @@ void vectors(__global const float4 *restrict in, __global float *out, int4 given
     const int length = 2 * SIDE;
     float row[length];
     vstore8(wide, 0, row);
-    PUT(row[i] + get_work_dim() + get_num_groups(0) + get_global_size(i % 5));
+    PUT(row[i] + get_work_dim() + get_num_groups(0) + get_global_size(i % 3));
 }
 
 //! integers 64 16 int[64]:ro int[2048]

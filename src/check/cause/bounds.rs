@@ -41,6 +41,20 @@ pub fn out_of_bounds(scene: &Scene, report: &Report) -> Option<Finding> {
     Some(finding)
 }
 
+pub fn past_dimension(scene: &Scene, report: &Report) -> Option<Finding> {
+    (report.problem == Problem::PastDimension).then_some(())?;
+    let site = scene.site(report.site);
+    let message = format!(
+        "{} {} `{}` with the subscript {}, in a dimension of {}",
+        iteration(site, Some(report.iteration)),
+        verb(site),
+        site.text,
+        report.address as i64,
+        report.extent
+    );
+    Some(scene.finding(Kind::OutOfBounds, report, message))
+}
+
 /// What a work-item's access has missed, for a sentence.
 fn memory_of(scene: &Scene, report: &Report) -> String {
     let (name, bytes) = (scene.variable(report), report.area.range.end - report.area.range.start);

@@ -25,10 +25,11 @@ use crate::runtime::{Launch, Mapping, Observations, Report, Runtime};
 type Rule = fn(&Scene, &Report) -> Option<Finding>;
 
 /// A cause comes before what it may lead to.
-const RULES: [Rule; 10] = [
+const RULES: [Rule; 11] = [
     barrier::divergence,
     bounds::not_present,
     bounds::out_of_bounds,
+    bounds::past_dimension,
     access::misaligned,
     access::forbidden,
     queue::missing_wait,

@@ -39,6 +39,11 @@ ACC_DEVICE void *acc_any_access(acc_probe *probe, void *place, acc_word size, un
                                  : acc_examine(*probe, place, size, site, hint, how, hash);
 }
 
+/* A subscript can leave its dimension and stay inside the array. */
+ACC_DEVICE void acc_subscript(acc_probe *probe, acc_word index, acc_word extent, unsigned site) {
+    if (index >= extent) acc_note(*probe, ACC_PAST_DIMENSION, site, index, probe->log->first_sorted, extent, 0);
+}
+
 /* With one worker to a gang, both of a shadow word's counts of barriers serve as one. */
 ACC_DEVICE unsigned acc_one_more(unsigned count) { return count >> 8 == 255 ? count : count + 1 + ((count & 255) == 254); }
 

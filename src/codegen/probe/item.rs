@@ -6,8 +6,8 @@
 use super::{ParallelLoop, Site};
 use crate::codegen::writer::Writer;
 use crate::ir::{
-    Expr, Module, Place, Stmt, StmtKind, Type, Use, VarId, VarSet, WorkItem, declared, mentioned,
-    statements, used,
+    Expr, ExprKind, Extent, Place, PlaceKind, Stmt, StmtKind, Type, Use, VarId, VarSet, WorkItem,
+    declared, mentioned, statements, used,
 };
 use crate::source::Span;
 
@@ -32,12 +32,11 @@ impl Writer<'_> {
         let blocks = statements(body).flat_map(|stmt| stmt.parts().blocks).map(Vec::as_slice);
         let mut unset: VarSet = blocks.chain([body]).flat_map(starting_unset).collect();
         unset.retain(|&var| own.contains(&var) && !module[var].name.is_empty());
-        let escaped = used(body, &[Use::Escape]);
+        let places = statements(body).flat_map(Stmt::uses).map(|(place, _)| place);
+        let mut reached = used(body, &[Use::Escape]);
+        reached.extend(places.filter(|place| is_indexed(place)).filter_map(Place::owner));
         let needs_description = |var: &VarId| {
-            let ty = &module[*var].ty;
-            escaped.contains(var)
-                || has_array(module, ty)
-                || (unset.contains(var) && !ty.is_scalar())
+            reached.contains(var) || (unset.contains(var) && !module[*var].ty.is_scalar())
         };
         let described: VarSet = own.into_iter().filter(needs_description).collect();
 
@@ -82,6 +81,32 @@ impl Writer<'_> {
         }
         let (site, area) = (self.site(place, 0)?, format!("ACC_PRIVATE_AREA | {}", var.0));
         Some(format!("({flag} ? (void)0 : acc_note(*acc_p, ACC_UNSET, {site}, 0, {area}, 0, 0))"))
+    }
+
+    /// For each subscript of an array that is part of another, or of a struct. The last member of a
+    /// struct may be meant to run on.
+    pub(super) fn subscript_checks(&mut self, place: &Place, site: usize) -> Vec<String> {
+        let (array, index) = match &place.kind {
+            _ if self.item.is_none() => return Vec::new(),
+            PlaceKind::Field(record, _) => return self.subscript_checks(record, site),
+            PlaceKind::Index(Expr { kind: ExprKind::Address(array), .. }, index) => (array, index),
+            _ => return Vec::new(),
+        };
+        let is_inner = match &array.kind {
+            PlaceKind::Var(_) => false,
+            PlaceKind::Index(..) => true,
+            PlaceKind::Field(record, position) => {
+                position + 1 < self.module.fields(&record.ty).len()
+            }
+        };
+        let mut checks = self.subscript_checks(array, site);
+        if let Type::Array(element, Extent::Fixed(extent)) = &array.ty
+            && is_inner
+            && **element == place.ty
+        {
+            checks.push(format!("acc_subscript(acc_p, {}, {extent}, {site})", self.expr(index)));
+        }
+        checks
     }
 
     /// Keeps up with what a statement is about to do other than through a place.
@@ -151,6 +176,10 @@ fn starting_unset(block: &[Stmt]) -> impl Iterator<Item = VarId> {
     })
 }
 
-fn has_array(module: &Module, ty: &Type) -> bool {
-    ty.is_array() || module.fields(ty).iter().any(|field| has_array(module, &field.ty))
+fn is_indexed(place: &Place) -> bool {
+    match &place.kind {
+        PlaceKind::Var(_) => false,
+        PlaceKind::Field(record, _) => is_indexed(record),
+        PlaceKind::Index(..) => true,
+    }
 }

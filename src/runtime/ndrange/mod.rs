@@ -4,6 +4,8 @@
 //! the buffers that the caller keeps in device memory.
 
 mod program;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 

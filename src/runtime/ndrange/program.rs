@@ -15,6 +15,7 @@ use crate::plan::{Plan, Translated};
 use crate::runtime::Runtime;
 use crate::source::{Diagnostic, Span};
 use crate::syntax::Parsed;
+use crate::toolchain::Compiler;
 
 /// Each group's instance of local memory starts at a multiple of this, and ends before the next.
 const LOCAL_ALIGNMENT: i64 = 16;
@@ -43,26 +44,31 @@ pub struct Entry {
 impl Runtime<'_> {
     /// Replaces the plan by a longer one. The old one stays for good, since launches refer to it.
     pub fn translate_program(&mut self, source: &Source) -> Result<Program> {
-        let parsed = match preprocess(&self.compiler, source) {
-            Ok(text) => Parsed::new(text),
-            Err(error) => return Ok(Program { error: Some(error), ..Program::default() }),
-        };
-        let (mut plan, mut files) = (self.plan.clone(), BTreeSet::new());
-        let mut entries = Vec::new();
-        for kernel in kernels(source, &parsed) {
-            files.insert(kernel.span.file.clone());
-            match &kernel.code {
-                Ok((module, region)) => {
-                    files.extend(module.reachable(&region.body).map(|stmt| stmt.span.file.clone()))
-                }
-                Err(problem) => files.extend(problem.span.clone().map(|span| span.file)),
-            }
-            entries.push(add(&mut plan, kernel));
-        }
+        let mut plan = self.plan.clone();
+        let program = extend(&mut plan, &self.compiler, source);
         self.plan = Box::leak(Box::new(plan));
-        files.remove(source.name);
-        Ok(Program { kernels: entries, files: files.into_iter().collect(), error: None })
+        Ok(program)
     }
+}
+
+pub(super) fn extend(plan: &mut Plan, compiler: &Compiler, source: &Source) -> Program {
+    let parsed = match preprocess(compiler, source) {
+        Ok(text) => Parsed::new(text),
+        Err(error) => return Program { error: Some(error), ..Program::default() },
+    };
+    let (mut entries, mut files) = (Vec::new(), BTreeSet::new());
+    for kernel in kernels(source, &parsed) {
+        files.insert(kernel.span.file.clone());
+        match &kernel.code {
+            Ok((module, region)) => {
+                files.extend(module.reachable(&region.body).map(|stmt| stmt.span.file.clone()))
+            }
+            Err(problem) => files.extend(problem.span.clone().map(|span| span.file)),
+        }
+        entries.push(add(plan, kernel));
+    }
+    files.remove(source.name);
+    Program { kernels: entries, files: files.into_iter().collect(), error: None }
 }
 
 fn add(plan: &mut Plan, LoweredKernel { name, span, last_line, code }: LoweredKernel) -> Entry {

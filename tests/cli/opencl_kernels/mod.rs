@@ -1,1 +1,104 @@
-//! The checks on OpenCL kernels.
+//! Faults inside OpenCL kernels, and stepping through them.
+//!
+//! `tests/opencl_kernels/driver.c` makes the launches that a `.cl` file's comments ask for, on the
+//! first OpenCL platform. The device that a test is given is where the checked and traced variants run.
+
+mod oclgrind;
+mod stepping;
+
+use crate::support::{Project, Report};
+
+const FAULTS: [&str; 4] = ["races.cl", "bounds.cl", "values.cl", "barriers.cl"];
+
+/// As `on_each_device!`, for tests that also need an OpenCL runtime.
+macro_rules! with_opencl {
+    ($($name:ident),*) => {$(
+        mod $name {
+            #[test]
+            #[ignore = "needs PoCL"]
+            fn emulator() {
+                super::$name(crate::support::EMULATOR);
+            }
+
+            #[test]
+            #[ignore = "needs an NVIDIA GPU"]
+            fn gpu() {
+                super::$name(crate::support::GPU);
+            }
+        }
+    )*};
+}
+use with_opencl;
+
+fn project(file: &str) -> Project {
+    let paths = ["driver.c", "twins.h", file].map(|name| format!("tests/opencl_kernels/{name}"));
+    Project::copy_of(&paths.each_ref().map(String::as_str))
+}
+
+fn check(project: &Project, device: &str, file: &str, options: &str) -> Report {
+    project.check(device, &["driver.c", "-lOpenCL", "--", file, options])
+}
+
+/// The finding that a faulty kernel is marked with.
+struct Mark<'a> {
+    kernel: &'a str,
+    line: u64,
+    kind: &'a str,
+    words: &'a str,
+}
+
+/// The files have as many marks as launches, in the same order.
+fn marks(text: &str) -> Vec<Mark<'_>> {
+    let kernels = text.lines().filter_map(|line| line.strip_prefix("//! ")?.split(' ').next());
+    let marked = (1..)
+        .zip(text.lines())
+        .filter_map(|(line, text)| Some((line, text.split_once(" // ")?.1.split_once(": ")?)));
+    assert_eq!(kernels.clone().count(), marked.clone().count());
+    let mark = |(kernel, (line, (kind, words)))| Mark { kernel, line, kind, words };
+    kernels.zip(marked).map(mark).collect()
+}
+
+/// Each faulty kernel has its one error, and the program still runs to its end.
+fn are_found_only_when_faulty(file: &str, device: &str) {
+    let project = project(file);
+    let (text, faulty) = (project.read(file), check(&project, device, file, "-I. -DFAULTY"));
+    let marks = marks(&text);
+    assert_eq!(faulty["program"]["exit_code"], 0, "{faulty}");
+    assert_eq!(faulty.errors().len(), marks.len(), "{faulty}");
+    for (error, Mark { kernel, line, kind, words }) in faulty.errors().into_iter().zip(&marks) {
+        let is_marked = error["file"] == file && error["line"] == *line && error["kind"] == *kind;
+        assert!(
+            is_marked && error["message"].as_str().unwrap().contains(words),
+            "{kernel}: {error}"
+        );
+    }
+
+    let sound = check(&project, device, file, "-I.");
+    sound.assert_clean();
+    assert_eq!(sound.verdicts(), vec!["right"; marks.len()], "{sound}");
+    assert!(sound.findings().is_empty(), "{sound}");
+}
+
+fn races(device: &str) {
+    are_found_only_when_faulty("races.cl", device);
+}
+
+fn bounds(device: &str) {
+    are_found_only_when_faulty("bounds.cl", device);
+}
+
+fn values(device: &str) {
+    are_found_only_when_faulty("values.cl", device);
+}
+
+fn barriers(device: &str) {
+    are_found_only_when_faulty("barriers.cl", device);
+}
+
+fn the_language_means_what_the_device_takes_it_to(device: &str) {
+    let report = check(&project("language.cl"), device, "language.cl", "-DSCALE=3");
+    report.assert_clean();
+    assert!(report.regions().iter().all(|region| region["checked"] == 1), "{report}");
+}
+
+with_opencl!(races, bounds, values, barriers, the_language_means_what_the_device_takes_it_to);

@@ -1,0 +1,87 @@
+//! `accscope debug` on work-items.
+
+use serde_json::{Value, json};
+
+use super::{project, with_opencl};
+use crate::support::{Project, Run, line_of};
+
+#[track_caller]
+fn debug(project: &Project, device: &str, arguments: &[&str], commands: &[&str]) -> Vec<Value> {
+    let mut command =
+        project.command(&["debug", "--batch", "--format", "json", "--device", device]);
+    command.args(commands.iter().map(|own| format!("-x{own}")));
+    let run = Run::of(command.args(["driver.c", "-lOpenCL", "--"]).args(arguments));
+    let replies: Vec<Value> =
+        run.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert_eq!(replies.len(), commands.len(), "{run}");
+    replies
+}
+
+/// What the driver puts in a buffer of floats.
+fn input(position: usize) -> f32 {
+    ((position * 37 + 11) % 101) as f32 / 16.0
+}
+
+#[track_caller]
+fn assert_stop(reply: &Value, line: u64, id: &[i64]) {
+    assert_eq!(json!([reply["line"], reply["iteration"]]), json!([line, id]), "{reply}");
+}
+
+#[track_caller]
+fn assert_value(reply: &Value, value: impl std::fmt::Debug) {
+    let text = format!("{value:?}");
+    assert!(reply["value"] == text && reply["reference"] == text, "expected {text}: {reply}");
+}
+
+fn a_work_item_steps_through_a_barrier(device: &str) {
+    let project = project("product.cl");
+    let line = |marker: &str| line_of(&project.read("product.cl"), marker);
+    let (whole, spent) = (line("are whole"), line("are spent"));
+    let replies = debug(
+        &project,
+        device,
+        &["product.cl"],
+        &[
+            &format!("break product.cl:{whole}"),
+            "run",
+            "iteration 5,6",
+            "print get_local_id(0)",
+            "print rows[y][x]",
+            "next",
+            // Other work-items have written these.
+            "print rows[3][0]",
+            "print columns[0][2]",
+            "continue",
+            "next",
+            "print rows[3][0]",
+            "reverse-next",
+            "delete",
+            &format!("break {spent} if t == 4 && get_global_id(1) == 7 && column > 1"),
+            "continue",
+            "print sum",
+        ],
+    );
+    assert_stop(&replies[1], whole, &[0, 0]);
+    assert_stop(&replies[2], whole, &[5, 6]);
+    assert_value(&replies[3], 1);
+    assert_value(&replies[4], input(6 * 8 + 1));
+    assert_stop(&replies[5], whole + 1, &[5, 6]);
+    assert_value(&replies[6], input(7 * 8));
+    assert_value(&replies[7], input(6));
+    assert_stop(&replies[8], whole, &[5, 6]);
+    assert_value(&replies[10], input(7 * 8 + 4));
+    assert_stop(&replies[11], whole, &[5, 6]);
+    assert_stop(&replies[14], spent, &[5, 7]);
+    assert_value(&replies[15], (0..8).map(|k| input(7 * 8 + k) * input(k * 8 + 5)).sum::<f32>());
+}
+
+fn a_finding_opens_at_its_work_item(device: &str) {
+    let project = project("barriers.cl");
+    let barrier = line_of(&project.read("barriers.cl"), "at another");
+    let arguments = ["barriers.cl", "-I. -DFAULTY", "one_in_each_branch"];
+    let replies = debug(&project, device, &arguments, &["run", "finding 1", "print own % 2"]);
+    assert_eq!(replies[1]["line"], barrier, "{}", replies[1]);
+    assert_eq!(replies[2]["value"], "1", "{}", replies[2]);
+}
+
+with_opencl!(a_work_item_steps_through_a_barrier, a_finding_opens_at_its_work_item);
