@@ -29,6 +29,8 @@ pub enum Command {
     /// By its position in the recording, from 0.
     Finding(usize),
     Flip,
+    /// Runs the program again, to step this one.
+    Rank(u32),
     Lanes(String),
     Array(Slice),
     /// The text of this region's kernels, or of the one in hand.
@@ -121,6 +123,9 @@ pub const COMMANDS: &[Spelling] = {
             Ok(Finding(count(n)? as usize - 1))
         }),
         is("flip", &[], "", "go to the other party of a race", |_| Ok(Flip)),
+        is("rank", &[], "N", "run from the start, and step this rank", |text| {
+            Ok(Rank(text.parse().ok().with_context(|| format!("`{text}` is no number"))?))
+        }),
         is("lanes", &[], "EXPR", "show a value in the neighbouring iterations", |text| {
             Ok(Lanes(text.into()))
         }),

@@ -13,7 +13,7 @@ use anyhow::{Context, Result, bail};
 use super::Update;
 use crate::plan::Plan;
 use crate::recording::replay::{Answer, Moment, Request, Scene, Until};
-use crate::recording::{Event, Outcome, Recording, Writer};
+use crate::recording::{Event, Outcome, Rank, Recording, Writer};
 use crate::session::{Options, Output, Session};
 
 /// The program has ended before a request could be answered.
@@ -115,6 +115,16 @@ impl Driver {
     pub fn stop(&mut self) {
         if self.live.take().is_some() && self.recording.outcome.is_none() {
             self.record(Event::Ended(Outcome::Interrupted { region: None }));
+        }
+    }
+
+    /// Has the program pause in another of its ranks, which has moments of its own. That takes a new run.
+    pub fn choose_rank(&mut self, rank: u32) {
+        self.stop();
+        self.options.iter_mut().chain(&mut self.again).for_each(|options| options.rank = rank);
+        (self.timeline, self.is_whole) = Default::default();
+        for (number, own) in self.recording.ranks.clone() {
+            self.record(Event::Rank(number, Box::new(Rank { is_chosen: number == rank, ..own })));
         }
     }
 

@@ -1,6 +1,6 @@
 //! The iterations that findings name: going to them, and keeping their traces in the recording.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs::Permissions;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
@@ -17,7 +17,7 @@ use crate::check::Number;
 use crate::codegen::trace::PointKind;
 use crate::recording::replay::{Moment, Until};
 use crate::recording::trace::{Entry, Exhibit};
-use crate::recording::{Finding, MAGIC, Recording, Writer};
+use crate::recording::{Finding, MAGIC, Outcome, Recording, Writer};
 
 impl Debugger {
     pub(super) fn open_finding(&mut self, index: usize, party: usize) -> Result<Reply> {
@@ -34,6 +34,7 @@ impl Debugger {
         else {
             bail!("this `{}` is not in an iteration of a region", finding.kind.name());
         };
+        self.other_rank(&finding).into_iter().for_each(|rank| self.choose_rank(rank));
         let followed = match self.driver.options {
             Some(_) => {
                 self.driver.moment_of(launch).and_then(|moment| self.follow_party(moment, party))?
@@ -51,6 +52,17 @@ impl Debugger {
         (self.focus, self.party) =
             (followed.focus.clone(), Some((index, usize::from(finding.parties[0] != *party))));
         Ok(self.stop_at(followed, step, notes))
+    }
+
+    /// The rank that a finding describes, unless that is the one being stepped.
+    fn other_rank(&self, finding: &Finding) -> Option<u32> {
+        let chosen = self.driver.recording.chosen_rank();
+        finding.ranks.first().copied().filter(|&rank| Some(rank) != chosen)
+    }
+
+    pub(super) fn choose_rank(&mut self, rank: u32) {
+        self.driver.choose_rank(rank);
+        (self.position, self.followed) = (Position::End, Default::default());
     }
 
     pub(super) fn flip(&mut self) -> Result<Reply> {
@@ -106,6 +118,14 @@ impl Debugger {
                 break;
             }
         }
+        let Recording { findings, outcome, .. } = &self.driver.recording;
+        // Each other rank that has something to trace costs a run, which nobody wants after Ctrl-C.
+        let may_repeat = !matches!(outcome, Some(Outcome::Interrupted { .. }));
+        let traceable = findings.iter().filter(|finding| may_repeat && !finding.parties.is_empty());
+        for rank in BTreeSet::from_iter(traceable.filter_map(|finding| self.other_rank(finding))) {
+            self.choose_rank(rank);
+            self.collect_exhibits(|_| true);
+        }
         self.driver.stop();
         self.position = Position::End;
     }
@@ -122,7 +142,8 @@ impl Debugger {
     /// A finding that cannot be replayed is kept without a trace.
     fn collect_exhibits(&mut self, is_wanted: impl Fn(&Finding) -> bool) {
         for finding in self.driver.recording.findings.clone().into_iter().filter(is_wanted) {
-            let Some(launch) = finding.region.zip(finding.launch) else { continue };
+            let launch = finding.region.zip(finding.launch);
+            let (Some(launch), None) = (launch, self.other_rank(&finding)) else { continue };
             for party in finding.parties {
                 if self.exhibit(launch, &party).is_none()
                     && let Ok(exhibit) = self.take_exhibit(launch, party)

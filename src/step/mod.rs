@@ -148,6 +148,7 @@ impl Debugger {
             Command::Diverge => self.diverge(),
             Command::Finding(index) => self.open_finding(index, 0),
             Command::Flip => self.flip(),
+            Command::Rank(rank) => self.run_rank(rank),
             Command::Lanes(text) => self.lanes(&text),
             Command::Array(slice) => self.array(&slice),
             Command::Kernel(region) => self.kernel(region),
@@ -162,6 +163,13 @@ impl Debugger {
         (self.symbols, self.expansions) = Default::default();
         self.driver.start()?;
         self.seek(Direction::Forward)
+    }
+
+    fn run_rank(&mut self, rank: u32) -> Result<Reply> {
+        let options = self.driver.options.as_ref().context(driver::ONLY_A_RECORDING)?;
+        anyhow::ensure!(!options.target.launcher.is_empty(), "the program has no launcher");
+        self.choose_rank(rank);
+        self.run()
     }
 
     fn built(&mut self) -> Result<()> {

@@ -41,7 +41,11 @@ pub struct Agenda {
 impl Job {
     /// Whether it may run the program for as long as that takes.
     pub fn is_run(&self) -> bool {
-        matches!(self, Self::Command(Command::Run | Command::Continue(_), _) | Self::Measure(..))
+        matches!(
+            self,
+            Self::Command(Command::Run | Command::Rank(_) | Command::Continue(_), _)
+                | Self::Measure(..)
+        )
     }
 }
 
