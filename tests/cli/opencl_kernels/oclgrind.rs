@@ -34,8 +34,8 @@ fn whatever_oclgrind_finds_is_marked() {
             run("oclgrind", &[&checks, arguments].concat()).stderr
         };
         run("cc", &["driver.c", "-lOpenCL", "-o", "driver"]);
-        assert_eq!(oclgrind(&["-I."]), "");
         for mark in marks(&project.read(file)) {
+            assert_eq!(oclgrind(&["-I.", mark.kernel]), "", "{}", mark.kernel);
             let reports = oclgrind(&["-I. -DFAULTY", mark.kernel]);
             if !reports.is_empty() {
                 let kind = KINDS.iter().find(|(words, _)| reports.contains(words));
