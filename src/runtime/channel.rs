@@ -45,6 +45,8 @@ struct Shared {
     device: [AtomicU64; 2],
     /// The number of the thread that asks.
     thread: AtomicU64,
+    /// How many others are waiting to.
+    waiting: AtomicU64,
     kind: AtomicU64,
     argument: AtomicU64,
     count: AtomicU64,
@@ -87,6 +89,8 @@ pub enum Command {
     Protect,
     /// Calls `realloc`.
     Reallocate,
+    /// Ends a request that is to be made again.
+    Again,
 }
 
 /// The program has ended.
@@ -211,6 +215,15 @@ impl Channel {
     /// Waits for the program's next request, or its end. False if the deadline comes first.
     pub fn is_asked_before(&self, deadline: Instant) -> bool {
         Instant::now() < deadline && self.wait_until(Some(deadline)).unwrap_or(true)
+    }
+
+    /// Whether another thread is waiting for the request in hand to end.
+    pub fn is_wanted(&self) -> bool {
+        self.shared().waiting.load(Relaxed) > 0
+    }
+
+    pub fn send_back(&mut self) {
+        self.send(Command::Again, 0, &[]);
     }
 
     /// Ends the program's request. `words` replace the first of its operands.

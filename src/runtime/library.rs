@@ -29,7 +29,7 @@ impl Runtime<'_> {
         let named = [a as i32];
         let named = if name.ends_with("_all") { &[] } else { &named[..] };
         let is_done = name.starts_with("test") && self.are_done(named)?;
-        self.enqueue(queue as i32, (is_done || name.starts_with("wait")).then_some(named))?;
+        self.enqueue_in_turn(queue as i32, (is_done || name.starts_with("wait")).then_some(named))?;
         let text = format!("the data passed to acc_{name}");
         let item = |clause: DataClause| {
             vec![Item {

@@ -30,6 +30,7 @@ mod stand_in;
 mod streams;
 mod tracker;
 mod transfer;
+mod turns;
 pub mod words;
 
 use std::collections::HashMap;
@@ -119,6 +120,7 @@ pub struct Runtime<'p> {
     /// The address of the kernels' `acc_state`.
     state: u64,
     streams: Streams,
+    awaited: turns::Awaited,
     depot: Depot,
     foreign: foreign::Foreign,
     heap: heap::Heap,
@@ -152,6 +154,7 @@ impl<'p> Runtime<'p> {
         memory.device.fill(state, 0, 16)?;
         Ok(Self {
             streams: Streams::new(!memory.tracks),
+            awaited: HashMap::new(),
             depot: Depot::default(),
             foreign: Default::default(),
             heap: Default::default(),
@@ -187,7 +190,7 @@ impl<'p> Runtime<'p> {
             Ok(request) => self.request(request),
             Err(error) => self.outlast_queues().and(Err(error)),
         };
-        step.map_err(|error| self.blame(None, error))
+        self.conclude(step)
     }
 
     fn request(&mut self, request: Request) -> Result<Step<'p>> {
@@ -240,7 +243,8 @@ impl<'p> Runtime<'p> {
 
     /// Carries out a directive, up to its launch if it has one.
     pub fn directive(&mut self, number: usize, words: Vec<u64>) -> Result<Step<'p>> {
-        self.carry_out(number, words).map_err(|error| self.blame(None, error))
+        let step = self.carry_out(number, words);
+        self.conclude(step)
     }
 
     fn carry_out(&mut self, number: usize, mut words: Vec<u64>) -> Result<Step<'p>> {
@@ -255,7 +259,7 @@ impl<'p> Runtime<'p> {
             .as_ref()
             .filter(|_| wanted)
             .map(|queues| queues.iter().map(|queue| words[queue.0] as i32).collect());
-        self.enqueue(queue, waits.as_deref())?;
+        self.enqueue_in_turn(queue, waits.as_deref())?;
         let mut answer = 0;
         match directive.action {
             Action::Compute { region, sizes } => {

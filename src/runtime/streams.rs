@@ -170,7 +170,7 @@ impl Runtime<'_> {
         oldest.map_or(Ok(()), |mark| self.reach(mark))
     }
 
-    fn ends(&self, queues: &[i32]) -> Vec<(usize, Mark)> {
+    pub(super) fn ends(&self, queues: &[i32]) -> Vec<(usize, Mark)> {
         let queues: Vec<_> = queues.iter().map(|&queue| self.queues.resolve(queue)).collect();
         self.streams.ends(&queues)
     }

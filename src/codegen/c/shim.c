@@ -31,11 +31,11 @@ enum { PROGRAM, RUNNER, WORDS = 8000 };
 /* The staging area, here with the depot that follows it. */
 enum { STAGING_OFFSET = 1 << 16, STAGING = (32 + 256) << 20 };
 enum request { DIRECTIVE, RESUME, LEAVE, LIBRARY, OBEYED, ACCESS, FOREIGN, OPENCL, HEAP };
-enum command { ANSWER, READ, WRITE, MAP_IMAGE, RUN_REGION, CALL, PRINT, BLOCK_SIZE, INVOKE, PEEK, PROTECT, REALLOCATE };
+enum command { ANSWER, READ, WRITE, MAP_IMAGE, RUN_REGION, CALL, PRINT, BLOCK_SIZE, INVOKE, PEEK, PROTECT, REALLOCATE, AGAIN };
 
 static struct channel {
     unsigned turn, asleep[2], spin_microseconds;
-    accscope_word staging, started, exited, device[2], thread, kind, argument, count, words[WORDS];
+    accscope_word staging, started, exited, device[2], thread, waiting, kind, argument, count, words[WORDS];
 } *channel;
 /* The same from the first request on, and in a child too. */
 static const struct channel *known_channel;
@@ -47,7 +47,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static __thread int in_reference;
 /* What this thread does to memory is on the runner's behalf, and is not watched. */
 static __thread int in_shim;
-static __thread int could_be_cancelled;
+static __thread int could_be_cancelled, must_repeat;
 /* For watch.c: the states of the host's memory if it is watched, and where the executable lies. */
 static unsigned *directory;
 static accscope_word load_bias;
@@ -245,6 +245,7 @@ static accscope_word converse(accscope_word *operands) {
             break;
         default:
             if (operands) memcpy(operands, words, channel->count * sizeof *words);
+            must_repeat = channel->kind == AGAIN;
             in_shim = in_reference = channel->kind == RUN_REGION;
             if (in_reference && channel->argument) mute();
             accscope_word answer = in_reference ? 1 : channel->argument;
@@ -258,7 +259,7 @@ static accscope_word converse(accscope_word *operands) {
     }
 }
 
-static accscope_word ask(enum request kind, accscope_word argument, accscope_word *operands, unsigned count) {
+static accscope_word ask_once(enum request kind, accscope_word argument, accscope_word *operands, unsigned count) {
     static accscope_word threads;
     static __thread accscope_word thread;
     /* A shared library's constructors run before the executable's. */
@@ -266,7 +267,11 @@ static accscope_word ask(enum request kind, accscope_word argument, accscope_wor
     if (!channel) give_up("only the process that accscope started can use the device");
     if (count > WORDS) give_up("a directive has too many operands");
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &could_be_cancelled);
-    pthread_mutex_lock(&lock);
+    if (pthread_mutex_trylock(&lock)) {
+        ADD(channel->waiting, 1);
+        pthread_mutex_lock(&lock);
+        ADD(channel->waiting, -1);
+    }
     in_shim = 1;
     if (!thread) thread = ++threads;
     known_channel = channel;
@@ -276,6 +281,14 @@ static accscope_word ask(enum request kind, accscope_word argument, accscope_wor
     channel->count = count;
     if (count) memcpy(channel->words, operands, count * sizeof *operands);
     return converse(operands);
+}
+
+/* The runner sends a long wait back when other threads want the channel, and they get it first. */
+static accscope_word ask(enum request kind, accscope_word argument, accscope_word *operands, unsigned count) {
+    for (;; usleep(50)) {
+        accscope_word answer = ask_once(kind, argument, operands, count);
+        if (!must_repeat) return answer;
+    }
 }
 
 int accscope_request(accscope_word directive, accscope_word *operands, unsigned count) {
