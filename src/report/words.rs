@@ -150,7 +150,7 @@ pub fn nothing_checked(recording: &Recording) -> Option<&'static str> {
     if !recording.started || totals.checked > 0 {
         None
     } else if recording.regions.is_empty() {
-        Some("the program has no OpenACC compute regions, so nothing was checked")
+        Some("the program has no OpenACC compute regions or OpenCL kernels, so nothing was checked")
     } else if totals.launches + totals.on_host == 0 {
         Some("no region ran, so nothing was checked")
     } else if totals.launches == 0 {

@@ -4,6 +4,7 @@
 //! Not every launcher names its jobs, so they meet in a folder named after the command line. One
 //! that a killed run has left is told from a live one by its pulse, which needs no lock or clock.
 
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -54,14 +55,16 @@ impl Meeting {
         Some(Self { rank, folder: shared().join(format!("{PREFIX}{name}")) })
     }
 
-    /// Whether the pulse beats within this time.
+    /// Whether the pulse beats within this time. Another user's does not count, since an agent runs
+    /// whatever it finds in the folder.
     fn is_live(&self, within: Duration, interrupted: &AtomicBool) -> bool {
         let pulse = || std::fs::read(self.folder.join("pulse")).unwrap_or_default();
         let (started, first) = (Instant::now(), pulse());
         while started.elapsed() < within && !interrupted.load(Ordering::Relaxed) {
             std::thread::sleep(BEAT / 2);
-            if Some(pulse()).is_some_and(|now| !now.is_empty() && now != first) {
-                return true;
+            let now = pulse();
+            if !now.is_empty() && now != first {
+                return owner(&self.folder) == owner("/proc/self".as_ref());
             }
         }
         false
@@ -77,7 +80,7 @@ impl Meeting {
             }
             std::fs::remove_dir_all(&self.folder)?;
         }
-        std::fs::create_dir(&self.folder).map_err(unwritable)?;
+        std::fs::DirBuilder::new().mode(0o700).create(&self.folder).map_err(unwritable)?;
         let ((sender, closed), file) = (channel(), self.folder.join("pulse"));
         let thread = std::thread::Builder::new().spawn(move || {
             for beat in 0_u64.. {
@@ -104,6 +107,10 @@ impl Meeting {
         std::thread::sleep(4 * BEAT);
         Ok(true)
     }
+}
+
+fn owner(path: &Path) -> Option<u32> {
+    Some(path.metadata().ok()?.uid())
 }
 
 impl Drop for Host {
