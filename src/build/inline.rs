@@ -8,7 +8,9 @@ use crate::syntax::{Children, Node, Parsed};
 /// C to put after the file's own text.
 pub fn definitions(source: &Parsed) -> String {
     let is_bare_inline = |item: &Node| {
-        let has = |word: &[u8]| item.named().iter().any(|part| source.bytes(*part) == word);
+        let end = item.field("declarator").map_or(item.start_byte(), |node| node.start_byte());
+        let specifiers = source.text[item.start_byte()..end].split(u8::is_ascii_whitespace);
+        let has = |word: &[u8]| specifiers.clone().any(|own| own == word);
         item.kind() == "function_definition"
             && !source.in_system_header(*item)
             && has(b"inline")

@@ -59,7 +59,9 @@ impl Compiler {
         cached(key, extension, |output: &Path| {
             let source = tempfile::Builder::new().suffix(".c").tempfile()?;
             std::fs::write(&source, text).context("cannot write to the temporary folder")?;
-            let files = [source.path().as_os_str(), "-o".as_ref(), output.as_os_str()];
+            // It may be a C++ compiler, with which the user links.
+            let files =
+                ["-xc".as_ref(), source.path().as_os_str(), "-o".as_ref(), output.as_os_str()];
             if let Err(errors) = self.run(files.iter().chain(flags)) {
                 let first = errors.first().map_or("", |error| &error.message);
                 bail!(

@@ -156,7 +156,7 @@ impl Invocation {
             self.dependencies.push(flag);
         } else if let Some(own) = for_openacc(&flag) {
             self.words.extend(own.map(Word::Flag));
-        } else {
+        } else if !is_hint_for_nvc(&flag) {
             let translated = TRANSLATED.iter().find(|(theirs, _)| flag == *theirs);
             self.words.push(Word::Flag(translated.map_or(flag, |(_, ours)| ours.into())));
         }
@@ -217,6 +217,12 @@ impl Input {
     pub fn product(&self, extension: &str) -> PathBuf {
         Path::new(self.path.file_name().unwrap_or_default()).with_extension(extension)
     }
+}
+
+/// Such as `-Msafeptr`. All of gcc's flags that begin so go on in capitals.
+fn is_hint_for_nvc(flag: &OsStr) -> bool {
+    matches!(flag.as_encoded_bytes(), [b'-', b'M', b'a'..=b'z', ..])
+        || starts_with_any(flag, &["-tp=", "-cuda"])
 }
 
 /// What follows `start` in `flag`.

@@ -1,0 +1,141 @@
+//! What a build system asks of a compiler.
+
+use super::{WITH_ARCHIVE, application, script};
+use crate::support::Project;
+
+#[test]
+fn dependency_files_name_the_object_and_the_users_headers() {
+    let project = application();
+    script(&project, "mkdir out; accscope cc -MMD -DFACTOR=2 -c lib/scale.c -o out/scale.o")
+        .expect_status(0);
+    assert_eq!(project.read("out/scale.d"), "out/scale.o: lib/scale.c lib/scale.h\n");
+    script(&project, "accscope cc -MMD -MT goal -MF sum.dep -c lib/sum.c").expect_status(0);
+    assert_eq!(project.read("sum.dep"), "goal: lib/sum.c lib/scale.h\n");
+    let listed = script(&project, "accscope cc -MM -acc -Ilib main.c").expect_status(0);
+    assert_eq!(listed.stdout, "main.o: main.c lib/scale.h\n");
+}
+
+#[test]
+fn response_files_nest_and_keep_quoted_words() {
+    let project = application();
+    project.write("flags", "-I lib\r\n'-DFACTOR=(1 + 1)' @files\r\n");
+    project.write("files", "main.c \"lib/scale.c\"\nlib/sum.c -o 'my app'");
+    assert_eq!(script(&project, "accscope cc @flags; './my app'").stdout, "9900\n");
+    project.write("files", "@files");
+    let run = script(&project, "accscope cc @flags").expect_status(1);
+    assert!(run.stderr.contains("@files names itself"), "{run}");
+}
+
+#[test]
+fn probes_get_the_answers_of_an_openacc_compiler() {
+    let probe = "#include <openacc.h>\nint main(void) { return _OPENACC != 202211; }\n";
+    let project = Project::main(probe);
+    // With no directive, a program needs no accscope.
+    let commands = "accscope cc -x c - -o piped < main.c; ./piped
+        accscope cc -Werror -pedantic -std=c89 main.c -o /dev/null
+        accscope cc -S main.c; accscope cc -fsyntax-only main.c; cc main.s -o plain; ./plain
+        test \"$(accscope cc --version)\" = \"$(cc --version)\"
+        echo _OPENACC | accscope cc -E -P -";
+    assert_eq!(script(&project, commands).expect_status(0).stdout.trim(), "202211");
+}
+
+#[test]
+fn the_compiler_beneath_judges_flags_and_code_on_the_users_lines() {
+    let text = "int main(void) {\n    int a[4], n = 4;\n    #pragma acc parallel loop copyout(a[0:n])\n    \
+                for (int i = 0; i < 4; i++) a[i] = VALUE;\n    return a[0];\n}\n";
+    let project = Project::main(text);
+    script(&project, "accscope cc -Wall -Wextra -Werror -DVALUE=0 -c main.c").expect_status(0);
+    let run = script(&project, "accscope cc -DVALUE=0 -fno-such-flag -c main.c").expect_status(1);
+    assert!(run.stderr.contains("-fno-such-flag"), "{run}");
+    let run = script(&project, "rm main.o; accscope cc -c main.c").expect_status(1);
+    assert!(run.stderr.contains("main.c:4:"), "{run}");
+    project.write("main.c", text.replace("copyout", "copyuot"));
+    let run = script(&project, "accscope cc -DVALUE=0 -c main.c").expect_status(1);
+    assert!(run.stderr.starts_with("main.c:3: error: "), "{run}");
+    assert!(!project.path().join("main.o").exists());
+}
+
+#[test]
+fn a_missing_device_routine_fails_the_link_and_names_its_caller() {
+    let main = "#pragma acc routine seq\nint twice(int);\nint main(void) {\n    int a[4];\n    \
+                #pragma acc parallel loop copyout(a)\n    for (int i = 0; i < 4; i++) a[i] = twice(i);\n    \
+                return a[3] != 6;\n}\n";
+    let twice = "int twice(int x) { return 2 * x; }\n";
+    let project = Project::new(&[("main.c", main), ("twice.c", twice)]);
+    let build = "accscope cc -c main.c twice.c; accscope cc main.o twice.o -o app; ./app";
+    let run = script(&project, build).expect_status(1);
+    assert!(run.stderr.starts_with("main.c:6: error: "), "{run}");
+    assert!(run.stderr.contains("`twice`") && run.stderr.contains("`main`"), "{run}");
+    assert!(!project.path().join("app").exists());
+    project.write("twice.c", format!("#pragma acc routine seq\n{twice}"));
+    script(&project, build).expect_status(0);
+}
+
+#[test]
+fn fortran_with_directives_is_refused() {
+    let project = Project::new(&[("sum.F90", "program sum\n  !$ACC parallel loop\nend\n")]);
+    let run = script(&project, "accscope cc -c sum.F90").expect_status(1);
+    assert!(
+        run.stderr.starts_with("sum.F90:2: error: ") && run.stderr.contains("Fortran"),
+        "{run}"
+    );
+}
+
+#[test]
+#[ignore = "needs g++"]
+fn cxx_passes_through_unless_it_has_directives() {
+    let project = application();
+    let text = "#include <cstdio>\nextern \"C\" {\n#include \"scale.h\"\n}\nint main() {\n    \
+                static double a[N];\n    // HERE\n    std::printf(\"%g\\n\", sum(a));\n}\n";
+    project.write("main.cc", text);
+    let build = "accscope cc -c lib/sum.c; accscope cc g++ -Ilib main.cc sum.o -o app; ./app";
+    assert_eq!(script(&project, build).expect_status(0).stdout, "0\n");
+    project.write("main.cc", text.replace("// HERE", "_Pragma(\"acc wait\")"));
+    let run = script(&project, build).expect_status(1);
+    assert!(run.stderr.starts_with("main.cc:7: error: ") && run.stderr.contains("C++"), "{run}");
+}
+
+#[test]
+fn a_link_to_accscope_is_a_compiler_but_not_the_one_beneath() {
+    let project = application();
+    let commands = "ln -s \"$(command -v accscope)\" nvc
+        ./nvc -fast -Msafeptr -Minfo=accel -DFACTOR=2 -Ilib main.c lib/scale.c lib/sum.c -o app; ./app";
+    let run = script(&project, commands).expect_status(0);
+    assert_eq!(run.stdout, "9900\n");
+    assert_eq!(run.stderr, "lib/scale.c:3: note: `parallel loop` in `scale` becomes 1 kernel\n");
+    let run = script(&project, "ACCSCOPE_CC=./nvc accscope cc -c lib/sum.c").expect_status(1);
+    assert!(run.stderr.contains("is accscope itself"), "{run}");
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn clang_can_be_the_compiler_beneath() {
+    let project = application();
+    script(&project, &WITH_ARCHIVE.replace("accscope cc", "accscope cc clang -Wall -Werror"))
+        .expect_status(0);
+    assert_eq!(script(&project, "./app").stdout, "9900\n");
+    project.check("emulator", &["./app"]).assert_clean();
+}
+
+#[test]
+#[ignore = "needs CMake and make"]
+fn cmake_finds_openacc_and_builds_a_shared_library() {
+    let project = application();
+    project.write(
+        "CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.16)
+         project(app C)
+         find_package(OpenACC REQUIRED)
+         add_library(scale SHARED lib/scale.c lib/sum.c)
+         target_compile_definitions(scale PRIVATE FACTOR=2)
+         target_include_directories(scale PUBLIC lib)
+         target_link_libraries(scale PUBLIC OpenACC::OpenACC_C)
+         add_executable(app main.c)
+         target_link_libraries(app scale)",
+    );
+    let commands = "CC='accscope cc' cmake -B out >&2; cmake --build out >&2; out/app";
+    assert_eq!(script(&project, commands).expect_status(0).stdout, "9900\n");
+    let report = project.check("emulator", &["out/app"]);
+    report.assert_clean();
+    assert_eq!(report.regions()[0]["file"], "lib/scale.c");
+}

@@ -1,0 +1,115 @@
+//! Executables: by themselves, and under the verbs.
+
+use super::{MAIN, SCALE, WITH_ARCHIVE, application, script, script_on};
+use crate::on_each_device;
+use crate::support::{EMULATOR, Project, line_of};
+
+on_each_device!(runs_by_itself_and_under_the_verbs, a_fault_ends_a_program_that_runs_by_itself);
+
+fn runs_by_itself_and_under_the_verbs(device: &str) {
+    let project = application();
+    script(&project, WITH_ARCHIVE).expect_status(0);
+    let alone = script_on(device, &project, "strip app; ./app").expect_status(0);
+    assert_eq!((&*alone.stdout, &*alone.stderr), ("9900\n", ""));
+    assert_eq!(project.verb("run", device, &["app"]).expect_status(0).stdout, "9900\n");
+
+    let report = project.check(device, &["./app"]);
+    report.assert_clean();
+    assert_eq!(report.regions()[0]["file"], "lib/scale.c");
+    assert_eq!(report.regions()[0]["checked"], 1);
+    let commands = ["break scale.c:4 if i == N - 1", "run", "print a[i] * FACTOR"];
+    let commands = commands.iter().flat_map(|command| ["-x", command]);
+    let arguments: Vec<&str> = commands.chain(["--batch", "./app"]).collect();
+    let stepped = project.verb("debug", device, &arguments);
+    assert!(stepped.stdout.contains("198"), "{stepped}");
+    let profile = project.verb("profile", device, &["--format", "json", "./app"]).report();
+    assert_eq!(profile.regions()[0]["launches"], 1);
+}
+
+fn a_fault_ends_a_program_that_runs_by_itself(device: &str) {
+    let project = application();
+    project.write("main.c", MAIN.replace("#pragma acc data copy(a)", ""));
+    let run = script_on(device, &project, &format!("{WITH_ARCHIVE}; ./app")).expect_status(1);
+    assert!(run.stderr.contains("not-present") && run.stderr.contains("lib/scale.c:3"), "{run}");
+    assert_eq!(run.stdout, "");
+}
+
+#[test]
+fn a_stale_read_is_found_in_a_shared_librarys_file_with_no_directives() {
+    let project = application();
+    project.write("main.c", MAIN.replace("copy(a)", "copyin(a)"));
+    let commands = "accscope cc -shared -fPIC -DFACTOR=2 lib/scale.c lib/sum.c -o libscale.so
+        accscope cc -Ilib main.c -L. -lscale '-Wl,-rpath,$ORIGIN' -o app; ./app";
+    assert_eq!(script(&project, commands).expect_status(0).stdout, "4950\n");
+    let report = project.check(EMULATOR, &["./app"]);
+    let error = report.only_error();
+    assert_eq!((&error["kind"], &error["file"]), (&"stale-host".into(), &"lib/sum.c".into()));
+}
+
+#[test]
+fn the_executable_is_all_that_a_check_needs() {
+    let project = application();
+    let build =
+        "accscope cc -DFACTOR=2 -Ilib main.c lib/scale.c lib/sum.c -o app; rm -r main.c lib";
+    project.write("main.c", MAIN.replace("copy(a)", "copyin(a)"));
+    script(&project, build).expect_status(0);
+    let run = project.verb("check", EMULATOR, &["./app"]).expect_status(1);
+    assert!(run.stdout.contains("error[stale-host]"), "{run}");
+    assert!(run.stdout.contains("a[i] *= FACTOR") || run.stdout.contains("total += a[i]"), "{run}");
+}
+
+#[test]
+fn a_file_that_has_changed_since_the_build_draws_a_warning() {
+    let project = application();
+    script(&project, WITH_ARCHIVE).expect_status(0);
+    project.write("lib/scale.c", SCALE.replace("FACTOR", "3"));
+    let report = project.check(EMULATOR, &["./app"]).expect_status(0);
+    assert_eq!(report.output(), "9900\n");
+    assert_eq!(report.of_kind("skipped")[0]["file"], "lib/scale.c");
+    let report = project.check(EMULATOR, &["--build", &in_shell(WITH_ARCHIVE), "./app"]);
+    report.assert_clean();
+    assert_eq!(report.output(), "14850\n");
+
+    project.write("lib/scale.c", SCALE);
+    let run = project.verb("run", EMULATOR, &["--build", "echo no rule; false", "./app"]);
+    assert!(run.expect_status(2).stderr.contains("no rule"));
+}
+
+fn in_shell(commands: &str) -> String {
+    commands.trim().replace("accscope", &crate::support::binary().to_string_lossy())
+}
+
+#[test]
+fn fix_mends_an_executables_source_and_builds_it_again() {
+    let project = application();
+    let racy = super::SUM
+        .replace("    for", "    #pragma acc parallel loop copyin(a[0:N]) copy(total)\n    for");
+    project.write("lib/sum.c", &racy);
+    script(&project, WITH_ARCHIVE).expect_status(0);
+    let race = project.check(EMULATOR, &["./app"]);
+    assert_eq!(race.of_kind("race")[0]["line"], line_of(&racy, "total +="));
+
+    project.write("accscope.toml", format!("build = '''{}'''\n", in_shell(WITH_ARCHIVE)));
+    project.verb("fix", EMULATOR, &["./app"]).expect_status(0);
+    assert!(project.read("lib/sum.c").contains("reduction(+:total)"));
+    assert_eq!(script(&project, "./app").stdout, "9900\n");
+}
+
+#[test]
+fn an_inline_function_needs_no_other_definition() {
+    let project = Project::main(
+        "inline int next(int x) { return x + 1; }\nint main(void) {\n    int a[4];\n    \
+         #pragma acc parallel loop copyout(a)\n    for (int i = 0; i < 4; i++) a[i] = next(i);\n    \
+         return a[3] != next(3);\n}\n",
+    );
+    script(&project, "accscope cc -O0 main.c; ./a.out").expect_status(0);
+    project.check(EMULATOR, &["./a.out"]).assert_clean();
+}
+
+#[test]
+fn a_compilers_flags_beside_an_executable_are_refused() {
+    let project = application();
+    script(&project, WITH_ARCHIVE).expect_status(0);
+    let run = project.verb("check", EMULATOR, &["-DFACTOR=3", "./app"]).expect_status(2);
+    assert!(run.stderr.contains("built already"), "{run}");
+}
