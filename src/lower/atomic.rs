@@ -3,7 +3,7 @@
 use super::clause::Head;
 use super::operator::is_postfix;
 use super::{Lowerer, Result};
-use crate::ir::{Expr, ExprKind, Place, StmtKind, VarId};
+use crate::ir::{BinaryOp, Expr, ExprKind, Float, Place, StmtKind, Type, UnaryOp, VarId};
 use crate::syntax::{Children, Node};
 
 impl<'t> Lowerer<'t> {
@@ -48,10 +48,43 @@ impl<'t> Lowerer<'t> {
                 }
             }
             Some(&[update]) if !head.has("capture") && !head.has("read") => {
-                self.atomic_update(update).map(drop)
+                match self.type_of(self.assigned(update)?)? {
+                    Type::Complex(Float::Double) => self.complex_sum(update),
+                    _ => self.atomic_update(update).map(drop),
+                }
             }
             _ => Err(misshapen),
         }
+    }
+
+    /// No device updates 16 bytes at once, but sums come out the same if each part has its own turn.
+    fn complex_sum(&mut self, update: Node<'t>) -> Result<()> {
+        let target = self.assigned(update)?;
+        let place = self.place(target)?;
+        let whole = self.temporary(place.ty.clone());
+        self.code.atomic = Some((target, whole));
+        let value = self.stored(update, self.module.load(whole), &place.ty);
+        self.code.atomic = None;
+        let is_old = |operand: &Expr| operand.as_variable() == Some(whole);
+        let sum = match value?.kind {
+            ExprKind::Binary(op @ (BinaryOp::Add | BinaryOp::Sub), a, b) if is_old(&a) => {
+                Some((op, b))
+            }
+            ExprKind::Binary(BinaryOp::Add, a, b) if is_old(&b) => Some((BinaryOp::Add, a)),
+            _ => None,
+        };
+        let Some((op, term)) = sum.filter(|(_, term)| term.variables().all(|var| var != whole))
+        else {
+            return Err(self.unsupported(target, "an atomic update of 16 bytes that is not a sum"));
+        };
+        let (term, parts) = (self.keep(*term), place.address().convert(&Type::DOUBLE.pointer()));
+        for (position, part) in (0..).zip([UnaryOp::Real, UnaryOp::Imaginary]) {
+            let (old, place) =
+                (self.temporary(Type::DOUBLE), parts.clone().index(Expr::long(position)));
+            let value = Some(self.module.load(old).binary(op, term.clone().unary(part)));
+            self.emit(StmtKind::Atomic { place, old, value });
+        }
+        Ok(())
     }
 
     /// The place, and a variable for the value that it held.

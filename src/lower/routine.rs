@@ -124,6 +124,9 @@ impl<'t> Lowerer<'t> {
         if !self.code.on_device {
             return Err(self.unsupported(callee, undefined));
         }
+        if let Some((id, outcome)) = self.routines.get(name) {
+            return outcome.clone().map(|()| *id);
+        }
         if let Some(&definition) = self.definitions.get(name) {
             let (id, outcome) = self.routine(name, definition);
             return outcome.map(|()| id);

@@ -3,7 +3,7 @@
 //! Routines and globals meet by name, as in the system's linker. Records meet by name and layout.
 //! Each file gets its own copy of what it needs, so no kernel refers to another module.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::ir::{
     Field, Function, FunctionId, Module, Record, RecordId, Region, Renaming, Type, VarId, Variable,
@@ -37,6 +37,8 @@ pub struct Linker<'a> {
     records: HashMap<(usize, RecordId), RecordId>,
     functions: HashMap<(usize, FunctionId), FunctionId>,
     serials: HashMap<(usize, u32), u32>,
+    /// The objects whose constants have been copied.
+    visited: HashSet<usize>,
     /// The globals that all files share.
     shared: HashMap<&'a str, VarId>,
 }
@@ -53,6 +55,7 @@ impl<'a> Linker<'a> {
             records: HashMap::new(),
             functions: HashMap::new(),
             serials: HashMap::new(),
+            visited: HashSet::from([home]),
             shared: HashMap::new(),
         };
         // The debugger names the host's variables too.
@@ -206,10 +209,9 @@ impl Renaming for Linker<'_> {
         self.functions.insert((self.from, id), own);
         let fault = linkage.faults.get(&id).cloned().map(Gap::Unsupported);
         self.gaps.extend(fault.or(is_import.then_some(Gap::Missing)).map(|gap| (own, gap)));
-        for constant in &module.constants {
-            if self.module.constants.iter().all(|(name, _)| *name != constant.0) {
-                self.module.constants.push(constant.clone());
-            }
+        if self.visited.insert(self.from) {
+            // The debugger takes the last constant of a name, which should be the home file's.
+            self.module.constants.splice(0..0, module.constants.iter().cloned());
         }
         let parameters = parameters.iter().map(|&var| self.var(var)).collect();
         let (result, mut body) = (self.ty(result), body.clone());

@@ -3,16 +3,30 @@
 
 use super::linker::{Gap, Linker, Object};
 use crate::ir::{
-    Callee, Capture, Expr, FunctionId, Module, Operand, Region, Sharing, Stmt, StmtKind, Type,
-    VarId, VarSet, statements,
+    Action, Callee, Capture, Expr, FunctionId, Module, Operand, Region, Sharing, Stmt, StmtKind,
+    Type, VarId, VarSet, statements,
 };
-use crate::lower::capture_problem;
+use crate::lower::{Lowered, LoweredRegion, capture_problem};
 use crate::source::Diagnostic;
 
 impl Linker<'_> {
-    /// Completes a region in the function `host`, whose directive has this many `operands`. Calls
-    /// that no file answers are also added to `missing`.
-    pub fn resolve(
+    /// Completes the home file's regions, and returns their module. Calls that no file answers are
+    /// added to `missing`.
+    pub fn link(mut self, home: &mut Lowered, missing: &mut Vec<Diagnostic>) -> Module {
+        for (directive, site) in &home.directives {
+            let Action::Compute { region, .. } = directive.action else { continue };
+            let LoweredRegion { function, region, .. } = &mut home.regions[region];
+            if let Ok(own) = region
+                && let Err(problem) = self.resolve(own, (function, site.operands.len()), missing)
+            {
+                *region = Err(problem);
+            }
+        }
+        self.module
+    }
+
+    /// The region is in the function `host`, and its directive has this many `operands`.
+    fn resolve(
         &mut self,
         region: &mut Region,
         (host, operands): (&str, usize),

@@ -93,7 +93,24 @@ static void on_a_gang_local(void) {
         EXPECT_EQ(counts[j], 100 + j);
 }
 
+#if BEYOND_GCC
+static void complex_sums(void) {
+    double _Complex total = 1, bins[2] = {0, 0}, turn = __builtin_complex(1.0, 2.0);
+    #pragma acc parallel loop copy(total, bins)
+    for (int i = 0; i < 100; i++) {
+        #pragma acc atomic
+        total += i * turn;
+        #pragma acc atomic update
+        bins[i % 2] = bins[i % 2] - turn;
+    }
+    EXPECT(total == 1 + 4950 * turn && bins[1] == -50 * turn);
+}
+#endif
+
 int main(void) {
+#if BEYOND_GCC
+    complex_sums();
+#endif
     operators();
     elements_and_members();
     reads_and_writes();

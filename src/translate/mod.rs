@@ -15,7 +15,7 @@ use self::linker::{Linker, Object};
 use crate::analysis::{Obstacle, depends_on_order, inline, schedule};
 use crate::codegen;
 use crate::ir::{Action, Module, Region, StmtKind};
-use crate::lower::{Lowered, LoweredRegion, lower};
+use crate::lower::{Lowered, lower};
 use crate::plan::{Plan, Translated};
 use crate::recording::{self, Finding, Kind, Tally};
 use crate::source::{Diagnostic, Span};
@@ -75,20 +75,7 @@ pub fn link(mut units: Vec<Unit>) -> Translation {
     let mut translation = Translation::default();
     for (home, Unit { key, file, mut lowered, .. }) in units.into_iter().enumerate() {
         let first_region = translation.regions.len();
-        let mut linker = Linker::new(&objects, home);
-        for (directive, site) in &lowered.directives {
-            if let Action::Compute { region, .. } = directive.action {
-                let LoweredRegion { function, region, .. } = &mut lowered.regions[region];
-                let (site, missing) =
-                    ((&**function, site.operands.len()), &mut translation.missing);
-                if let Ok(own) = region
-                    && let Err(problem) = linker.resolve(own, site, missing)
-                {
-                    *region = Err(problem);
-                }
-            }
-        }
-        lowered.module = linker.module;
+        lowered.module = Linker::new(&objects, home).link(&mut lowered, &mut translation.missing);
         translation.add(&mut lowered);
         let Translation { plan, files, .. } = &mut translation;
         for (key, (mut directive, _)) in (key..).zip(lowered.directives) {
