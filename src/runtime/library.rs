@@ -122,6 +122,7 @@ impl Runtime<'_> {
                     true,
                 )?;
                 self.memory.mark(a..a + c, Validity::New)?;
+                self.order_copy(&self.name_on_device(a), Piece::whole(b, c).host, a, true)?;
             }
             "memcpy_from_device" => {
                 self.device_bytes(name, b, c)?;
@@ -138,6 +139,7 @@ impl Runtime<'_> {
                         State::Shared,
                     );
                 }
+                self.order_copy(&self.name_on_device(b), Piece::whole(a, c).host, b, false)?;
             }
             "memcpy_device" => self.copy_on_device(name, a, b, c)?,
             "memcpy_d2d" if c == 0 => {}
@@ -196,6 +198,10 @@ impl Runtime<'_> {
         self.memory.invalidate(to);
         self.memory.mark(to..to + length, Validity::New)?;
         self.memory.device.copy(to, from, length)
+    }
+
+    fn name_on_device(&self, address: u64) -> String {
+        self.present.at_device(address).map_or("device memory".into(), |own| own.name.clone())
     }
 
     fn device_bytes(&self, routine: &str, start: u64, length: u64) -> Result<()> {
