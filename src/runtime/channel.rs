@@ -28,7 +28,7 @@ pub const CHANNEL_BYTES: u64 = (STAGING_OFFSET + STAGING + DEPOT) as u64;
 
 /// The program copies with a thread for each so many bytes, up to a number that fills the bus.
 const SHARE: usize = 512 << 10;
-const COPIERS: usize = 12;
+const COPIERS: usize = 8;
 
 const PROGRAM: u32 = 0;
 const RUNNER: u32 = 1;

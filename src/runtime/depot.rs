@@ -20,7 +20,7 @@ use super::transfer::patch;
 /// The depot is pinned and reused a bay at a time. No parcel is larger.
 const BAY: usize = 8 << 20;
 /// How many parcels of a synchronous copy are on the bus while the program works on another.
-const AHEAD: usize = 2;
+const AHEAD: usize = 3;
 const LARGE: u64 = 2 << 20;
 const ALIGNMENT: usize = 64;
 

@@ -20,9 +20,6 @@
 #include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
 
 #include "openacc.h"
 #include "shim.h"
@@ -126,30 +123,13 @@ static struct {
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_SEQ_CST)
 #define ADD(place, amount) __atomic_add_fetch(&(place), amount, __ATOMIC_SEQ_CST)
 
-/* Stores that pass the cache by spare reading what they overwrite. */
-static void stream(char *to, const char *from, size_t size) {
-#ifdef __SSE2__
-    size_t lead = -(size_t)to % 64;
-    if (lead < size) {
-        memcpy(to, from, lead);
-        for (to += lead, from += lead, size -= lead; size >= 64; to += 64, from += 64, size -= 64) {
-            __m128i line[4];
-            for (int part = 0; part < 4; part++) line[part] = _mm_loadu_si128((const __m128i *)from + part);
-            for (int part = 0; part < 4; part++) _mm_stream_si128((__m128i *)to + part, line[part]);
-        }
-        _mm_sfence();
-    }
-#endif
-    memcpy(to, from, size);
-}
-
 /* The job stays as it is until every slice that was claimed is finished. */
 static int copy_slice(void) {
     int left = LOAD(job.unclaimed);
     while (left && !__atomic_compare_exchange_n(&job.unclaimed, &left, left - 1, 1, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)) {}
     if (!left) return 0;
     size_t start = (size_t)(left - 1) * SLICE, size = job.size - start < SLICE ? job.size - start : SLICE;
-    stream(job.to + start, job.from + start, size);
+    memcpy(job.to + start, job.from + start, size);
     ADD(job.unfinished, -1);
     return 1;
 }
