@@ -43,7 +43,8 @@ const RESPELT: [(&str, &str); 10] = [
 /// Those that have no such form.
 const PAIRED: [&str; 6] = ["-Xclang", "-mllvm", "-e", "-aux-info", "-dumpbase", "-dumpdir"];
 /// nvc's ways to say what gcc and clang say otherwise.
-const TRANSLATED: [(&str, &str); 6] = [
+const TRANSLATED: [(&str, &str); 7] = [
+    ("-fastsse", "-O2"),
     ("-fast", "-O2"),
     ("-mp", "-fopenmp"),
     ("-c99", "-std=gnu99"),
