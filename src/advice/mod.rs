@@ -13,6 +13,7 @@ mod independent_regions;
 mod launch_bound;
 mod little_parallelism;
 mod occupancy;
+pub mod opencl;
 mod rewrite;
 mod run;
 mod sequential_loop;
@@ -46,7 +47,7 @@ const WORTHWHILE: f64 = 0.005;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Basis {
-    /// The saving is the measured time of work that would no longer be done.
+    /// The saving is the measured time of work that would no longer be done, or of a trial.
     Measured,
     /// It comes from a model, or there is no time at all.
     Estimated,
@@ -113,6 +114,7 @@ pub fn advise(recording: &Recording) -> Vec<Advice> {
             }
         }
     }
+    list.extend(opencl::advise(recording));
     list.sort_by_key(|advice| Reverse(advice.saving_ns));
     list
 }

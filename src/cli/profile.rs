@@ -1,5 +1,6 @@
 //! `accscope profile`.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io::{stderr, stdout};
 use std::path::{Path, PathBuf};
@@ -7,7 +8,9 @@ use std::path::{Path, PathBuf};
 use super::arguments::{Format, Program};
 use super::batch::{print, record_with_progress, refusal, report, wants_color};
 use crate::advice::advise;
-use crate::recording::Recording;
+use crate::edit::{Edit, disk};
+use crate::recording::{Change, Cure, Recording};
+use crate::report::words::counted;
 use crate::report::{escape, json, profile};
 use crate::session::{Options, Output};
 use crate::source::Diagnostic;
@@ -24,11 +27,17 @@ pub struct Arguments {
     /// Write the regions and transfers as CSV
     #[arg(long, value_name = "FILE")]
     csv: Option<PathBuf>,
+    /// Write the edits of OpenCL kernels that were tried and won
+    #[arg(long)]
+    apply: bool,
 }
 
 type Export = fn(&Recording) -> String;
 
-pub fn main(Arguments { program, format, trace, csv }: Arguments, flags: Vec<OsString>) -> u8 {
+pub fn main(
+    Arguments { program, format, trace, csv, apply }: Arguments,
+    flags: Vec<OsString>,
+) -> u8 {
     let exports = [(trace, profile::chrome_trace as Export), (csv, profile::csv)];
     let exports: Vec<_> =
         exports.into_iter().filter_map(|(path, export)| Some((path?, export))).collect();
@@ -57,7 +66,33 @@ pub fn main(Arguments { program, format, trace, csv }: Arguments, flags: Vec<OsS
             status = 2;
         }
     }
+    if apply {
+        let outcome = write_edits(&recording);
+        status = if outcome.is_ok() { status } else { 2 };
+        let message = outcome.unwrap_or_else(|error| format!("error: {error:#}"));
+        print(stderr(), escape::line(&message) + "\n");
+    }
     status
+}
+
+/// Only those that were verified, and only in the user's own files. Returns what it did.
+fn write_edits(recording: &Recording) -> anyhow::Result<String> {
+    // Builds of one kernel with other options each have their own trials, of which the first count.
+    let (experiments, mut firsts) = (recording.profile.experiments.iter(), BTreeMap::new());
+    let span = |region: usize| &recording.regions[region].span;
+    let own = experiments
+        .filter(|own| *firsts.entry(span(own.region)).or_insert(own.region) == own.region);
+    let cures = own.filter_map(|own| own.cure.as_ref());
+    let is_in_file = |change: &Change| matches!(change, Change::Replace { line, .. } if Path::new(&*line.file).is_file());
+    let cures: Vec<&Cure> = cures.filter(|cure| cure.changes.iter().all(is_in_file)).collect();
+    if cures.is_empty() {
+        return Ok("accscope: no edit of a kernel's file has won, so nothing was changed".into());
+    }
+    let changes = cures.iter().flat_map(|cure| cure.changes.clone()).collect();
+    let edit = Edit::new(&Cure { title: String::new(), changes }, recording)?;
+    disk::apply(&edit)?;
+    let files: Vec<&str> = edit.files.keys().map(|file| &**file).collect();
+    Ok(format!("accscope: wrote {} into {}", counted(cures.len() as u64, "edit"), files.join(", ")))
 }
 
 /// What can be told of an export's path before a run that may be long.

@@ -8,6 +8,7 @@ use std::ops::{AddAssign, Range};
 
 use serde::{Deserialize, Serialize};
 
+use super::Cure;
 use crate::ir::Sizes;
 use crate::source::Span;
 
@@ -24,6 +25,28 @@ pub struct Profile {
     /// In the order first seen.
     pub transfers: Vec<Transfer>,
     pub timeline: Timeline,
+    /// Changes to OpenCL kernels that were tried and won, in that order.
+    pub experiments: Vec<Experiment>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Experiment {
+    /// The name of a kind of advice.
+    pub kind: String,
+    pub span: Span,
+    pub region: usize,
+    pub message: String,
+    /// What to do by hand, or else the edit.
+    pub help: Option<String>,
+    pub cure: Option<Cure>,
+    /// One launch's time with the change, and without.
+    pub time_ns: f64,
+    pub ground_ns: f64,
+    /// Both of those are with the cures of the region's earlier experiments.
+    pub is_on_edits: bool,
+    /// The most that a result differs from the program's, as a share of its buffer's largest value.
+    pub error: f64,
+    pub saving_ns: u64,
 }
 
 /// What the device was measured to do at best.
@@ -203,11 +226,12 @@ pub struct Bound {
     pub share: f64,
 }
 
-/// Each replaces what was known of its subject, but for slices, which add up.
+/// Each replaces what was known of its subject, but for slices and experiments, which add up.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Event {
     Rates(Rates),
     Totals(Totals),
+    Experiment(Box<Experiment>),
     Region(usize, RegionProfile),
     /// New ones come in order.
     Transfer(usize, Transfer),
@@ -221,6 +245,7 @@ impl Profile {
     pub fn apply(&mut self, event: Event) {
         match event {
             Event::Rates(rates) => self.rates = Some(rates),
+            Event::Experiment(experiment) => self.experiments.push(*experiment),
             Event::Totals(totals) => self.totals = Some(totals),
             Event::Region(number, region) => drop(self.regions.insert(number, region)),
             Event::Transfer(number, transfer) => match self.transfers.get_mut(number) {

@@ -82,7 +82,8 @@ fn describe(
     let mut lines = match (&search.offer, search.best()) {
         _ if untimed => vec![("right", counted(search.times().count() as u64, "candidate"))],
         (Some(offer), _) => {
-            vec![("clauses", clauses(offer.point)), ("time", gain(offer.time_ns, offer.default_ns))]
+            let name = if search.space.is_opencl { "best" } else { "clauses" };
+            vec![(name, clauses(offer.point)), ("time", gain(offer.time_ns, offer.default_ns))]
         }
         (None, Some((point, best))) if search.seconds.is_none() && best < search.default_ns => {
             vec![
@@ -92,7 +93,9 @@ fn describe(
         }
         _ => vec![("time", format!("{}; nothing tried is surely faster", time(search.default_ns)))],
     };
-    lines.extend(refusal.map(|reason| ("not made", reason.clone())));
+    lines.extend(refusal.map(|reason| {
+        (if search.space.is_opencl { "by hand" } else { "not made" }, reason.clone())
+    }));
     let tried = counted(search.trials.len() as u64, "candidate");
     lines.push(match search.seconds {
         Some(seconds) => ("tried", format!("{tried} in {seconds:.1} s")),
@@ -192,6 +195,11 @@ pub fn json(recording: &Recording, ending: &Ending) -> String {
 }
 
 fn clauses(space: &Space, point: Point) -> Value {
+    if space.is_opencl {
+        let group: Vec<u32> = [point.lanes, point.workers].into_iter().flatten().collect();
+        let (layout, group) = (&space.layouts[point.layout], (!group.is_empty()).then_some(group));
+        return json!({"clauses": space.describe(point), "layout": layout, "group": group});
+    }
     json!({
         "clauses": space.describe(point),
         "layout": space.layouts[point.layout],

@@ -6,6 +6,7 @@
 
 mod layout;
 mod model;
+pub mod opencl;
 mod optacc;
 mod search;
 mod subject;
@@ -30,6 +31,12 @@ pub struct Options {
     pub gangs: Vec<u32>,
     pub workers: Vec<u32>,
     pub lanes: Vec<u32>,
+    /// For OpenCL: the files and lines of the kernels to tune, unless all are; the macros to try;
+    /// and for each dimension, in terms of those, a group's size and a work-item's elements.
+    pub places: Vec<(Option<String>, u32)>,
+    pub defines: Vec<opencl::Define>,
+    pub group: Vec<String>,
+    pub per_item: Vec<String>,
     /// Leaves the loops' own clauses alone.
     pub sizes_only: bool,
     /// Verifies the candidates and takes no times, which the emulator can do.

@@ -2,7 +2,8 @@
 //! beats the default in runs that take turns with it.
 
 use super::model::Model;
-use super::{Method, Options, Subject, optacc};
+use super::{Method, Options, optacc};
+use crate::recording::Cure;
 use crate::recording::tuning::{Event, Offer, Point, Search, Space, Trial};
 
 /// How many candidates the model tries, unless it is told.
@@ -53,6 +54,9 @@ pub struct Effort {
     pub rounds: usize,
 }
 
+/// Gives the edit that a point comes to.
+type Curer<'a> = &'a dyn Fn(Point, &Space) -> Cure;
+
 /// Why a method stops early.
 enum Stop {
     OutOfPoints,
@@ -61,7 +65,7 @@ enum Stop {
 
 struct Searcher<'a, B> {
     region: usize,
-    subject: &'a Subject<'a>,
+    cure: Curer<'a>,
     candidates: &'a [Candidate],
     effort: Effort,
     bench: &'a mut B,
@@ -73,7 +77,7 @@ struct Searcher<'a, B> {
 
 /// Fails with [`Failure::Dropped`] if the region cannot run as it is written.
 pub fn search(
-    (region, subject): (usize, &Subject),
+    (region, cure): (usize, Curer),
     (space, candidates): (Space, &[Candidate]),
     options: &Options,
     effort: Effort,
@@ -85,7 +89,7 @@ pub fn search(
     let usual = if options.method == Method::Model { POINTS } else { usize::MAX };
     let mut searcher = Searcher {
         region,
-        subject,
+        cure,
         candidates,
         effort,
         bench,
@@ -197,7 +201,7 @@ impl<B: Bench> Searcher<'_, B> {
     fn confirm(&mut self, point: Point, rounds: usize) -> Result<Option<Offer>, Failure> {
         let ([time_ns, default_ns], has_won) =
             duel(rounds, |is_default| self.bench.time((!is_default).then_some(point)))?;
-        let cure = self.subject.cure(point, &self.state.space);
+        let cure = (self.cure)(point, &self.state.space);
         Ok(has_won.then_some(Offer { point, time_ns, default_ns, cure }))
     }
 

@@ -163,7 +163,8 @@ fn tune(options: Options, time: impl Fn(Option<Point>, u64) -> Option<f64>) -> S
         .collect();
     let mut bench = Formula { time, runs: 0, tuning: Tuning::default() };
     let effort = Effort { repeats: 3, finalists: 4, rounds: 21 };
-    search((0, &subject), (space, &candidates), &options, effort, &mut bench).unwrap();
+    let cure = |point, space: &_| subject.cure(point, space);
+    search((0, &cure), (space, &candidates), &options, effort, &mut bench).unwrap();
     bench.tuning.searches.remove(&0).unwrap()
 }
 

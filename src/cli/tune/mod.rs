@@ -24,6 +24,7 @@ use crate::report::text;
 use crate::report::tune::{self as report, Ending};
 use crate::session::{Options, Output, Place, Session, choose};
 use crate::source::Diagnostic;
+use crate::tune::opencl::Define;
 use crate::tune::{self, Method};
 
 /// How often the program is run again after a candidate has ended the use of the device.
@@ -67,12 +68,21 @@ struct Search {
     /// Try only these values of num_gangs
     #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = up_to(i32::MAX))]
     gangs: Vec<u32>,
-    /// Try only these values of num_workers
+    /// Try only these values of num_workers, or heights of an OpenCL work-group
     #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = up_to(1024))]
     workers: Vec<u32>,
-    /// Try only these values of vector_length
+    /// Try only these values of vector_length, or widths of an OpenCL work-group
     #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = up_to(1024))]
     lanes: Vec<u32>,
+    /// Try these values of a macro of an OpenCL program; may be repeated
+    #[arg(long, value_name = "NAME=VALUE,...")]
+    define: Vec<Define>,
+    /// A work-group's size in each dimension, from those macros, as in TILE,TILE/EACH
+    #[arg(long, value_name = "SIZE,...", value_delimiter = ',', requires = "define")]
+    group: Vec<String>,
+    /// A work-item's elements in each dimension, by which the global size is divided, as in 1,EACH
+    #[arg(long, value_name = "COUNT,...", value_delimiter = ',', requires = "define")]
+    per_item: Vec<String>,
     /// Leave collapse, tile, gang, worker and vector as they are
     #[arg(long)]
     sizes_only: bool,
@@ -153,12 +163,17 @@ impl Search {
         self.tolerance.into_iter().for_each(|flag| tolerances.merge(flag));
         // If the program does not translate, its run will say why.
         let outline = (!self.region.is_empty()).then(|| outline(session));
-        let outline = outline.filter(|outline| outline.plan.is_some());
+        // OpenCL's kernels are known only once the program has built them.
+        let outline = outline.filter(|outline| !outline.regions.is_empty());
         let regions = outline.map(|outline| choose(&self.region, &outline.regions)).transpose()?;
         Ok(tune::Options {
             method: self.search,
             points: self.points,
             regions: regions.unwrap_or_default(),
+            places: self.region.into_iter().map(|place| (place.file, place.line)).collect(),
+            defines: self.define,
+            group: self.group,
+            per_item: self.per_item,
             gangs: self.gangs,
             workers: self.workers,
             lanes: self.lanes,

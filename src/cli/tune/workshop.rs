@@ -185,7 +185,8 @@ impl<'a> Workshop<'a> {
             let progress = Progress::new();
             let (subject, own_space) = (&subject, space.clone());
             let mut bench = Turn { workshop: self, recording, subject, space: own_space, progress };
-            search((region, subject), (space, &candidates), options, EFFORT, &mut bench)
+            let cure = |point, space: &_| subject.cure(point, space);
+            search((region, &cure), (space, &candidates), options, EFFORT, &mut bench)
         });
         recording.tuning.apply(match searched {
             Ok(()) => Event::Ended(region, began.elapsed().as_secs_f64()),

@@ -12,10 +12,10 @@ pub use self::table::table;
 use super::words::{self, amount, counted};
 use super::{advice, text};
 use crate::advice::Advice;
-use crate::recording::Recording;
 use crate::recording::profile::{
     Activity, Bound, KernelProfile, Profile, RegionProfile, Track, Transfer,
 };
+use crate::recording::{DeviceKind, Recording};
 
 /// The text lists this many transfers.
 const TRANSFERS: usize = 30;
@@ -168,6 +168,8 @@ fn transfers(profile: &Profile, color: bool) -> String {
 
 fn totals(recording: &Recording, color: bool) -> String {
     let mut fields = Vec::new();
+    let is_opencl = recording.device.as_ref().is_some_and(|own| own.kind == DeviceKind::OpenCl);
+    let place = if is_opencl { "in OpenCL's calls" } else { "at directives" };
     if let Some(device) = &recording.device {
         let name = words::device(device);
         let why = device.fallback.as_ref().map_or(String::new(), |reason| format!(" ({reason})"));
@@ -193,7 +195,7 @@ fn totals(recording: &Recording, color: bool) -> String {
                 .map(|time| words::time(Some(time)));
         let share = percent(totals.busy_ns as f64 / totals.wall_ns.max(1) as f64);
         let time = format!(
-            "{wall}: {host} in host code, {directives} at directives, {wait} in waits\n\
+            "{wall}: {host} in host code, {directives} {place}, {wait} in waits\n\
              kernels or copies ran for {busy}, {share} of it"
         );
         fields.push(("time:", time));

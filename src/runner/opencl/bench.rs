@@ -84,8 +84,8 @@ pub struct Sample {
 #[derive(Clone, PartialEq)]
 pub enum Input {
     Bytes(Vec<u8>),
-    /// A size, with a null pointer.
-    Nothing(u64),
+    /// So many bytes of local memory.
+    Local(u64),
     /// One of the sample's memories.
     Memory(usize),
 }
@@ -102,7 +102,10 @@ impl Sample {
             let buffer = request.buffers.iter().find(|(own, ..)| *own == position);
             sample.inputs.push(match (given, buffer) {
                 (Given::Bytes(bytes), _) => Input::Bytes(bytes.clone()),
-                (Given::Nothing(size), _) => Input::Nothing(*size),
+                (Given::Nothing(size), _) if request.routine.buffers.contains(&position) => {
+                    Input::Bytes(vec![0; *size as usize])
+                }
+                (Given::Nothing(size), _) => Input::Local(*size),
                 (_, None) => return Ok(None),
                 (_, Some((_, handle, buffer))) => {
                     let mut earlier =
@@ -243,7 +246,7 @@ impl Bench {
             let handle;
             let (size, value) = match input {
                 Input::Bytes(bytes) => (bytes.len() as u64, In(bytes)),
-                Input::Nothing(size) => (*size, Word(0)),
+                Input::Local(size) => (*size, Word(0)),
                 Input::Memory(memory) => {
                     handle = buffers[*memory].to_ne_bytes();
                     (8, In(&handle))

@@ -18,6 +18,13 @@ pub fn no_platform() -> Diagnostic {
     Diagnostic::new("the program found no OpenCL platform").help(HOW_TO_GET_ONE)
 }
 
+pub fn unseen() -> Diagnostic {
+    Diagnostic::new(
+        "the program made no call to OpenCL, and has no OpenACC code that accscope built",
+    )
+    .help("name its C files, or build it with `accscope cc`")
+}
+
 impl Server<'_> {
     pub(super) fn refused(&mut self, call: &Call, refusal: Refusal) -> Result<()> {
         self.opencl.lacks_platform |= refusal == Refusal::NO_PLATFORM;

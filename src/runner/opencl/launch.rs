@@ -201,8 +201,9 @@ impl<'a> Server<'a> {
         }
         let goes_on_from_cpu =
             self.checks.as_ref().is_some_and(|own| own.options.continue_from_cpu);
-        if status.is_none() || (goes_on_from_cpu && !checked.findings.is_empty()) {
-            self.write_back(call, &written, status.is_none())?;
+        let withheld = is_checked && !checked.ran;
+        if withheld || (goes_on_from_cpu && !checked.findings.is_empty()) {
+            self.write_back(call, &written, withheld)?;
         }
         let command = self.enqueued(call)?;
         self.touch_arguments(&command, request, &written, &changed);

@@ -17,6 +17,8 @@ mod loans;
 mod meter;
 mod order;
 mod programs;
+mod rates;
+mod rig;
 mod sides;
 mod sites;
 mod source;
@@ -87,14 +89,21 @@ pub struct State {
 
 impl State {
     pub fn new(job: OpenCl, checks: bool, profiles: bool, tune: Option<tune::Options>) -> Self {
+        let named = tune.iter().flat_map(|options| options.places.clone());
+        let places = named.map(|(file, line)| Place { file, line }).chain(job.places).collect();
         Self {
             follows: checks || profiles || tune.is_some(),
             profiles,
             regions: job.regions,
-            places: job.places,
+            places,
             trials: trials::Trials::new(profiles, tune),
             ..Self::default()
         }
+    }
+
+    /// Whether `--region` leaves a kernel in.
+    fn is_chosen(&self, region: usize) -> bool {
+        self.places.is_empty() || self.places.iter().any(|place| place.is_in(&self.regions[region]))
     }
 
     /// For a program whose device and times are those of its directives.
@@ -229,6 +238,9 @@ impl Server<'_> {
             self.opencl.meter.asked();
             self.report_profile(true);
         }
+        let is_foreign = self.runtime.plan.files.is_empty();
+        let is_unseen = self.opencl.follows && !self.opencl.has_device && self.opencl.invoker == 0;
+        ensure!(!(is_foreign && is_unseen), failures::unseen());
         let State { has_context, lacks_platform, places, regions, .. } = &self.opencl;
         ensure!(*has_context || !lacks_platform, failures::no_platform());
         if let Some(place) = places.iter().find(|place| !regions.iter().any(|own| place.is_in(own)))

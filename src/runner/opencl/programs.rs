@@ -132,7 +132,7 @@ impl Server<'_> {
         let devices = api::words(&link.info("clGetProgramInfo", &[handle, cl::PROGRAM_DEVICES])?);
         let (device, folder) =
             (link.device(devices.first().copied().unwrap_or(0))?, link.folder()?);
-        let translated = self.runtime.translate_program(&ndrange::Source {
+        let translated: ndrange::Program = self.runtime.translate_program(&ndrange::Source {
             name: &source.name,
             text: &source.labelled(),
             first_line: 1,
@@ -167,12 +167,10 @@ impl Server<'_> {
     fn add_region(&mut self, span: Span, last_line: u32, name: &str) {
         let (construct, tally) = ("kernel".into(), Tally::default());
         let region = Region { span, last_line, construct, function: name.into(), tally };
-        if let Some(checks) = &mut self.checks {
-            let places = &self.opencl.places;
-            checks.regions.push(places.is_empty() || places.iter().any(|own| own.is_in(&region)));
-        }
         self.tallies.push(tally);
         self.opencl.regions.push(region);
+        let is_chosen = self.opencl.is_chosen(self.opencl.regions.len() - 1);
+        self.checks.iter_mut().for_each(|checks| checks.regions.push(is_chosen));
     }
 
     fn tell_of_regions(&mut self) {

@@ -1,30 +1,336 @@
-//! Launches that are kept, to be tried in other ways once the program has ended.
+//! Launches that are kept, to be tried in other ways once the program has ended: for `tune`, and for
+//! the advice of `profile`.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Instant;
 
 use anyhow::Result;
 
+use super::api::{Device, cl, granted};
+use super::bench::{Bench, Sample};
 use super::launch::Request;
 use super::link::Call;
+use super::programs::Routine;
+use super::rates;
+use super::rig::{Kept, Rig};
+use super::source::Source;
+use crate::advice::opencl::{Lab, Win, experiment};
+use crate::check::views;
+use crate::ir::Supply;
+use crate::recording::Event;
+use crate::recording::profile::{self, Experiment};
+use crate::recording::tuning::{self, Point};
 use crate::runner::Server;
-use crate::tune;
+use crate::runner::protocol::Report;
+use crate::runner::reporter::Reporter;
+use crate::runner::tuner::Watchdog;
+use crate::runtime::Present;
+use crate::runtime::ndrange::NdRange;
+use crate::source::Span;
+use crate::tune::opencl::{Facts, Subject, Variant};
+use crate::tune::{self, Effort, Failure, duel, search};
+
+/// The most bytes of inputs that are kept.
+const ROOM: u64 = 2 << 30;
+/// A kernel with less than this share of all kernels' time gets no advice.
+const WORTHWHILE: f64 = 0.05;
+/// The least speed-up that is worth advice, and the same where only one run of each can be afforded.
+const LEAST_GAIN: [f64; 2] = [1.05, 1.15];
 
 #[derive(Default)]
-pub struct Trials {}
+pub struct Trials {
+    advises: bool,
+    tune: Option<tune::Options>,
+    kernels: BTreeMap<usize, Launches>,
+}
+
+/// What is known of all of a kernel's launches.
+struct Launches {
+    routine: Rc<Routine>,
+    device: Rc<Device>,
+    items: u64,
+    divisors: [u64; 3],
+    is_aliased: bool,
+    /// The largest size of each buffer, by its parameter's position.
+    sizes: BTreeMap<usize, u64>,
+    /// One that is at least half as large as any, with its range and its line.
+    kept: Option<(Kept, NdRange, Span)>,
+    offered: u64,
+}
 
 impl Trials {
-    pub fn new(_advises: bool, _tune: Option<tune::Options>) -> Self {
-        Self {}
+    pub fn new(advises: bool, tune: Option<tune::Options>) -> Self {
+        Self { advises, tune, kernels: BTreeMap::new() }
+    }
+
+    fn of(&mut self, request: &Request) -> &mut Launches {
+        self.kernels.entry(request.routine.region).or_insert_with(|| Launches {
+            routine: request.routine.clone(),
+            device: request.queue.device.clone(),
+            items: 0,
+            divisors: [0; 3],
+            is_aliased: false,
+            sizes: BTreeMap::new(),
+            kept: None,
+            offered: 0,
+        })
     }
 }
 
+fn common_divisor(a: u64, b: u64) -> u64 {
+    if b == 0 { a } else { common_divisor(b, a % b) }
+}
+
 impl Server<'_> {
-    pub(super) fn wants_sample(&self, _request: &Request) -> bool {
-        false
+    fn is_tried(&self, region: usize) -> bool {
+        let Trials { advises, tune, .. } = &self.opencl.trials;
+        *advises
+            || tune.as_ref().is_some_and(|own| own.wants(region) && self.opencl.is_chosen(region))
     }
-    pub(super) fn take_sample(&mut self, _call: &Call, _request: &Request) -> Result<()> {
+
+    pub(super) fn wants_sample(&self, request: &Request) -> bool {
+        let Routine { region, directive, .. } = &*request.routine;
+        let offered = self.opencl.trials.kernels.get(region).map_or(0, |own| own.offered);
+        self.is_tried(*region) && directive.is_ok() && request.items() > offered.saturating_mul(2)
+    }
+
+    pub(super) fn take_sample(&mut self, call: &Call, request: &Request) -> Result<()> {
+        let started_ns = self.opencl.meter.now_ns();
+        self.opencl.trials.of(request).offered = request.items();
+        let kept = self.opencl.trials.kernels.values().filter_map(|own| own.kept.as_ref());
+        let held =
+            kept.flat_map(|(kept, ..)| &kept.sample.memories).map(|bytes| bytes.len() as u64);
+        let has_room =
+            held.chain(request.buffers.iter().map(|(.., own)| own.size())).sum::<u64>() <= ROOM;
+        let sample = Sample::of(request, |_, handle| {
+            Ok(has_room
+                .then(|| granted(self.contents(call[0], handle)))
+                .transpose()?
+                .and_then(Result::ok))
+        })?;
+        let (Some(sample), Ok(values)) = (sample, request.values(|own| Some(own.notional())))
+        else {
+            return Ok(());
+        };
+        let tolerances =
+            self.opencl.trials.tune.as_ref().map(|own| own.tolerances.clone()).unwrap_or_default();
+        let exact = "abs=0,rel=0,ulps=0".parse()?;
+        let seen = self.with_launch(request.routine.region, request.range, &values, |launch| {
+            [&tolerances, &exact].map(|own| views(launch, &Present::default(), own, true))
+        })?;
+        let starts: Vec<u64> = (sample.positions())
+            .filter_map(|position| {
+                Some(request.buffers.iter().find(|(own, ..)| *own == position)?.2.notional().start)
+            })
+            .collect();
+        if let Some([tolerant, exact]) = seen {
+            let views = tolerant.into_iter().zip(exact).filter_map(|(view, exact)| {
+                let memory = starts
+                    .iter()
+                    .position(|&own| own == view.range.start && !view.range.is_empty())?;
+                Some((memory, [view, exact]))
+            });
+            let kept = (Kept { views: views.collect(), sample }, request.range, self.site(call)?);
+            self.opencl.trials.of(request).kept = Some(kept);
+        }
+        self.opencl.meter.discount(started_ns);
         Ok(())
     }
-    pub(super) fn count_for_trials(&mut self, _request: &Request) {}
+
+    pub(super) fn count_for_trials(&mut self, request: &Request) {
+        if !self.is_tried(request.routine.region) {
+            return;
+        }
+        let launches = self.opencl.trials.of(request);
+        launches.items = launches.items.saturating_add(request.items());
+        launches.divisors =
+            [0, 1, 2].map(|d| common_divisor(launches.divisors[d], request.range.global[d]));
+        for (position, _, buffer) in &request.buffers {
+            launches
+                .sizes
+                .entry(*position)
+                .and_modify(|size| *size = buffer.size().max(*size))
+                .or_insert(buffer.size());
+            launches.is_aliased |= request
+                .buffers
+                .iter()
+                .any(|(own, _, other)| own != position && other.overlaps(buffer));
+        }
+    }
+
     pub(super) fn run_trials(&mut self) -> Result<()> {
+        let Trials { advises, tune, kernels } = std::mem::take(&mut self.opencl.trials);
+        let Some(device) = kernels.values().next().map(|own| own.device.clone()) else {
+            return Ok(());
+        };
+        let mut bench = Bench::open(&self.opencl.loader, |own| *own == *device)?;
+        let watchdog = Watchdog::start(self.reporter.clone())?;
+        watchdog.outlive_program();
+        if advises && let Ok(rates) = rates::measure(&mut bench, &device) {
+            self.tell(Event::Profile(profile::Event::Rates(rates)));
+        }
+        let whole_ns: u64 = self.tallies.iter().filter_map(|tally| tally.time_ns).sum();
+        for (&region, launches) in &kernels {
+            let began = Instant::now();
+            let spent_ns = self.tallies[region].time_ns.unwrap_or(0);
+            if advises && (spent_ns as f64) < WORTHWHILE * whole_ns as f64 {
+                continue;
+            }
+            let mut attempt = || {
+                let (facts, (kept, range, launch), source) =
+                    self.facts(launches, &device, &mut bench)?;
+                let rig = Rig::new(&mut bench, &watchdog, &facts, kept)?;
+                let weight = launches.items as f64 / range.global.iter().product::<u64>() as f64;
+                let reporter = self.reporter;
+                let Some(options) = &tune else {
+                    let deadline = rig.deadline();
+                    return Ok(experiment(
+                        &facts,
+                        weight,
+                        &mut Advising { rig, source, reporter, deadline },
+                    )?);
+                };
+                let shares = |other: &Launches| {
+                    other.routine.source.as_deref().is_some_and(|own| std::ptr::eq(own, source))
+                };
+                let is_alone = kernels.values().filter(|other| shares(other)).count() == 1;
+                let subject = Subject::new(&facts, options);
+                let (space, candidates) =
+                    subject.space().map_err(|reason| Failure::Dropped(reason.into()))?;
+                let cure = |point, space: &_| {
+                    subject.cure(point, space, launch, is_alone, |at| source.place(at))
+                };
+                let effort = match rig.rounds() {
+                    _ if options.untimed => Effort { repeats: 0, finalists: 0, rounds: 0 },
+                    rounds @ ..11 => Effort { repeats: 0, finalists: 1, rounds: rounds.max(3) },
+                    _ => Effort { repeats: 3, finalists: 4, rounds: 21 },
+                };
+                let mut tuning = Tuning { rig, subject: &subject, weight, reporter };
+                search((region, &cure), (space, &candidates), options, effort, &mut tuning)
+            };
+            let ending = match attempt() {
+                Ok(()) => tuning::Event::Ended(region, began.elapsed().as_secs_f64()),
+                Err(Failure::Dropped(reason)) => tuning::Event::Skipped(region, reason),
+                Err(Failure::Fatal(error)) => return Err(error),
+            };
+            tune.iter().for_each(|_| self.tell(Event::Tuning(ending.clone())));
+        }
         Ok(())
+    }
+
+    fn facts<'l>(
+        &self,
+        launches: &'l Launches,
+        device: &Device,
+        bench: &mut Bench,
+    ) -> Result<(Facts, &'l (Kept, NdRange, Span), &'l Source), Failure> {
+        let Routine { name, region, source, options, .. } = &*launches.routine;
+        let lacks = |reason: &str| Failure::Dropped(reason.into());
+        let translated = self.runtime.plan.regions[*region].as_ref();
+        let (translated, source) =
+            translated.zip(source.as_deref()).ok_or(lacks("accscope could not translate it"))?;
+        let kept = launches.kept.as_ref().ok_or(lacks("no launch's inputs could be kept"))?;
+        (*launches.device == *device).then_some(()).ok_or(lacks("it runs on a second device"))?;
+        let text =
+            String::from_utf8(source.text.clone()).map_err(|_| lacks("its source is not UTF-8"))?;
+        let supplies = translated
+            .region
+            .work_item()
+            .iter()
+            .flat_map(|item| &item.supplies)
+            .collect::<Vec<_>>();
+        let read_only = supplies.into_iter().zip(&translated.schedule.bindings).filter_map(
+            |(supply, binding)| match supply {
+                Supply::Buffer(position) if !binding.written => {
+                    Some((*position, *launches.sizes.get(position)?))
+                }
+                _ => None,
+            },
+        );
+        let facts = Facts {
+            name: name.clone(),
+            region: *region,
+            written: Variant { text, options: options.clone(), range: kept.1, is_inexact: false },
+            observes_groups: translated.observes_groups(),
+            is_aliased: launches.is_aliased,
+            divisors: launches.divisors,
+            read_only: read_only.filter(|_| !launches.is_aliased).collect(),
+            largest_group: bench.property(cl::DEVICE_MAX_WORK_GROUP_SIZE)?,
+            constant_bytes: bench.property(cl::DEVICE_MAX_CONSTANT_BUFFER_SIZE)?.min(64 << 10),
+            local_bytes: bench.property(cl::DEVICE_LOCAL_MEM_SIZE)?.min(48 << 10),
+        };
+        Ok((facts, kept, source))
+    }
+}
+
+struct Tuning<'a> {
+    rig: Rig<'a>,
+    subject: &'a Subject<'a>,
+    /// How many launches like the kept one the run comes to.
+    weight: f64,
+    reporter: &'a Reporter,
+}
+
+impl Tuning<'_> {
+    fn variant(&mut self, point: Point) -> Variant {
+        self.rig.point = point;
+        self.subject.variant(point).unwrap_or_else(|| self.rig.facts.written.clone())
+    }
+}
+
+impl tune::Bench for Tuning<'_> {
+    fn verify(&mut self, point: Point) -> Result<f64, Failure> {
+        let variant = self.variant(point);
+        Ok(self.weight * self.rig.verify(&variant)?.0)
+    }
+
+    fn time(&mut self, point: Option<Point>) -> Result<f64, Failure> {
+        let variant = self.variant(point.unwrap_or_default());
+        Ok(self.weight * self.rig.time(&variant)?)
+    }
+
+    fn tell(&mut self, event: tuning::Event) {
+        self.reporter.news().send(&Report::Event(Event::Tuning(event)));
+    }
+}
+
+struct Advising<'a> {
+    rig: Rig<'a>,
+    source: &'a Source,
+    reporter: &'a Reporter,
+    deadline: Instant,
+}
+
+impl Lab for Advising<'_> {
+    fn contest(&mut self, ground: &Variant, challengers: &[Variant]) -> Result<Option<Win>> {
+        let (rig, mut right) = (&mut self.rig, Vec::new());
+        for (position, variant) in challengers.iter().enumerate() {
+            match (Instant::now() < self.deadline).then(|| rig.verify(variant)) {
+                Some(Ok((time, error))) => right.push((position, time, error)),
+                Some(Err(Failure::Fatal(error))) => return Err(error),
+                _ => {}
+            }
+        }
+        let Some((position, _, error)) = right.into_iter().min_by(|a, b| a.1.total_cmp(&b.1))
+        else {
+            return Ok(None);
+        };
+        let rounds = rig.rounds();
+        let timed = duel(rounds, |is_ground| {
+            rig.time(if is_ground { ground } else { &challengers[position] })
+        });
+        let Ok(([time_ns, ground_ns], true)) = timed else { return Ok(None) };
+        let is_clear = ground_ns / time_ns >= LEAST_GAIN[usize::from(rounds < 5)];
+        Ok(is_clear.then_some(Win { position, time_ns, ground_ns, error }))
+    }
+
+    fn place(&self, at: usize) -> (Span, usize) {
+        self.source.place(at)
+    }
+
+    fn tell(&mut self, experiment: Experiment) {
+        let event = profile::Event::Experiment(Box::new(experiment));
+        self.reporter.news().send(&Report::Event(Event::Profile(event)));
     }
 }

@@ -65,7 +65,8 @@ impl<'p> Replay<'_, 'p> {
             let (_, capacity) = compiled.kernels[&launch.number][0];
             let thin = matches!(options.method, Method::Model | Method::Grid);
             let candidates = replay.kernels.candidates(&space, samples, capacity, thin);
-            search((launch.number, &subject), (space, &candidates), options, effort, &mut replay)
+            let cure = |point, space: &_| subject.cure(point, space);
+            search((launch.number, &cure), (space, &candidates), options, effort, &mut replay)
         });
         replay.expected.into_iter().for_each(|own| own.free(&mut runtime.memory));
         searched

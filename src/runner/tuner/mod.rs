@@ -17,7 +17,7 @@ use anyhow::Result;
 use self::bench::Replay;
 use self::sample::{Sample, SizeClass};
 use self::verifier::Verifier;
-use self::watchdog::Watchdog;
+pub use self::watchdog::Watchdog;
 use super::protocol::Report;
 use super::reporter::Reporter;
 use crate::recording::tuning::Event;
