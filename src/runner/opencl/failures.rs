@@ -28,7 +28,10 @@ pub fn unseen() -> Diagnostic {
 impl Server<'_> {
     pub(super) fn refused(&mut self, call: &Call, refusal: Refusal) -> Result<()> {
         self.opencl.lacks_platform |= refusal == Refusal::NO_PLATFORM;
-        if !self.opencl.follows || refusal == Refusal::NO_PLATFORM {
+        let is_query = call.name.starts_with("clGet") && call.name.ends_with("Info");
+        // PyOpenCL has queries of its own, and raises an exception where the script's fail.
+        let is_quiet = !self.opencl.follows || (is_query && call.script().is_some());
+        if is_quiet || refusal == Refusal::NO_PLATFORM {
             return Ok(());
         }
         let (name, span) = (&call.name, self.site(call)?);
@@ -43,7 +46,7 @@ impl Server<'_> {
             finding.notes.extend(granted(self.build_log(call[0]))?.unwrap_or_default());
         }
         // Programs ask for what may not be there, and then make do.
-        if refusal == Refusal::NO_DEVICE || (name.starts_with("clGet") && name.ends_with("Info")) {
+        if refusal == Refusal::NO_DEVICE || is_query {
             self.opencl.no_device = self
                 .opencl
                 .no_device

@@ -1,4 +1,4 @@
-/* Faults of an OpenCL program's host code. The first argument names one; a second mends it. */
+/* Faults of an OpenCL program's host code. The first argument names one or `all`; a second mends them. */
 
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
@@ -169,7 +169,7 @@ int main(int count, char **arguments) {
     output = clCreateBuffer(context, CL_MEM_WRITE_ONLY, BYTES, NULL, NULL);
     scale = scaling(program);
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
-        if (!strcmp(arguments[1], cases[i].name)) cases[i].run();
+        if (!strcmp(arguments[1], cases[i].name) || !strcmp(arguments[1], "all")) cases[i].run();
     printf("y[3] = %g\n", y[3]);
     clReleaseMemObject(input);
     clReleaseMemObject(output);

@@ -1,1 +1,168 @@
-//! An OpenCL program's calls.
+//! The host's side of OpenCL programs, on whichever runtime is installed.
+
+mod speed;
+
+use std::process::Command;
+
+use crate::support::{Project, Report, Run, fixture, line_of};
+
+const FOLDER: &str = "tests/cli/opencl_host";
+
+fn host() -> String {
+    fixture(format!("{FOLDER}/host.c"))
+}
+
+fn project() -> Project {
+    let kernels = fixture(format!("{FOLDER}/kernels.cl"));
+    Project::new(&[("host.c", &host()), ("kernels/kernels.cl", &kernels)])
+}
+
+fn compile(project: &Project, arguments: &[&str]) {
+    let mut command = Command::new("cc");
+    command.args(["-g", "-o", "program"]).args(arguments).current_dir(project.path());
+    Run::of(&mut command).expect_status(0);
+}
+
+fn check(project: &Project, target: &[&str], arguments: &[&str]) -> Report {
+    project
+        .accscope(&[&["check", "--format", "json"], target, &["--"], arguments].concat())
+        .report()
+}
+
+const SOURCES: &[&str] = &["host.c", "-lOpenCL"];
+
+/// Each finding's kind, file and line.
+fn found(report: &Report) -> Vec<(&str, &str, u64)> {
+    let all = report.findings().iter();
+    all.map(|own| {
+        (
+            own["kind"].as_str().unwrap(),
+            own["file"].as_str().unwrap(),
+            own["line"].as_u64().unwrap(),
+        )
+    })
+    .collect()
+}
+
+#[test]
+#[ignore = "needs OpenCL"]
+fn each_fault_of_the_host_is_found_at_its_line() {
+    let (project, host) = (project(), host());
+    for (case, kind, marker) in [
+        ("early_read", "missing-wait", "/* the early read */"),
+        ("early_write", "missing-wait", "/* the early write */"),
+        ("two_queues", "missing-wait", "/* unordered */"),
+        ("idle_copies", "redundant-transfer", "/* the idle copy */"),
+        ("leak", "leak", "cl_mem spare"),
+        ("unset_result", "uninitialized", "/* never written */"),
+    ] {
+        let report = check(&project, SOURCES, &[case]);
+        assert_eq!(found(&report), [(kind, "host.c", line_of(&host, marker))], "{report}");
+    }
+}
+
+#[test]
+#[ignore = "needs OpenCL"]
+fn the_mended_program_is_clean_and_prints_what_it_does_alone() {
+    let project = project();
+    compile(&project, SOURCES);
+    let alone =
+        Run::of(Command::new("./program").args(["all", "sound"]).current_dir(project.path()));
+    for target in [SOURCES, &["./program"]] {
+        let report = check(&project, target, &["all", "sound"]);
+        report.assert_clean();
+        assert_eq!((found(&report), report.output()), (vec![], alone.stdout.clone()), "{report}");
+        assert_eq!(report["device"]["kind"], "opencl");
+    }
+    let run = project.accscope(&["run", "./program", "--", "all", "sound"]).expect_status(0);
+    assert_eq!((run.stdout, run.stderr), (alone.stdout, alone.stderr));
+}
+
+#[test]
+#[ignore = "needs OpenCL"]
+fn an_executable_is_checked_whatever_it_asks_of_the_runtime() {
+    let (project, host) = (project(), host());
+    compile(&project, SOURCES);
+    let in_host = |marker: &str| ("host.c", line_of(&host, marker));
+    let in_kernels = |line: u64| ("kernels/kernels.cl", line);
+    for (case, kind, (file, line), words, printed) in [
+        ("early_read", "missing-wait", in_host("the early read's copy"), "`output`", "y[3] = 6"),
+        (
+            "failed_call",
+            "api-error",
+            in_host("/* refused */"),
+            "CL_INVALID_WORK_GROUP_SIZE",
+            "status -54",
+        ),
+        (
+            "bad_source",
+            "api-error",
+            in_host("/* does not build */"),
+            "CL_BUILD_PROGRAM_FAILURE",
+            "lost",
+        ),
+        ("from_binary", "skipped", in_host("clCreateProgramWithBinary"), "not checked", "y[3] = 6"),
+        ("wild_write", "out-of-bounds", in_kernels(9), "`y`", "y[3] = 6"),
+        ("unset_input", "uninitialized", in_kernels(5), "`x[", "y[3]"),
+        ("user_event", "skipped", in_kernels(3), "user event", "y[3] = 6"),
+    ] {
+        let report = check(&project, &["./program"], &[case]);
+        assert_eq!(found(&report), [(kind, file, line)], "{report}");
+        assert!(report.findings()[0]["message"].as_str().unwrap().contains(words), "{report}");
+        assert!(
+            report.output().contains(printed) && report["program"]["exit_code"] == 0,
+            "{report}"
+        );
+        let mut launched = report.regions().iter().filter(|region| region["launches"] != 0);
+        assert!(launched.any(|region| region["time_ns"].is_u64()), "{report}");
+    }
+}
+
+#[test]
+#[ignore = "needs OpenCL"]
+fn fix_makes_a_copy_block() {
+    let project = project();
+    project.accscope(&["fix", "host.c", "-lOpenCL", "--", "early_read"]).expect_status(0);
+    assert_eq!(project.read("host.c"), host().replacen("CL_FALSE", "CL_TRUE", 1));
+}
+
+#[test]
+#[ignore = "needs OpenCL"]
+fn no_platform_is_a_clear_error() {
+    let project = project();
+    std::fs::create_dir(project.path().join("none")).unwrap();
+    let mut command = project.command(&["run", "host.c", "-lOpenCL", "--", "plain"]);
+    let run = Run::of(command.env("OCL_ICD_VENDORS", project.path().join("none"))).expect_status(2);
+    assert!(run.stderr.contains("no OpenCL platform") && run.stderr.contains("pocl"), "{run}");
+}
+
+#[test]
+#[ignore = "needs OpenCL"]
+fn a_program_that_loads_opencl_late_is_followed() {
+    let source = fixture(format!("{FOLDER}/late.c"));
+    let project = Project::main(&source);
+    compile(&project, &["main.c", "-ldl"]);
+    let report = check(&project, &["./program"], &[]);
+    assert_eq!(found(&report), [("api-error", "main.c", line_of(&source, "refused"))], "{report}");
+}
+
+#[test]
+#[ignore = "needs OpenCL, and PyOpenCL for python3"]
+fn a_script_has_its_own_lines_and_its_string_is_a_file() {
+    let script = fixture(format!("{FOLDER}/script.py"));
+    let report = check(&Project::new(&[("script.py", &script)]), &["python3"], &["script.py"]);
+    let expected = [
+        ("out-of-bounds", "<program 1>", 3),
+        ("api-error", "script.py", line_of(&script, "# refused")),
+    ];
+    assert_eq!(found(&report), expected, "{report}");
+    assert!(report.output().starts_with("63\n"), "{report}");
+}
+
+#[test]
+fn an_executable_with_neither_opencl_nor_our_code_is_refused() {
+    let project = Project::main("int main(void) {}\n");
+    compile(&project, &["main.c"]);
+    let run = project.accscope(&["check", "./program"]).expect_status(2);
+    assert!(format!("{run}").contains("`accscope cc`"), "{run}");
+}
