@@ -28,7 +28,7 @@ use crate::recording::profile::{
 const QUEUES: usize = 16;
 const COUNTS: usize = 1024;
 /// Enough for a synchronous copy, whose time should not include pinning them.
-const BAYS: usize = 3;
+const BAYS: usize = 4;
 
 #[derive(Default)]
 pub struct Meter {
