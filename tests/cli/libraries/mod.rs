@@ -130,3 +130,20 @@ fn large_copies_arrive_whole(device: &str) {
 fn a_present_scalar_is_always_current(device: &str) {
     project(&["scalars.c"]).verb("run", device, &["scalars.c"]).expect_status(0);
 }
+
+#[test]
+fn both_work_in_files_that_are_compiled_apart() {
+    let project = mocked();
+    project.write("managed.c", crate::support::fixture("tests/cli/libraries/managed.c"));
+    for (name, flag) in [("calls", "-acc"), ("managed", "-gpu=managed")] {
+        let (source, object) = (format!("{name}.c"), format!("{name}.o"));
+        project.accscope(&["cc", "-acc", flag, "-c", &source]).expect_status(0);
+        let link = ["cc", "-acc", flag, &object, "-o", name, "-L.", "-lcublas", "-Wl,-rpath,."];
+        project.accscope(&link).expect_status(0);
+        let mut alone = Command::new(project.path().join(name));
+        alone.current_dir(project.path()).env("ACCSCOPE_DEVICE", EMULATOR);
+        Run::of(alone.env("ACCSCOPE_EMULATOR_LIBRARIES", project.path())).expect_status(0);
+        let program = format!("./{name}");
+        with_mock(&project, "check", &["--format", "json", &program]).report().assert_clean();
+    }
+}
