@@ -40,8 +40,9 @@ pub fn rename(text: &[u8], names: &BTreeMap<&str, Arc<str>>) -> Vec<u8> {
 
 /// What to call, here, a file that was named in `folder`.
 pub fn local_name(folder: &Path, file: &Path) -> Arc<str> {
-    let path = folder.join(file);
-    let path = path.canonicalize().unwrap_or(path);
+    let named = folder.join(file);
+    let real = named.canonicalize().unwrap_or(named);
     let here = std::env::current_dir().unwrap_or_default();
-    path.strip_prefix(here).unwrap_or(&path).to_string_lossy().into()
+    let elsewhere = if file.is_absolute() { file } else { &real };
+    real.strip_prefix(here).unwrap_or(elsewhere).to_string_lossy().into()
 }

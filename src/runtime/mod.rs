@@ -236,8 +236,8 @@ impl<'p> Runtime<'p> {
 
     fn numbered(&self, key: u64) -> Result<usize> {
         self.plan.keys.get(&key).copied().context(
-            "the program reached a directive that it was not linked with, as in a library that it \
-             opened with `dlopen`",
+            "the run reached a directive that is not the target's own: one in a library that was \
+             opened with `dlopen`, or in a program that the target started",
         )
     }
 
