@@ -33,9 +33,9 @@ kernel void unset_element(global int *a, int n) {
 //! unset_component 16 16 float[16]
 kernel void unset_component(global float *a) {
     float4 v;
-    v.xyz = a[get_global_id(0)];
+    v.x = v.y = v.z = a[get_global_id(0)];
     EITHER(, v.w = 0);
-    a[get_global_id(0)] = dot(v, v); // uninitialized: reads `v.w`
+    a[get_global_id(0)] = v.x * v.w; // uninitialized: reads `v.w`
 }
 
 //! signed_overflow 16 16 int[16] 2147483647
