@@ -42,6 +42,9 @@ impl Writer<'_> {
                 }
             }
             StmtKind::Loop(body) => self.braces("for (;;)", |this| {
+                if this.item.is_some() {
+                    this.line("acc_give_way();");
+                }
                 this.trace_trip(body, &stmt.span);
                 this.block(body);
             }),

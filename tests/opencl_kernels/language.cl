@@ -103,3 +103,11 @@ kernel void groups(global int *a, volatile global int *totals, local int *copy) 
     default: a[16 * group + own] = value / (value % 3);
     }
 }
+
+//! locked 8 1 int[2] int[8]
+kernel void locked(volatile global int *shared, global int *own) {
+    // The driver's buffers start with 11.
+    while (atomic_cmpxchg(shared, 11, 0) != 11) {}
+    own[get_global_id(0)]++;
+    atomic_xchg(shared, 11);
+}

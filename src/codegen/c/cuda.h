@@ -26,6 +26,7 @@ typedef bool acc_bool;
 #define acc_exchange atomicExch
 #define acc_is_private(place) (!__isGlobal(place))
 #define acc_fence __threadfence
+#define acc_give_way() ((void)0)
 /* Unlike `__syncthreads`, this lets the threads of a warp come to it by different ways. */
 #define acc_rendezvous() asm volatile("barrier.sync 0;" ::: "memory")
 

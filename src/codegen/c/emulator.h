@@ -93,6 +93,12 @@ __attribute__((noinline)) static void acc_yield(void) {
     if (!_setjmp(acc_self->context)) _longjmp(acc_scheduler, 1);
 }
 
+/* A thread that goes round a loop may be waiting for another, such as one that holds a lock. */
+ACC_DEVICE void acc_give_way(void) {
+    static unsigned trips;
+    if (!ACC_IN_ORDER && ++trips % 256 == 0) acc_yield();
+}
+
 /* Ends this thread wherever it is. Its fibre is made afresh for the next. */
 #define ACC_QUIT() (acc_has_quit = acc_self->finished = 1, acc_self->created = 0, acc_yield())
 
