@@ -143,13 +143,16 @@ impl Checker {
 
         // The checked variant has refused the accesses that would crash the plain one, or the CPU.
         let mut time = None;
-        let ran = !seen.reports.iter().any(|report| report.problem.is_refused());
+        let ran = !cause::is_harmful(launch, &seen);
         if !ran {
             launch.written.iter().for_each(|range| runtime.memory.invalidate(range.start));
         } else {
             inputs.restore(&mut runtime.memory)?;
-            time = sides.on_device(runtime, launch)?;
-            sides.on_cpu(runtime, launch)?;
+            let runs = sides
+                .on_device(runtime, launch)
+                .and_then(|time| sides.on_cpu(runtime, launch).map(|()| time));
+            // What has been found may be why the program has died.
+            time = runs.inspect_err(|_| runtime.findings.extend(findings.iter().cloned()))?;
             let is_racy = findings
                 .iter()
                 .any(|finding| finding.kind == Kind::Race && finding.severity == Severity::Error);

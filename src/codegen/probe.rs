@@ -8,8 +8,8 @@ use self::item::Privates;
 use super::writer::{Variant, Writer};
 use crate::analysis::update_operator;
 use crate::ir::{
-    Expr, ExprKind, Kernel, Partition, Passing, Place, PlaceKind, ReductionOp, Stmt, StmtKind,
-    Team, VarId,
+    BinaryOp, Expr, ExprKind, Kernel, Partition, Passing, Place, PlaceKind, ReductionOp, Stmt,
+    StmtKind, Team, VarId,
 };
 use crate::source::Span;
 
@@ -35,6 +35,8 @@ pub struct Site {
     pub root: Option<VarId>,
     pub writes: bool,
     pub atomic: bool,
+    /// It is atomic, and writes only if it finds the value that it expects.
+    pub compares: bool,
     /// Its statement folds a value into the place that it writes, as `x[i] += y` does.
     pub update: Option<ReductionOp>,
     /// The names of the variables in its subscripts.
@@ -57,6 +59,7 @@ impl Site {
             root: None,
             writes: false,
             atomic: false,
+            compares: false,
             update: None,
             subscripts: Vec::new(),
             indirect: false,
@@ -90,6 +93,7 @@ pub struct Probes {
     /// The statement in hand with its operator, and the region's statement around it.
     current: Option<(Span, Option<ReductionOp>)>,
     outermost: Option<Span>,
+    compares: bool,
     /// The scalars that an iteration should write before it reads them.
     carried: Vec<VarId>,
     /// The gangs' results are being combined, which waits for them all.
@@ -109,6 +113,11 @@ fn root(place: &Place, through_memory: bool) -> Option<VarId> {
             _ => None,
         },
     }
+}
+
+fn compares(stmt: &Stmt) -> bool {
+    let StmtKind::Atomic { value: Some(value), .. } = &stmt.kind else { return false };
+    matches!(&value.kind, ExprKind::Select(test, ..) if matches!(test.kind, ExprKind::Binary(BinaryOp::Eq, ..)))
 }
 
 impl Writer<'_> {
@@ -155,6 +164,7 @@ impl Writer<'_> {
                 _ => None,
             };
             probes.current = Some((stmt.span.clone(), update));
+            probes.compares = compares(stmt);
             self.before_item_statement(stmt);
         }
     }
@@ -199,7 +209,8 @@ impl Writer<'_> {
 
     fn site(&mut self, place: &Place, how: u16) -> Option<usize> {
         let module = self.module;
-        let (span, update) = self.probes()?.current.clone()?;
+        let probes = self.probes()?;
+        let ((span, update), compares) = (probes.current.clone()?, probes.compares);
         let parts = || {
             place
                 .inputs()
@@ -211,6 +222,7 @@ impl Writer<'_> {
             root: root(place, true),
             writes: how & WRITES != 0,
             atomic: how & ATOMIC != 0,
+            compares: compares && how & ATOMIC != 0,
             update,
             subscripts: parts()
                 .filter_map(Expr::as_variable)

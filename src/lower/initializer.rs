@@ -81,6 +81,7 @@ impl<'t> Lowerer<'t> {
     fn fills(&mut self, ty: &Type, value: Node<'t>) -> Result<bool> {
         Ok(match ty {
             Type::Array(..) => is_string_for(ty, value),
+            _ if self.is_vector(ty) => true,
             Type::Record(_) => self.type_of(value)? == *ty,
             _ => true,
         })

@@ -51,13 +51,6 @@ pub enum Problem {
     PastDimension,
 }
 
-impl Problem {
-    /// Whether the checked variant has kept it from happening, since it may end or hang a launch.
-    pub fn is_refused(self) -> bool {
-        matches!(self, Self::Outside | Self::Unmapped | Self::Diverged | Self::Misaligned)
-    }
-}
-
 /// The first time that a site had a problem.
 #[derive(Clone)]
 pub struct Report {
@@ -94,7 +87,8 @@ pub struct Area {
 impl Area {
     /// The area that a report's words name. Of local memory, that is the instance in question.
     fn reported(launch: &Launch, areas: &[Self], words: &[u64]) -> Self {
-        let (is_refused, address, number, start) = (words[0] == 0, words[2], words[3], words[4]);
+        let (is_outside, address, number, start) =
+            (words[0] == Problem::Outside as u64, words[2], words[3], words[4]);
         if number & PRIVATE != 0 {
             let var = VarId((number - PRIVATE) as usize);
             let range = start..start + launch.size(&launch.module[var].ty);
@@ -103,7 +97,7 @@ impl Area {
         let area = areas[number as usize].clone();
         let Some((stride, bytes)) = area.instances else { return area };
         let start =
-            if is_refused { start } else { address - (address - area.range.start) % stride };
+            if is_outside { start } else { address - (address - area.range.start) % stride };
         Self { range: start..start + bytes, ..area }
     }
 }

@@ -43,6 +43,8 @@ void vectors(__global const float4 *restrict in, __global float *out, int4 given
     bodies[1] = bodies[0];
     bodies[1].cell++;
     PUT(bodies[1].position.y + bodies[1].cell.z + bodies[2].count + sizeof(Body));
+    int2 spread[] = {1, 2, 3};
+    PUT(spread[2].y);
     const int length = 2 * SIDE;
     float row[length];
     vstore8(wide, 0, row);
@@ -97,7 +99,7 @@ kernel void groups(global int *a, volatile global int *totals, local int *copy) 
     atomic_add(totals, value);
     atomic_max(totals + 1, value);
     atom_xor(totals + 2, value);
-    for (int seen = 0, wanted; wanted = seen, (seen = atomic_cmpxchg(totals + 3, wanted, wanted + 1)) != wanted;) {}
+    for (int seen = totals[3], wanted; wanted = seen, (seen = atomic_cmpxchg(totals + 3, wanted, wanted + 1)) != wanted;) {}
     switch (value % 3) {
     case 0: return;
     default: a[16 * group + own] = value / (value % 3);

@@ -101,3 +101,12 @@ kernel void late_round(global int *a) {
     }
     a[own] = value;
 }
+
+//! copied_too_soon 32 16 int[32]
+kernel void copied_too_soon(global int *a) {
+    local int tile[16];
+    tile[get_local_id(0)] = get_global_id(0); // race: a barrier is missing
+    EITHER(, barrier(LOCAL));
+    event_t departure = async_work_group_copy(a + 16 * get_group_id(0), tile, 16, 0);
+    wait_group_events(1, &departure);
+}

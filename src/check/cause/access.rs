@@ -1,6 +1,6 @@
 //! Accesses that lie inside their memory, and that OpenCL forbids all the same.
 
-use super::{KEPT, Scene, iteration, verb};
+use super::{Scene, iteration, verb};
 use crate::recording::{Finding, Kind};
 use crate::runtime::ndrange::Access;
 use crate::runtime::{Problem, Report};
@@ -16,10 +16,7 @@ pub fn misaligned(scene: &Scene, report: &Report) -> Option<Finding> {
         report.address - report.area.range.start,
         scene.variable(report)
     );
-    Some(Finding {
-        notes: vec![KEPT.into()],
-        ..scene.finding(Kind::InvalidAccess, report, message)
-    })
+    Some(scene.finding(Kind::InvalidAccess, report, message))
 }
 
 pub fn forbidden(scene: &Scene, report: &Report) -> Option<Finding> {

@@ -1,6 +1,6 @@
 //! Work-items of one group that have come to different barriers.
 
-use super::{KEPT, Scene, iteration, party};
+use super::{Scene, iteration, party};
 use crate::codegen::Site;
 use crate::recording::{Finding, Kind};
 use crate::runtime::{Problem, Report};
@@ -23,7 +23,7 @@ pub fn divergence(scene: &Scene, report: &Report) -> Option<Finding> {
     let advice = "All the work-items of a group must come to the same barriers, as many times.";
     Some(Finding {
         labels: Vec::from_iter((!has_ended(elsewhere)).then_some(label)),
-        notes: vec![advice.into(), KEPT.into()],
+        notes: vec![advice.into()],
         parties: vec![party(own, Some(report.iteration))],
         ..Finding::new(Kind::BarrierDivergence, barrier.span.clone(), message)
     })

@@ -1,6 +1,6 @@
 //! Accesses that miss the memory which the device has for them.
 
-use super::{KEPT, Scene, cure, iteration, verb};
+use super::{Scene, cure, iteration, verb};
 use crate::recording::{Change, Cure, Finding, Kind};
 use crate::runtime::{Mapping, Problem, Report};
 
@@ -31,9 +31,7 @@ pub fn out_of_bounds(scene: &Scene, report: &Report) -> Option<Finding> {
         );
         finding.cures.extend(widen(scene, report, mapping));
     }
-    if site.in_work_item {
-        finding.notes.push(KEPT.into());
-    } else if finding.cures.is_empty() {
+    if finding.cures.is_empty() && !site.in_work_item {
         finding
             .notes
             .push("Correct the index or the loop's bounds, or map all that the loop uses.".into());
@@ -98,7 +96,7 @@ pub fn not_present(scene: &Scene, report: &Report) -> Option<Finding> {
         let reader = iteration(site, Some(report.iteration));
         let message = format!("{reader} {} `{}` through {what}", verb(site), site.text);
         let finding = scene.finding(Kind::OutOfBounds, report, message);
-        return Some(Finding { variable: Some(name), notes: vec![KEPT.into()], ..finding });
+        return Some(Finding { variable: Some(name), ..finding });
     }
     let is_direct = scene
         .launch

@@ -19,7 +19,7 @@ use super::Tolerances;
 use super::view::{View, views};
 use crate::codegen::{DEPTH, Site};
 use crate::recording::{Change, Cure, Finding, Kind, Writer};
-use crate::runtime::{Launch, Mapping, Observations, Report, Runtime};
+use crate::runtime::{Launch, Mapping, Observations, Problem, Report, Runtime};
 
 /// Returns a finding if the report is of its kind.
 type Rule = fn(&Scene, &Report) -> Option<Finding>;
@@ -38,9 +38,6 @@ const RULES: [Rule; 11] = [
     race::race,
     carried::carried,
 ];
-
-const KEPT: &str =
-    "The launch is kept from the device. The program goes on with the results of the checked run.";
 
 /// All that is known of one launch.
 pub struct Scene<'a> {
@@ -83,7 +80,22 @@ pub fn findings(runtime: &Runtime, launch: &Launch, seen: &Observations) -> Vec<
             }
         }
     }
+    if launch.work_item().is_some() && is_harmful(launch, seen) {
+        let note = "The launch is kept from the device. The program goes on with the results of the \
+                    checked run.";
+        findings.iter_mut().for_each(|finding| finding.notes.push(note.into()));
+    }
     findings
+}
+
+/// Whether a run that nothing guards may crash or hang. What the checked variant finds in a
+/// work-item's unset memory, and may use as an index, is not what its own device would find.
+pub fn is_harmful(launch: &Launch, seen: &Observations) -> bool {
+    seen.reports.iter().any(|report| match report.problem {
+        Problem::Outside | Problem::Unmapped | Problem::Diverged | Problem::Misaligned => true,
+        Problem::Unset => launch.work_item().is_some() && report.area.temporary.is_some(),
+        _ => false,
+    })
 }
 
 impl Scene<'_> {

@@ -33,6 +33,14 @@ pub fn race(scene: &Scene, report: &Report) -> Option<Finding> {
         finding.message = format!("several threads write the same value to `{element}`");
         return Some(finding);
     }
+    if write.in_work_item && write.compares && !other.writes {
+        finding.severity = Severity::Warning;
+        finding.message = format!("a plain read of `{element}` overlaps a compare-and-exchange");
+        let note =
+            "That does no harm if the value is only the guess that the exchange starts from.";
+        finding.notes.push(note.into());
+        return Some(finding);
+    }
     let (cause, advice, cures) = match carrier(parties, report.across_gangs) {
         _ if write.in_work_item => among_work_items(report, write, other),
         Some(depth) => in_loop(scene, report, &name, write, other, depth),

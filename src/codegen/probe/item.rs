@@ -83,8 +83,8 @@ impl Writer<'_> {
         Some(format!("({flag} ? (void)0 : acc_note(*acc_p, ACC_UNSET, {site}, 0, {area}, 0, 0))"))
     }
 
-    /// For each subscript of an array that is part of another, or of a struct. The last member of a
-    /// struct may be meant to run on.
+    /// For each subscript of an array that is part of another, or of a struct. A member with one
+    /// element may be meant to run on.
     pub(super) fn subscript_checks(&mut self, place: &Place, site: usize) -> Vec<String> {
         let (array, index) = match &place.kind {
             _ if self.item.is_none() => return Vec::new(),
@@ -95,9 +95,7 @@ impl Writer<'_> {
         let is_inner = match &array.kind {
             PlaceKind::Var(_) => false,
             PlaceKind::Index(..) => true,
-            PlaceKind::Field(record, position) => {
-                position + 1 < self.module.fields(&record.ty).len()
-            }
+            PlaceKind::Field(..) => !matches!(array.ty, Type::Array(_, Extent::Fixed(..=1))),
         };
         let mut checks = self.subscript_checks(array, site);
         if let Type::Array(element, Extent::Fixed(extent)) = &array.ty

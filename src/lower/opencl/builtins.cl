@@ -268,8 +268,19 @@ size_t get_enqueued_local_size(uint d) { return get_local_size(d); }
 size_t __position(uint d) { return get_global_id(d) - get_global_offset(d); }
 size_t get_global_linear_id(void) { return (__position(2) * get_global_size(1) + __position(1)) * get_global_size(0) + __position(0); }
 
+/* The work-items diverge unless all come here with one value. It orders none of their accesses. */
+void __agree(ulong own) {
+    __local ulong first;
+    if (get_local_linear_id() == 0) atomic_store(&first, own);
+    barrier(0);
+    if (atomic_load(&first) != own) barrier(0);
+    barrier(0);
+}
+
+/* Any work-item may copy an element, so it is not the one that is likeliest to have used it. */
 event_t async_work_group_copy(__anytype to, __anytype from, size_t count, event_t event) {
-    for (size_t i = get_local_linear_id(); i < count; i += __group_size()) to[i] = from[i];
+    __agree(((ulong)to * 1000003 + (ulong)from) * 1000003 + count);
+    for (size_t i = (get_local_linear_id() + 1) % __group_size(); i < count; i += __group_size()) to[i] = from[i];
     return 1;
 }
 

@@ -99,6 +99,8 @@ fn the_language_means_what_the_device_takes_it_to(device: &str) {
     let report = check(&project("language.cl"), device, "language.cl", "-DSCALE=3");
     report.assert_clean();
     assert!(report.regions().iter().all(|region| region["checked"] == 1), "{report}");
+    let [guess] = report.of_kind("race")[..] else { panic!("{report}") };
+    assert_eq!(guess["severity"], "warning", "{report}");
 }
 
 with_opencl!(races, bounds, values, barriers, the_language_means_what_the_device_takes_it_to);
