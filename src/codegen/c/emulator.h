@@ -62,7 +62,7 @@ struct acc_thread {
 
 static struct acc_thread acc_threads[ACC_WAVE], *acc_self;
 /* A gang has those of its first thread. */
-static _Alignas(16) char acc_all_slots[ACC_WAVE][32 * 32];
+__attribute__((unused)) static _Alignas(16) char acc_all_slots[ACC_WAVE][32 * 32];
 static struct acc_launch *acc_current;
 static char *acc_stacks;
 static acc_bool acc_has_quit;

@@ -5,7 +5,7 @@
 #define acc_thread_number acc_lane
 
 /* The state comes first among the arguments, and then `Supply::GEOMETRY`. */
-static void acc_in_order(void (*entry)(void **), void **arguments) {
+ACC_COLD void acc_in_order(void (*entry)(void **), void **arguments) {
     unsigned long long items = 1, lanes = 1;
     for (int d = 0; d < 3; d++) {
         items *= ACC_ARGUMENT(unsigned long long, 1 + d);

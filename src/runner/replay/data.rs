@@ -15,7 +15,7 @@ pub fn scene(runtime: &Runtime, launch: &Launch, ordinal: u64) -> Scene {
         extents: Vec::new(),
         reached: launch.reached.clone(),
         written: launch.written.clone(),
-        mapped: mapped(runtime),
+        mapped: mapped(runtime).into_iter().chain(buffers(launch)).collect(),
     }
 }
 
@@ -49,9 +49,30 @@ pub fn mapped(runtime: &Runtime) -> Vec<Mapped> {
     rows
 }
 
-pub fn with_current_sides(runtime: &mut Runtime) -> Result<Vec<Mapped>> {
+/// An OpenCL kernel's buffers, which are in no present table. They go by its names for them.
+fn buffers(launch: &Launch) -> Vec<Mapped> {
+    let buffers = launch.work_item().map_or(&[][..], |item| &item.buffers);
+    let rows = launch.captures().filter_map(|(capture, _, bound)| {
+        let memory = bound.memory.clone().filter(|_| buffers.contains(&capture.var))?;
+        let variable = &launch.module[capture.var];
+        Some(Mapped {
+            section: variable.name.clone(),
+            name: variable.name.clone(),
+            clause: "buffer".into(),
+            origin: Some(variable.span.clone()),
+            bytes: memory.end - memory.start,
+            device: memory.start,
+            lead: 0,
+            structured: 0,
+            dynamic: 1,
+            current: Current::Unknown,
+        })
+    });
+    rows.collect()
+}
+
+pub fn with_current_sides(runtime: &mut Runtime, mut rows: Vec<Mapped>) -> Result<Vec<Mapped>> {
     runtime.push_host_writes()?;
-    let mut rows = mapped(runtime);
     for row in &mut rows {
         let Some(validity) = runtime.memory.validity(row.device) else { continue };
         let mut seen = [false; 4];

@@ -217,7 +217,11 @@ impl<'p> Replayer<'p> {
                     data::present(runtime, side, range)
                 })?)
             }
-            Request::Data => Answer::Data(data::with_current_sides(runtime)?),
+            Request::Data => {
+                let rows = self.scene.as_ref().map(|scene| scene.mapped.clone());
+                let rows = rows.unwrap_or_else(|| data::mapped(runtime));
+                Answer::Data(data::with_current_sides(runtime, rows)?)
+            }
         })
     }
 }

@@ -59,6 +59,9 @@ fn a_work_item_steps_through_a_barrier(device: &str) {
             &format!("break {spent} if t == 4 && get_global_id(1) == 7 && column > 1"),
             "continue",
             "print sum",
+            "delete",
+            "watch c[62]",
+            "continue",
         ],
     );
     assert_stop(&replies[1], whole, &[0, 0]);
@@ -73,6 +76,7 @@ fn a_work_item_steps_through_a_barrier(device: &str) {
     assert_stop(&replies[11], whole, &[5, 6]);
     assert_stop(&replies[14], spent, &[5, 7]);
     assert_value(&replies[15], (0..8).map(|k| input(7 * 8 + k) * input(k * 8 + 5)).sum::<f32>());
+    assert_stop(&replies[18], line("= sum;"), &[6, 7]);
 }
 
 fn a_finding_opens_at_its_work_item(device: &str) {
