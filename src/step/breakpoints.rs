@@ -31,7 +31,7 @@ impl Debugger {
         let (all, nearest) = (self.all_symbols()?, self.nearest(place)?);
         if nearest.is_none() && self.may_be_built(place) {
             let span =
-                Span { file: place.file.as_deref().unwrap_or_default().into(), line: place.line };
+                Span { file: place.file.as_deref().unwrap_or("*").into(), line: place.line };
             let reply = self.add_trap(Some(span), condition, Target::default());
             self.traps.last_mut().into_iter().for_each(|trap| trap.pending = Some(place.clone()));
             return Ok(reply);

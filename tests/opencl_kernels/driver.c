@@ -102,11 +102,14 @@ int main(int count, char **arguments) {
     if (!file || !fread(text, 1, sizeof text - 1, file)) return 2;
     fclose(file);
 
-    cl_platform_id platform;
+    cl_platform_id platforms[MOST];
+    cl_uint known;
     cl_device_id device;
-    cl_int status;
-    TRY(clGetPlatformIDs(1, &platform, NULL));
-    TRY(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL));
+    cl_int status = CL_DEVICE_NOT_FOUND;
+    TRY(clGetPlatformIDs(MOST, platforms, &known));
+    for (cl_uint i = 0; i < known && i < MOST && status != CL_SUCCESS; i++)
+        status = clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, 1, &device, NULL);
+    TRY(status);
     context = clCreateContext(NULL, 1, &device, NULL, NULL, &status);
     TRY(status);
     queue = clCreateCommandQueue(context, device, 0, &status);

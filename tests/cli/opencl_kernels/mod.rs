@@ -1,7 +1,7 @@
 //! Faults inside OpenCL kernels, and stepping through them.
 //!
 //! `tests/opencl_kernels/driver.c` makes the launches that a `.cl` file's comments ask for, on the
-//! first OpenCL platform. The device that a test is given is where the checked and traced variants run.
+//! first OpenCL device. The device that a test is given is where the checked and traced variants run.
 
 mod oclgrind;
 mod stepping;
