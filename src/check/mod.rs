@@ -4,6 +4,7 @@
 //! Because the inputs are the device's own, a region is blamed only for what it does itself, however
 //! wrong the regions before it were.
 
+mod blanks;
 mod cause;
 mod compare;
 mod difference;
@@ -171,8 +172,9 @@ impl Checker {
         launch: &Launch,
         inputs: &mut Snapshot,
     ) -> Result<Observations> {
-        let mut seen =
-            runtime.probe(launch, None).map_err(|error| cause::blame_recursion(launch, error))?;
+        let mut seen = runtime
+            .probe(launch, None, blanks::FIRST)
+            .map_err(|error| cause::blame_recursion(launch, error))?;
         for (range, _) in &seen.unforeseen {
             inputs.add_from_image(&mut runtime.memory, range.clone())?;
         }
@@ -182,8 +184,9 @@ impl Checker {
             .filter(|report| matches!(report.problem, Problem::Race | Problem::SameValue));
         if races.filter(|race| self.witnessed.insert((launch.number, race.site))).count() > 0 {
             inputs.restore(&mut runtime.memory)?;
-            runtime.probe(launch, Some(&mut seen))?;
+            runtime.probe(launch, Some(&mut seen), blanks::FIRST)?;
         }
+        seen.ignores_blanks = blanks::are_ignored(runtime, launch, inputs, &seen)?;
         runtime.pull_device_writes(launch, &seen)?;
         Ok(seen)
     }

@@ -2,7 +2,7 @@
 
 use super::scope::Symbol;
 use super::{Lowerer, Result};
-use crate::ir::{BinaryOp, Expr, ExprKind, Extent, Place, PlaceKind, StmtKind, Type, UnaryOp};
+use crate::ir::{Expr, ExprKind, Extent, Place, PlaceKind, Type};
 use crate::syntax::{Children, Node};
 
 /// What an expression denotes.
@@ -363,76 +363,5 @@ impl<'t> Lowerer<'t> {
             last.and_then(|last| last.named_child(0))
                 .map_or(Ok(nothing()), |value| this.value(value))
         })
-    }
-
-    fn conditional(&mut self, node: Node<'t>) -> Result<Expr> {
-        let test = self.part(node, "condition")?;
-        let (condition, (mut then_block, then)) = match node.field("consequence") {
-            Some(consequence) => {
-                let value = self.value(test)?;
-                if self.is_vector(&value.ty) {
-                    return self.blend(node, value);
-                }
-                (self.truth(test, value)?, self.collect(|this| this.value(consequence))?)
-            }
-            None => {
-                let value = self.value(test)?;
-                let value = self.keep(value);
-                (self.converted(test, value.clone(), &Type::Bool)?, (Vec::new(), value))
-            }
-        };
-        let alternative = self.part(node, "alternative")?;
-        let (mut else_block, otherwise) = self.collect(|this| this.value(alternative))?;
-        let ty = match (&then.ty, &otherwise.ty) {
-            (a, b) if a.is_arithmetic() && b.is_arithmetic() => super::operator::common_type(a, b),
-            (_, b) if *b == Type::Void || self.is_vector(b) => b.clone(),
-            (a, b)
-                if b.is_pointer() && (!a.is_pointer() || then.uncast().constant() == Some(0)) =>
-            {
-                b.clone()
-            }
-            (a, _) => a.clone(),
-        };
-        let (then, otherwise) =
-            (self.converted(node, then, &ty)?, self.converted(node, otherwise, &ty)?);
-        if ty == Type::Void {
-            self.emit(StmtKind::If(condition, then_block, else_block));
-            return Ok(nothing());
-        }
-        if then_block.is_empty() && else_block.is_empty() {
-            return Ok(condition.select(then, otherwise));
-        }
-        let result = self.temporary(ty);
-        then_block.push(self.module.assign(result, then, &self.code.span));
-        else_block.push(self.module.assign(result, otherwise, &self.code.span));
-        self.emit(StmtKind::If(condition, then_block, else_block));
-        Ok(self.module.load(result))
-    }
-
-    /// `&&` and `||`.
-    pub(super) fn logical(
-        &mut self,
-        op: BinaryOp,
-        left: Node<'t>,
-        right: Node<'t>,
-    ) -> Result<Expr> {
-        let first = self.value(left)?;
-        let (mut effects, second) = self.collect(|this| this.value(right))?;
-        if self.is_vector(&first.ty) || self.is_vector(&second.ty) {
-            self.code.block.extend(effects);
-            return self.apply(left, op, first, second);
-        }
-        let (left, right) = (self.truth(left, first)?, self.truth(right, second)?);
-        if effects.is_empty() {
-            return Ok(left.binary(op, right).convert(&Type::INT));
-        }
-        let result = self.temporary(Type::Bool);
-        self.assign(self.module.place(result), left);
-        effects.push(self.module.assign(result, right, &self.code.span));
-        let so_far = self.module.load(result);
-        let undecided =
-            if op == BinaryOp::And { so_far.clone() } else { so_far.clone().unary(UnaryOp::Not) };
-        self.emit(StmtKind::If(undecided, effects, Vec::new()));
-        Ok(so_far.convert(&Type::INT))
     }
 }

@@ -111,6 +111,8 @@ pub struct Observations {
     pub unforeseen: Vec<(Range<u64>, usize)>,
     /// The device had no room for some of the checks.
     pub incomplete: bool,
+    /// Unset local memory has been read, and the results have proved not to depend on it.
+    pub ignores_blanks: bool,
     /// The checked kernels' time, on a GPU.
     pub time_ns: u64,
 }
@@ -123,10 +125,12 @@ impl Observations {
 
 impl Runtime<'_> {
     /// With `earlier` observations of the same inputs, it only fills in the other parties of their races.
+    /// Local memory starts with `blank` in each byte.
     pub fn probe(
         &mut self,
         launch: &Launch,
         earlier: Option<&mut Observations>,
+        blank: u8,
     ) -> Result<Observations> {
         let mut calls = self.calls(launch, Flavor::Checked, true)?;
         let mut seen = Observations {
@@ -135,10 +139,14 @@ impl Runtime<'_> {
             renewed: Vec::new(),
             unforeseen: Vec::new(),
             incomplete: false,
+            ignores_blanks: false,
             time_ns: 0,
         };
         for (_, memory) in &calls.temporaries {
             self.memory.track(memory.start, memory.end - memory.start)?;
+            if launch.work_item().is_some() {
+                self.memory.device.fill(memory.start, blank, memory.end - memory.start)?;
+            }
         }
         let mut races: Vec<&mut Report> = earlier
             .into_iter()

@@ -30,8 +30,7 @@ impl Debugger {
     ) -> Result<Reply> {
         let (all, nearest) = (self.all_symbols()?, self.nearest(place)?);
         if nearest.is_none() && self.may_be_built(place) {
-            let span =
-                Span { file: place.file.as_deref().unwrap_or("*").into(), line: place.line };
+            let span = Span { file: place.file.as_deref().unwrap_or("*").into(), line: place.line };
             let reply = self.add_trap(Some(span), condition, Target::default());
             self.traps.last_mut().into_iter().for_each(|trap| trap.pending = Some(place.clone()));
             return Ok(reply);

@@ -15,8 +15,8 @@ mod validity;
 
 pub use self::recursion::blame_recursion;
 pub use self::scalars::scalars;
-use super::Tolerances;
 use super::view::{View, views};
+use super::{Tolerances, blanks};
 use crate::codegen::{DEPTH, Site};
 use crate::recording::{Change, Cure, Finding, Kind, Writer};
 use crate::runtime::{Launch, Mapping, Observations, Problem, Report, Runtime};
@@ -93,6 +93,7 @@ pub fn findings(runtime: &Runtime, launch: &Launch, seen: &Observations) -> Vec<
 pub fn is_harmful(launch: &Launch, seen: &Observations) -> bool {
     seen.reports.iter().any(|report| match report.problem {
         Problem::Outside | Problem::Unmapped | Problem::Diverged | Problem::Misaligned => true,
+        Problem::Unset if seen.ignores_blanks && blanks::is_read(launch, report) => false,
         Problem::Unset => launch.work_item().is_some() && report.area.temporary.is_some(),
         _ => false,
     })

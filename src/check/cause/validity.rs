@@ -2,9 +2,9 @@
 
 use super::race::overtakes_write;
 use super::{Scene, change_clause, cure, insert_update, iteration};
-use crate::check::transfer;
+use crate::check::{blanks, transfer};
 use crate::ir::DataClause;
-use crate::recording::{Change, Finding, Kind};
+use crate::recording::{Change, Finding, Kind, Severity};
 use crate::runtime::{Mapping, Problem, Report, State};
 use crate::source::Span;
 
@@ -16,6 +16,10 @@ pub fn uninitialized(scene: &Scene, report: &Report) -> Option<Finding> {
         scene.element(report)
     );
     let mut finding = scene.finding(Kind::Uninitialized, report, message);
+    if scene.seen.ignores_blanks && blanks::is_read(scene.launch, report) {
+        let note = "The results are the same with other values there, so it does no harm here.";
+        return Some(Finding { severity: Severity::Note, notes: vec![note.into()], ..finding });
+    }
     if scene.site(report.site).in_work_item {
         let note = match report.area.temporary {
             None => "A buffer has no values until the host writes or fills it, or a kernel does.",

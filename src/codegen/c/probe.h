@@ -118,13 +118,19 @@ ACC_DEVICE void acc_race(acc_probe *probe, acc_word *shadow, acc_word address, a
     acc_word other = 0;
     if (probe->log->witness_count) acc_testify(*probe, address, own);
     if (own & 2) {
+        /* Atomics hide nothing from each other, so the plain write that they follow joins the readers. */
+        acc_word plain = own & 4 ? words[0] : 0, displaced = 0;
+        if (plain && !(plain & 4)) {
+            displaced = acc_exchange(shadow + 2, plain);
+            acc_fence();
+        }
         acc_word writer = acc_exchange(shadow, own);
         if (acc_conflict(writer, own)) {
             acc_bool same = !((writer ^ own) & ACC_HASH_BITS) && !((writer | own) & 4);
             acc_note(*probe, same ? ACC_SAME_VALUE : ACC_RACE, site, address, area, own, writer);
         }
         acc_word first = words[1], second = words[2];
-        other = acc_conflict(first, own) ? first : second;
+        other = acc_conflict(first, own) ? first : acc_conflict(displaced, own) ? displaced : second;
     } else {
         /* The second reader is one that the first says nothing about, from another gang if any is. */
         acc_word first = words[1], second = acc_unordered(first, own) ? own : 0;
@@ -132,7 +138,7 @@ ACC_DEVICE void acc_race(acc_probe *probe, acc_word *shadow, acc_word address, a
             second = acc_exchange(shadow + 1, first = own);
             if (!acc_unordered(second, own)) second = 0;
         }
-        if (second && (!words[2] || (words[2] >> 48 == first >> 48 && second >> 48 != first >> 48)))
+        if (second && (!acc_unordered(words[2], first) || (words[2] >> 48 == first >> 48 && second >> 48 != first >> 48)))
             acc_exchange(shadow + 2, second);
         other = words[0];
     }

@@ -103,4 +103,20 @@ fn the_language_means_what_the_device_takes_it_to(device: &str) {
     assert_eq!(guess["severity"], "warning", "{report}");
 }
 
-with_opencl!(races, bounds, values, barriers, the_language_means_what_the_device_takes_it_to);
+fn so_do_its_later_versions(device: &str) {
+    let options = "-cl-std=CL3.0 -cl-fast-relaxed-math";
+    let report = check(&project("later.cl"), device, "later.cl", options);
+    report.assert_clean();
+    assert!(report.regions().iter().all(|region| region["checked"] == 1), "{report}");
+    let [unused] = report.of_kind("uninitialized")[..] else { panic!("{report}") };
+    assert_eq!(unused["severity"], "note", "{report}");
+}
+
+with_opencl!(
+    races,
+    bounds,
+    values,
+    barriers,
+    the_language_means_what_the_device_takes_it_to,
+    so_do_its_later_versions
+);
