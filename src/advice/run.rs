@@ -53,7 +53,9 @@ impl<'a> Run<'a> {
         let plan = recording.plan.as_deref()?;
         let ran = |directive: &'a Directive| {
             let Action::Compute { region: number, .. } = directive.action else { return None };
-            let translated = plan.regions[number].as_ref()?;
+            // OpenCL's kernels have rules of their own.
+            let translated = plan.regions[number].as_ref();
+            let translated = translated.filter(|own| own.region.work_item().is_none())?;
             Some(Ran {
                 number,
                 directive,

@@ -107,6 +107,12 @@ impl Server<'_> {
         Ok(())
     }
 
+    /// The runner lets go too, if no work is left that it would have to wait for.
+    pub(super) fn queue_released(&mut self, queue: u64) -> Result<()> {
+        let is_done = self.opencl.schedule.is_idle(queue) && self.opencl.queues.busy.remove(&queue);
+        if is_done { self.on_object("clReleaseCommandQueue", queue) } else { Ok(()) }
+    }
+
     /// Places a command among the others.
     pub(super) fn enqueued(&mut self, call: &Call) -> Result<Command> {
         let (queue, span, position) = (call[0], self.site(call)?, wait_list(&call.name));

@@ -46,15 +46,13 @@ impl Server<'_> {
             finding.notes.extend(granted(self.build_log(call[0]))?.unwrap_or_default());
         }
         // Programs ask for what may not be there, and then make do.
-        if refusal == Refusal::NO_DEVICE || is_query {
-            self.opencl.no_device = self
-                .opencl
-                .no_device
-                .take()
-                .or((refusal == Refusal::NO_DEVICE).then(|| finding.clone()));
+        if is_query || refusal == Refusal::NO_DEVICE {
             finding.severity = Severity::Note;
         }
-        self.runtime.findings.push(finding);
+        match refusal {
+            Refusal::NO_DEVICE => drop(self.opencl.no_device.get_or_insert(finding)),
+            _ => self.runtime.findings.push(finding),
+        }
         Ok(())
     }
 

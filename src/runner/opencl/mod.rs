@@ -39,7 +39,7 @@ use self::link::{Call, Link, Order};
 use super::Server;
 use super::protocol::{OpenCl, Place, Report};
 use crate::recording::profile::Activity;
-use crate::recording::{Event, Finding, Region};
+use crate::recording::{Event, Finding, Region, Severity};
 use crate::runtime::Launch;
 use crate::runtime::ndrange::{NdRange, Value};
 use crate::source::{Diagnostic, Span};
@@ -80,7 +80,7 @@ pub struct State {
     excuse: Option<Finding>,
     has_callbacks: bool,
     lacks_platform: bool,
-    /// The first search for a device that found none, unless the program has a context by now.
+    /// The first search for a device that found none, which is an error if no context follows.
     no_device: Option<Finding>,
     has_context: bool,
     /// Whether the front has been told of one.
@@ -180,6 +180,7 @@ impl Server<'_> {
             "clCreateBuffer" => self.buffer_made(call, 1)?,
             "clCreateBufferWithProperties" => self.buffer_made(call, 2)?,
             "clCreateSubBuffer" => self.sub_buffer_made(call)?,
+            "clReleaseCommandQueue" => self.queue_released(call[0])?,
             "clRetainMemObject" => self.opencl.buffers.retain(call[0]),
             "clReleaseMemObject" => self.buffer_released(call[0]),
             "clBuildProgram" | "clCompileProgram" => {
@@ -252,7 +253,8 @@ impl Server<'_> {
         }
         self.run_trials()?;
         let State { no_device, has_context, buffers, copies, .. } = &mut self.opencl;
-        self.runtime.findings.extend(no_device.take().filter(|_| !*has_context));
+        let severity = if *has_context { Severity::Note } else { Severity::Error };
+        self.runtime.findings.extend(no_device.take().map(|own| Finding { severity, ..own }));
         Ok(buffers.leaks().chain(copies.redundant()).collect())
     }
 

@@ -87,6 +87,13 @@ impl Schedule {
         (Stamp { chain, count: chains[chain] }, clock)
     }
 
+    /// Whether the host has waited for all that a queue was given.
+    pub fn is_idle(&self, queue: u64) -> bool {
+        let mut counts =
+            self.queues.get(&queue).into_iter().flat_map(|own| own.all.0.iter().enumerate());
+        counts.all(|(chain, &count)| count == 0 || self.host.has(Stamp { chain, count }))
+    }
+
     pub fn name(&mut self, event: u64, clock: Clock) {
         self.events.insert(event, clock);
     }

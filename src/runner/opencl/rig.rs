@@ -125,10 +125,12 @@ impl<'a> Rig<'a> {
                 bench.write(buffers[memory], bytes)?;
             }
         }
-        let trial =
-            Trial { point: self.point, result: Err("it hung or faulted".into()), shape: None };
-        let (limit, last_words) =
-            (PATIENCE.max(100 * self.time), Event::Tried(facts.region, trial));
+        let (point, reason) = (self.point, "it hung or faulted".to_owned());
+        let last_words = match point == Point::default() {
+            true => Event::Skipped(facts.region, reason),
+            false => Event::Tried(facts.region, Trial { point, result: Err(reason), shape: None }),
+        };
+        let limit = PATIENCE.max(100 * self.time);
         let time = watchdog
             .guard(limit, last_words, || bench.run(kernel, (&inputs, buffers), &variant.range));
         time.map(|time| time.max(1) as f64)

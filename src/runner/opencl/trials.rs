@@ -164,9 +164,14 @@ impl Server<'_> {
         let Some(device) = kernels.values().next().map(|own| own.device.clone()) else {
             return Ok(());
         };
-        let mut bench = Bench::open(&self.opencl.loader, |own| *own == *device)?;
+        let mut bench = match Bench::open(&self.opencl.loader, |own| *own == *device) {
+            // A profile stands without its limits and its advice.
+            Err(_) if advises => return Ok(()),
+            bench => bench?,
+        };
         let watchdog = Watchdog::start(self.reporter.clone())?;
         watchdog.outlive_program();
+        watchdog.catch_faults();
         if advises && let Ok(rates) = rates::measure(&mut bench, &device) {
             self.tell(Event::Profile(profile::Event::Rates(rates)));
         }
@@ -178,6 +183,10 @@ impl Server<'_> {
                 continue;
             }
             let mut attempt = || {
+                if let Some(reason) = tune.as_ref().and_then(|own| own.earlier.skipped.get(&region))
+                {
+                    return Err(Failure::Dropped(reason.clone()));
+                }
                 let (facts, (kept, range, launch), source) =
                     self.facts(launches, &device, &mut bench)?;
                 let rig = Rig::new(&mut bench, &watchdog, &facts, kept)?;

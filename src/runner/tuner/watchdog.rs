@@ -1,5 +1,6 @@
 //! Ends the runner when a candidate has hung or faulted, since neither leaves the device usable.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -9,6 +10,22 @@ use crate::runner::protocol::Ending;
 use crate::runner::reporter::Reporter;
 
 const INTERVAL: Duration = Duration::from_millis(100);
+
+/// For the handler of signals, which can reach nothing else.
+static IS_GUARDING: AtomicBool = AtomicBool::new(false);
+static HAS_FAULTED: AtomicBool = AtomicBool::new(false);
+
+/// Holds a thread that has faulted in guarded work, until the watchdog ends the process.
+extern "C" fn hold(signal: libc::c_int) {
+    HAS_FAULTED.store(true, Ordering::Relaxed);
+    // SAFETY: both calls are allowed in a handler. On return the fault comes again, and is fatal.
+    unsafe {
+        while IS_GUARDING.load(Ordering::Relaxed) {
+            libc::pause();
+        }
+        libc::signal(signal, libc::SIG_DFL);
+    }
+}
 
 #[derive(Clone)]
 pub struct Watchdog {
@@ -30,7 +47,9 @@ impl Watchdog {
         std::thread::Builder::new().spawn(move || {
             loop {
                 std::thread::sleep(INTERVAL);
-                let overdue = own.state().alarm.take_if(|(due, _)| *due < Instant::now());
+                let overdue = own.state().alarm.take_if(|(due, _)| {
+                    *due < Instant::now() || HAS_FAULTED.load(Ordering::Relaxed)
+                });
                 if let Some((_, last_words)) = overdue {
                     own.abandon(last_words);
                 }
@@ -43,13 +62,23 @@ impl Watchdog {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// For a device that runs its kernels in this process, and does not catch their faults.
+    pub fn catch_faults(&self) {
+        for signal in [libc::SIGSEGV, libc::SIGBUS] {
+            // SAFETY: the handler only uses atomics and waits.
+            unsafe { libc::signal(signal, hold as *const () as libc::sighandler_t) };
+        }
+    }
+
     pub fn outlive_program(&self) {
         self.state().program_is_gone = true;
     }
 
     pub fn guard<T>(&self, limit: Duration, last_words: Event, work: impl FnOnce() -> T) -> T {
         self.state().alarm = Some((Instant::now() + limit, last_words));
+        IS_GUARDING.store(true, Ordering::Relaxed);
         let result = work();
+        IS_GUARDING.store(false, Ordering::Relaxed);
         self.state().alarm = None;
         result
     }

@@ -12,7 +12,7 @@
     FUNCTION(7, clReleaseContext, 0, FAILURES) \
     FUNCTION(8, clGetContextInfo, 0, FAILURES) \
     FUNCTION(9, clCreateCommandQueue, 3, AROUND) \
-    FUNCTION(10, clRetainCommandQueue, 0, RESULTS) \
+    FUNCTION(10, clRetainCommandQueue, 0, FAILURES) \
     FUNCTION(11, clReleaseCommandQueue, 0, RESULTS) \
     FUNCTION(12, clGetCommandQueueInfo, 0, FAILURES) \
     FUNCTION(14, clCreateBuffer, 4, AROUND) \

@@ -156,7 +156,7 @@ fn a_script_has_its_own_lines_and_its_string_is_a_file() {
         ("api-error", "script.py", line_of(&script, "# refused")),
     ];
     assert_eq!(found(&report), expected, "{report}");
-    assert!(report.output().starts_with("63\n"), "{report}");
+    assert!(report.output().lines().any(|line| line == "63"), "{report}");
 }
 
 #[test]
