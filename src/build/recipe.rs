@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::markers::local_name;
 use super::{Errors, Flags, inline, one, shim};
+use crate::codegen::Bodies;
 use crate::source::BOM;
 use crate::syntax::Parsed;
 use crate::toolchain::{Compiler, cached, output};
@@ -86,8 +87,12 @@ impl Recipe {
         let has_threads =
             self.flags.has("-fopenmp") && text.windows(11).any(|word| word == b"#pragma omp");
         let source = Parsed::new(text);
-        let nests = watched && !self.compiler.is_clang() && !has_threads;
-        match Unit::new(self.name(), &source, nests) {
+        let bodies = match watched {
+            false => Bodies::Cold,
+            true if self.compiler.is_clang() || has_threads => Bodies::Plain,
+            true => Bodies::Nested,
+        };
+        match Unit::new(self.name(), &source, bodies) {
             Ok(mut unit) => {
                 let definitions = inline::definitions(&source).into_bytes();
                 let host = [unit.host.take().unwrap_or(source.text), definitions].concat();

@@ -15,15 +15,22 @@ use crate::syntax::Parsed;
 
 pub const SHIM_INTERFACE: &str = include_str!("c/shim.h");
 
-/// The file's directives, and then its exported globals, go by the keys from `first_key` on. With
-/// `nests`, the regions that could be lowered go into GCC's nested functions, which can be spared
-/// the cost of watching their accesses.
-pub fn rewrite(source: &Parsed, lowered: &Lowered, first_key: u64, nests: bool) -> Vec<u8> {
+/// How to compile the bodies of the regions that always go to the device.
+#[derive(Clone, Copy)]
+pub enum Bodies {
+    Plain,
+    /// In GCC's nested functions, which can be spared the cost of watching their accesses.
+    Nested,
+    /// As code that seldom runs. Optimising redirected variables can treble the time of a build.
+    Cold,
+}
+
+/// The file's directives, and then its exported globals, go by the keys from `first_key` on.
+pub fn rewrite(source: &Parsed, lowered: &Lowered, first_key: u64, bodies: Bodies) -> Vec<u8> {
     let mut rewriter = Rewriter {
         edits: BTreeMap::new(),
         head: [SHIM_INTERFACE, include_str!("c/routines.h")].concat(),
         tail: String::new(),
-        nests,
     };
     for range in source.directives.iter().chain(&lowered.registers) {
         rewriter.replace(range.start, range.end, String::new());
@@ -34,7 +41,13 @@ pub fn rewrite(source: &Parsed, lowered: &Lowered, first_key: u64, nests: bool) 
         // A nested function would answer with its own name.
         let asks_name = matches!(site.form, Form::Compute { end, .. }
             if source.text[site.line.end..end].windows(8).any(|word| word == b"__func__"));
-        rewriter.site(number, directive, site, is_lowered && !asks_name);
+        let body = match bodies {
+            // These may run as host code, which must be watched and should be fast.
+            _ if !is_lowered || directive.condition.is_some() => Bodies::Plain,
+            Bodies::Nested if asks_name => Bodies::Plain,
+            _ => bodies,
+        };
+        rewriter.site(number, directive, site, body);
     }
     let linkage = &lowered.linkage;
     rewriter.export(first_key + lowered.directives.len() as u64, &linkage.addresses);
@@ -63,7 +76,6 @@ struct Rewriter {
     edits: BTreeMap<(usize, Reverse<usize>), (usize, String)>,
     head: String,
     tail: String,
-    nests: bool,
 }
 
 impl Rewriter {
@@ -105,7 +117,7 @@ impl Rewriter {
         format!("{function}()")
     }
 
-    fn site(&mut self, number: u64, directive: &Directive, site: &Site, may_nest: bool) {
+    fn site(&mut self, number: u64, directive: &Directive, site: &Site, body: Bodies) {
         let words = format!("accscope_operands{number}");
         let setup = self.operands(number, &words, directive, site);
         let request = format!("accscope_request({number}, {words}, {})", site.operands.len());
@@ -135,13 +147,13 @@ impl Rewriter {
             }
             Form::Compute { end, redirects } => {
                 let (before, after) = self.redirect(&words, redirects);
-                // A region with a condition may run as host code, and must then be watched.
-                let (head, call) = match self.nests && may_nest && directive.condition.is_none() {
-                    true => (
+                let (head, call) = match body {
+                    Bodies::Plain => ("", ""),
+                    Bodies::Nested => (
                         "__attribute__((no_sanitize_thread, noinline)) void accscope_body(void)",
                         "accscope_body();",
                     ),
-                    false => ("", ""),
+                    Bodies::Cold => ("accscope_seldom();", ""),
                 };
                 let closing = format!("}} {after} }} {call} accscope_resume({number}); }} }}");
                 (

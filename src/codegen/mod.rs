@@ -17,7 +17,7 @@ mod types;
 mod writer;
 
 pub use self::foreign::stubs;
-pub use self::host::rewrite;
+pub use self::host::{Bodies, rewrite};
 pub use self::kernel::{Flavor, KernelText, kernel_name, kernels};
 pub use self::message::{Conversion, Message, OUTPUT_WORDS, Part, TEXT_WORDS};
 pub use self::probe::{DEPTH, ParallelLoop, Site};

@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 
 use self::linker::{Linker, Object};
 use crate::analysis::{Obstacle, depends_on_order, inline, schedule};
-use crate::codegen;
+use crate::codegen::{self, Bodies};
 use crate::ir::{Action, Module, Region, StmtKind};
 use crate::lower::{Lowered, lower};
 use crate::plan::{Plan, Translated};
@@ -33,12 +33,12 @@ pub struct Unit {
 }
 
 impl Unit {
-    /// `nests` is for [`codegen::rewrite`]. Fails with the mistakes in the file's directives.
-    pub fn new(file: Arc<str>, source: &Parsed, nests: bool) -> Result<Self, Vec<Diagnostic>> {
+    /// `bodies` is for [`codegen::rewrite`]. Fails with the mistakes in the file's directives.
+    pub fn new(file: Arc<str>, source: &Parsed, bodies: Bodies) -> Result<Self, Vec<Diagnostic>> {
         let lowered = lower(source)?;
         let stubs = codegen::stubs(source);
         let rewrite = |key: u64| {
-            [codegen::rewrite(source, &lowered, key, nests), stubs.clone().into_bytes()].concat()
+            [codegen::rewrite(source, &lowered, key, bodies), stubs.clone().into_bytes()].concat()
         };
         let key = key(&[&source.text, &rewrite(0)]);
         let host = (!source.directives.is_empty() || !stubs.is_empty()).then(|| rewrite(key));

@@ -15,6 +15,7 @@ use crate::build::markers::users_files;
 use crate::build::recipe::{Recipe, quoted, scratch_file};
 use crate::build::record::{CompiledFile, Record};
 use crate::build::{Flags, inline};
+use crate::codegen::Bodies;
 use crate::syntax::Parsed;
 use crate::translate::Unit;
 
@@ -52,7 +53,7 @@ impl Driver {
             command.arg(piped.as_ref().map_or(&*input.path, |copy| copy.path()));
             Ok(command)
         };
-        let unit = Unit::new(recipe.name(), &source, false);
+        let unit = Unit::new(recipe.name(), &source, Bodies::Cold);
         if stage == Stage::Syntax
             || unit.as_ref().is_ok_and(|unit| unit.host.is_some())
             || unit.is_err()

@@ -1,2 +1,3 @@
 void accscope_export(accscope_word key, accscope_word address);
 int accscope_on_device(void);
+__attribute__((cold, noinline, unused)) static void accscope_seldom(void) { __asm__ volatile(""); }
