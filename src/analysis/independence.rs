@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use super::builder::Goal;
 use super::dependence::{self, Obstacle, Setting};
 use super::forms::Forms;
 use super::{Facts, flow, idiom};
@@ -22,8 +23,8 @@ pub struct Decisions {
     pub obstacles: Vec<(Span, Obstacle)>,
 }
 
-pub fn decide(module: &Module, region: &Region, facts: &Facts) -> Decisions {
-    let mut decider = Decider { module, region, facts, decisions: Decisions::default() };
+pub fn decide(module: &Module, region: &Region, facts: &Facts, goal: Goal) -> Decisions {
+    let mut decider = Decider { module, region, facts, goal, decisions: Decisions::default() };
     decider.block(&region.body, &region.reductions);
     decider.decisions
 }
@@ -43,6 +44,7 @@ struct Decider<'a> {
     module: &'a Module,
     region: &'a Region,
     facts: &'a Facts,
+    goal: Goal,
     decisions: Decisions,
 }
 
@@ -136,13 +138,17 @@ impl Decider<'_> {
                 ..Obstacle::new(format!("`{name}` {how}"))
             });
         };
+        // Programs count on nvc to infer a reduction even under `independent`. The standard does not
+        // promise that, so the checks still see the race.
+        let infers = mode == LoopMode::Auto
+            || (self.region.construct == Construct::Kernels && self.goal == Goal::Speed);
         const LAST: &str = "is read after the loop, which needs the last iteration's value";
         for &var in &scalars {
             let (exposed, live) = (entry.read.contains(&var), live.contains(&var));
             let capture = self.region.captures.iter().find(|capture| capture.var == var);
             let mapped = capture.filter(|capture| capture.sharing == Sharing::Mapped);
             let in_clause = mapped.is_some_and(|capture| capture.named || capture.in_routine);
-            if let Some(op) = idiom::reduction(body, var).filter(|_| mode == LoopMode::Auto) {
+            if let Some(op) = idiom::reduction(body, var).filter(|_| infers) {
                 clauses.reductions.push(Reduction { op, section: Section::whole(var) });
                 continue;
             }

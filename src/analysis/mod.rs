@@ -77,7 +77,8 @@ pub fn schedule(
     region: &Region,
 ) -> Result<(Schedule, Vec<(Span, Obstacle)>), Diagnostic> {
     let facts = Facts::new(module, region);
-    let decisions = independence::decide(module, region, &facts);
+    let [for_speed, decisions] = [Goal::Speed, Goal::Exposure]
+        .map(|goal| independence::decide(module, region, &facts, goal));
     let mut body = region.body.clone();
     decisions.apply(&mut body);
 
@@ -106,9 +107,12 @@ pub fn schedule(
         });
         let assumptions: Vec<_> =
             loops.filter_map(|id| decisions.assumptions.get(&id)).flatten().cloned().collect();
-        for (goal, list) in [(Goal::Speed, &mut kernels), (Goal::Exposure, &mut probes)] {
-            let kernel =
-                Builder::build(module, region, &facts, piece.clone(), &in_memory, (free, goal))?;
+        let mut fast = piece.clone();
+        for_speed.apply(&mut fast);
+        for (goal, piece, list) in
+            [(Goal::Speed, fast, &mut kernels), (Goal::Exposure, piece, &mut probes)]
+        {
+            let kernel = Builder::build(module, region, &facts, piece, &in_memory, (free, goal))?;
             list.push(Kernel { assumptions: assumptions.clone(), ..kernel });
         }
     }

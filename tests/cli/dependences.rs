@@ -93,7 +93,27 @@ fn a_false_independent_is_believed_and_blamed(device: &str) {
     assert_eq!(report.verdicts(), ["wrong"]);
 }
 
+fn a_reduction_that_only_nvc_would_infer_runs_right_and_is_a_race(device: &str) {
+    let text = "
+        int main(void) {
+            int sum = 0;
+            #pragma acc kernels loop independent
+            for (int j = 0; j < 50; j++)
+                #pragma acc loop independent
+                for (int i = 0; i < 100; i++) sum += i;
+            return sum != 50 * 4950;
+        }";
+    let sound = text.replace("independent", "independent reduction(+:sum)");
+    let project = Project::new(&[("main.c", text), ("sound.c", &sound)]);
+    project.verb("run", device, &["main.c"]).expect_status(0);
+    let report = project.check(device, &["main.c"]);
+    let error = report.only_error();
+    assert_eq!((&error["kind"], &error["variable"]), (&"race".into(), &"sum".into()));
+    project.check(device, &["sound.c"]).assert_clean();
+}
+
 crate::on_each_device!(
+    a_reduction_that_only_nvc_would_infer_runs_right_and_is_a_race,
     independent_loops_need_no_note,
     dependences_keep_loops_sequential_and_are_named,
     aliased_pointers_are_found_at_launch,

@@ -19,8 +19,22 @@ use crate::build::record::{Link, Record, records};
 use crate::build::shim::{self, Shim};
 use crate::build::{mpi, work_folder};
 
+const OPENMP: &str = "-fopenmp";
+
+fn uses_openmp(object: &Path) -> bool {
+    records(object).unwrap_or_default().iter().any(|record| {
+        matches!(record, Record::File(file) if file.recipe.flags.iter().any(|flag| flag == OPENMP))
+    })
+}
+
 impl Driver {
-    pub(super) fn link(&self) -> Result<Option<Linked>> {
+    pub(super) fn link(mut self) -> Result<Option<Linked>> {
+        // nvc always links OpenMP's runtime, so its users' makefiles need not ask for that.
+        if !self.invocation.flags().any(|flag| after(flag, OPENMP).is_some())
+            && self.invocation.inputs().any(|input| uses_openmp(&input.path))
+        {
+            self.invocation.words.push(Word::Flag(OPENMP.into()));
+        }
         let work = work_folder()?;
         let mut arguments = Vec::new();
         for (position, word) in self.invocation.words.iter().enumerate() {

@@ -108,6 +108,16 @@ fn a_link_to_accscope_is_a_compiler_but_not_the_one_beneath() {
 }
 
 #[test]
+fn objects_that_use_openmp_bring_its_runtime_to_the_link() {
+    let project = Project::main(
+        "int main(void) {\n    int a[4];\n    #pragma omp parallel for\n    \
+         for (int i = 0; i < 4; i++) a[i] = i;\n    return a[3] != 3;\n}\n",
+    );
+    script(&project, "accscope cc -mp -c main.c; accscope cc main.o; ./a.out").expect_status(0);
+    project.check("emulator", &["./a.out"]).assert_clean();
+}
+
+#[test]
 #[ignore = "needs clang"]
 fn clang_can_be_the_compiler_beneath() {
     let project = application();
