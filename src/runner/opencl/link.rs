@@ -29,13 +29,15 @@ pub struct Call {
     words: Vec<u64>,
 }
 
-/// What the library is to do before a call.
+/// What the library is to do about a call.
 pub enum Order {
     Proceed,
     /// Return this status, since the runner has done the work.
     Done(i32),
     /// Wait for this queue, which the runner must not do while it holds the channel. Then ask again.
     Drain(u64),
+    /// Tell of no more calls.
+    StandAside,
 }
 
 impl Index<usize> for Call {
@@ -108,6 +110,7 @@ impl Call {
             Order::Proceed => (0, self.result()),
             Order::Done(status) => (1, status as u64),
             Order::Drain(queue) => (2, queue),
+            Order::StandAside => (3, self.result()),
         };
         self.set(RESULT, result);
         channel.answer(kind, &self.words[..=NOTE]);

@@ -134,7 +134,11 @@ impl Server<'_> {
             (BEFORE, _) if self.opencl.follows => order = self.before(&mut call)?,
             (BEFORE, _) => {}
             (_, Some(refusal)) => self.refused(&call, refusal)?,
-            (_, None) if call.name.starts_with("clCreateCommandQueue") => self.queue_made(&call)?,
+            (_, None) if call.name.starts_with("clCreateCommandQueue") => {
+                self.queue_made(&call)?;
+                // A plain run wants only the device's name.
+                order = if self.opencl.follows { order } else { Order::StandAside };
+            }
             (_, None) if self.opencl.follows => self.after(&call)?,
             (_, None) => {}
         }

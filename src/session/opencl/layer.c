@@ -12,8 +12,9 @@
 enum { ARGUMENTS = 14, FRAMES = 12, SLOTS = 149, NO_PLATFORM = -1001 };
 enum hearing { FAILURES, RESULTS, AROUND };
 enum stage { BEFORE, AFTER };
-/* The runner's answer before a call. To drain, the library finishes the queue in `result`. */
-enum order { PROCEED, DONE, DRAIN };
+/* The runner's answer before a call. To drain, the library finishes the queue in `result`.
+ * After a call, it may ask to be left alone from then on. */
+enum order { PROCEED, DONE, DRAIN, STAND_ASIDE };
 
 typedef accscope_word word;
 #define PARAMETERS \
@@ -98,7 +99,7 @@ EXPORTED word accscope_locate(void *code, char *path, size_t size) {
 }
 
 /* The first process to call OpenCL takes the run's ticket, and with it the channel. */
-static int has_ticket;
+static int has_ticket, has_left;
 
 static void take_ticket(void) {
     const char *ticket = getenv("ACCSCOPE_OPENCL");
@@ -123,7 +124,7 @@ static void find_caller(struct call *call) {
 
 static word intercept(int slot, const word *arguments) {
     const struct function *function = &functions[slot], *outer = running;
-    if (outer == function) return apply(find(slot), arguments);
+    if (outer == function || has_left) return apply(find(slot), arguments);
     struct call call = {.self = W(&call), .invoke = W(invoke)};
     memcpy(call.arguments, arguments, sizeof call.arguments);
     strncpy(call.name, function->name, sizeof call.name - 1);
@@ -144,7 +145,7 @@ static word intercept(int slot, const word *arguments) {
     running = outer;
     call.error = function->error_at ? *error : (int)call.result;
     if (function->hearing != AROUND && (call.error || function->error_at)) find_caller(&call);
-    if (function->hearing != FAILURES || call.error) tell(AFTER, &call);
+    if ((function->hearing != FAILURES || call.error) && tell(AFTER, &call) == STAND_ASIDE) has_left = 1;
     return call.result;
 }
 
