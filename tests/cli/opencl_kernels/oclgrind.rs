@@ -39,12 +39,10 @@ fn whatever_oclgrind_finds_is_marked() {
             let reports = oclgrind(&["-I. -DFAULTY", mark.kernel]);
             if !reports.is_empty() {
                 let kind = KINDS.iter().find(|(words, _)| reports.contains(words));
-                assert_eq!(
-                    kind.map(|(_, kind)| *kind),
-                    Some(mark.kind),
-                    "{}: {reports}",
-                    mark.kernel
-                );
+                let kind = kind.map(|(_, kind)| *kind);
+                // Of a race, it may see only the read that came before the first write.
+                let is_effect = (kind, mark.kind) == (Some("uninitialized"), "race");
+                assert!(kind == Some(mark.kind) || is_effect, "{}: {reports}", mark.kernel);
                 found += 1;
             }
         }
