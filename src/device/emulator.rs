@@ -25,7 +25,7 @@ type Entry = unsafe extern "C" fn(*mut *mut c_void);
 type Launcher = unsafe extern "C" fn(*mut Launch) -> c_int;
 
 /// `struct acc_stacks`, which is zero at first.
-type Stacks = [usize; 2];
+type Stacks = [usize; 3];
 
 /// `struct acc_launch`.
 #[repr(C)]

@@ -260,6 +260,7 @@ impl Runtime<'_> {
             .map_err(|error| self.faulted(launch, error))?
             .map_or(0, |time| time.as_nanos() as u64);
 
+        let thread_bits = if call.shape.lanes > 1024 { 12 } else { 10 };
         let head = self.words(log, UNORDERED)?;
         let iteration = |words: &[u64]| std::array::from_fn(|depth| words[6 + depth] as i64);
         let mut entries = head[COUNTS..].chunks(REPORT_WORDS);
@@ -287,7 +288,7 @@ impl Runtime<'_> {
                 iteration: iteration(words),
                 other_site: (words[5] >> 3) as usize % (1 << 13),
                 other_iteration: None,
-                across_gangs: words[4] >> 48 != words[5] >> 48,
+                across_gangs: (words[4] ^ words[5]) >> (38 + thread_bits) != 0,
                 tag: words[4] as u16,
                 extent: words[4],
                 kernel: position,

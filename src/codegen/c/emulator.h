@@ -15,13 +15,16 @@
 #define ACC_IN_ORDER 0
 #endif
 
-enum { ACC_WAVE = 1024, ACC_STACK = 320 << 10, ACC_GUARD = 64 << 10, ACC_PREEMPTIONS = 8 };
+/* Only an OpenCL group can be larger than a wave, and is then one by itself. */
+enum { ACC_WAVE = 1024, ACC_FIBRES = 4096, ACC_STACK = 320 << 10, ACC_GUARD = 64 << 10, ACC_PREEMPTIONS = 8 };
 
 /* All modules share one set, since its guards take a thirtieth of a process's mappings. */
 struct acc_stacks {
     char *area;
     /* The threads whose fibres live on them. */
     void *owner;
+    /* How many can be used so far. */
+    size_t open;
 };
 
 /* `Launch` in device/emulator.rs. */
@@ -60,7 +63,7 @@ struct acc_thread {
     acc_bool created, finished;
 };
 
-static struct acc_thread acc_threads[ACC_WAVE], *acc_self;
+static struct acc_thread acc_threads[ACC_FIBRES], *acc_self;
 /* A gang has those of its first thread. */
 __attribute__((unused)) static _Alignas(16) char acc_all_slots[ACC_WAVE][32 * 32];
 static struct acc_launch *acc_current;
@@ -75,7 +78,7 @@ static sigjmp_buf acc_on_fault;
 #define acc_workers (acc_current->workers)
 #define acc_gang_in(d) (acc_self->gang[d])
 #define acc_gangs_in(d) (acc_current->gangs[d])
-#define acc_is_private(place) ((size_t)((char *)(place) - acc_stacks) < (size_t)ACC_WAVE * ACC_STACK)
+#define acc_is_private(place) ((size_t)((char *)(place) - acc_stacks) < (size_t)ACC_FIBRES * ACC_STACK)
 #define acc_slots() (acc_all_slots[acc_self->leader - acc_threads])
 #define acc_rendezvous() acc_wait(0, acc_lanes * acc_workers)
 
@@ -162,7 +165,7 @@ static unsigned acc_random_below(unsigned bound) {
 
 /* Runs `count` gangs, from number `first` on. */
 static int acc_wave(unsigned long long first, unsigned count) {
-    unsigned size = acc_lanes * acc_workers, live = count * size, order[ACC_WAVE];
+    unsigned size = acc_lanes * acc_workers, live = count * size, order[ACC_FIBRES];
     for (unsigned t = 0; t < live; t++) {
         struct acc_thread *thread = &acc_threads[t];
         unsigned long long gang = first + t / size;
@@ -200,7 +203,7 @@ static int acc_wave(unsigned long long first, unsigned count) {
 
 __attribute__((noinline)) static int acc_waves(void) {
     unsigned long long gangs = 1ull * acc_gangs_in(0) * acc_gangs_in(1) * acc_gangs_in(2);
-    unsigned at_once = ACC_WAVE / (acc_lanes * acc_workers);
+    unsigned size = acc_lanes * acc_workers, at_once = size < ACC_WAVE ? ACC_WAVE / size : 1;
     int fault = 0;
     if (ACC_IN_ORDER) {
         for (unsigned long long gang = 0; gang < gangs && !fault; gang++) fault = acc_wave(gang, 1);
@@ -225,18 +228,20 @@ static void acc_fault(int number, siginfo_t *info, void *context) {
 int acc_launch(struct acc_launch *launch) {
     static const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
     static struct sigaction before[4];
-    if (!launch->stacks->area) {
-        char *area = mmap(0, (size_t)ACC_WAVE * ACC_STACK, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    struct acc_stacks *stacks = launch->stacks;
+    if (!stacks->area) {
+        char *area = mmap(0, (size_t)ACC_FIBRES * ACC_STACK, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
         if (area == MAP_FAILED) return ACC_NO_MEMORY;
-        /* The bottom of each stack stays closed, so that deep recursion never reaches the next. */
-        for (size_t t = 0; t < ACC_WAVE; t++)
-            if (mprotect(area + t * ACC_STACK + ACC_GUARD, ACC_STACK - ACC_GUARD, PROT_READ | PROT_WRITE)) return ACC_NO_MEMORY;
-        launch->stacks->area = area;
+        stacks->area = area;
     }
-    if (launch->stacks->owner != acc_threads)
-        for (size_t t = 0; t < ACC_WAVE; t++) acc_threads[t].created = 0;
-    launch->stacks->owner = acc_threads;
-    acc_stacks = launch->stacks->area;
+    /* The bottom of each stack stays closed, so that deep recursion never reaches the next. */
+    for (; stacks->open < ACC_WAVE || stacks->open < launch->lanes; stacks->open++)
+        if (mprotect(stacks->area + stacks->open * ACC_STACK + ACC_GUARD, ACC_STACK - ACC_GUARD, PROT_READ | PROT_WRITE))
+            return ACC_NO_MEMORY;
+    if (stacks->owner != acc_threads)
+        for (size_t t = 0; t < stacks->open; t++) acc_threads[t].created = 0;
+    stacks->owner = acc_threads;
+    acc_stacks = stacks->area;
     acc_current = launch;
     acc_has_quit = 0;
     struct sigaction action = {.sa_sigaction = acc_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};

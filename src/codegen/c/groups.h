@@ -11,7 +11,7 @@ ACC_COLD void acc_in_order(void (*entry)(void **), void **arguments) {
         items *= ACC_ARGUMENT(unsigned long long, 1 + d);
         lanes *= ACC_ARGUMENT(unsigned long long, 4 + d);
     }
-    struct acc_stacks stacks = {0, 0};
+    struct acc_stacks stacks = {0, 0, lanes < ACC_WAVE ? ACC_WAVE : lanes};
     struct acc_launch launch = {entry, arguments, {items / lanes, 1, 1}, 1, lanes, 0, 0, &stacks};
     if (ACC_HAS_BARRIERS) {
         /* Each kernel is a library of its own, and a process has too few mappings for all to keep stacks. */

@@ -68,11 +68,15 @@ typedef struct {
 
 /* A shadow word, from its top: gang 16, thread 10, gang barriers 8, worker barriers 8, hash of the
  * value 6, site 13, atomic 1, writes 1, and a bit that is always set. Gangs 2^16 apart look alike,
- * and barriers stop counting at 255; either can hide a race but never make one up. */
+ * and barriers stop counting at 255; either can hide a race but never make one up. A gang of over 1024
+ * threads takes two of the gang's bits for them. */
 #define ACC_HASH_BITS (63ull << 16)
+#define ACC_THREAD_BITS (acc_lanes > 1024 ? 12 : 10)
+
+ACC_DEVICE acc_bool acc_same_gang(acc_word a, acc_word b) { return (a ^ b) >> (38 + ACC_THREAD_BITS) == 0; }
 
 ACC_DEVICE acc_probe acc_start_probe(acc_log *log) {
-    acc_probe probe = {log, (unsigned)(acc_gang() & 0xffff) << 10 | acc_thread_number, 0, 0, {0}, 0};
+    acc_probe probe = {log, ((unsigned)acc_gang() << ACC_THREAD_BITS | acc_thread_number) % (1 << 26), 0, 0, {0}, 0};
     return probe;
 }
 
@@ -83,7 +87,7 @@ ACC_DEVICE void acc_passed(acc_probe *probe, int team) {
 
 ACC_DEVICE acc_bool acc_unordered(acc_word a, acc_word b) {
     if (!a || a >> 38 == b >> 38) return 0;
-    if (a >> 48 != b >> 48) return 1;
+    if (!acc_same_gang(a, b)) return 1;
     if ((a >> 30 & 255) != (b >> 30 & 255) || (a >> 30 & 255) == 255) return 0;
     if ((a >> 38 & 1023) / acc_lanes != (b >> 38 & 1023) / acc_lanes) return 1;
     return (a >> 22 & 255) == (b >> 22 & 255) && (a >> 22 & 255) != 255;
@@ -138,7 +142,7 @@ ACC_DEVICE void acc_race(acc_probe *probe, acc_word *shadow, acc_word address, a
             second = acc_exchange(shadow + 1, first = own);
             if (!acc_unordered(second, own)) second = 0;
         }
-        if (second && (!acc_unordered(words[2], first) || (words[2] >> 48 == first >> 48 && second >> 48 != first >> 48)))
+        if (second && (!acc_unordered(words[2], first) || (acc_same_gang(words[2], first) && !acc_same_gang(second, first))))
             acc_exchange(shadow + 2, second);
         other = words[0];
     }

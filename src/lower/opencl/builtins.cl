@@ -286,17 +286,19 @@ event_t async_work_group_copy(__anytype to, __anytype from, size_t count, event_
 
 void wait_group_events(int count, __anytype events) { barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); }
 
-/* These combine the work-items in order, of which the group has at most 1024. */
-#define COLLECTIVE(name, end, identity, combined)                          \
-    __gentype work_group_##name(__gentype x) {                             \
-        __local __gentype values[1024];                                    \
-        uint own = get_local_linear_id();                                  \
-        values[own] = x;                                                   \
-        barrier(CLK_LOCAL_MEM_FENCE);                                      \
-        __gentype total = identity;                                        \
-        for (uint i = 0; i < end; i++) total = combined;                   \
-        barrier(CLK_LOCAL_MEM_FENCE);                                      \
-        return total;                                                      \
+/* These combine the work-items in order, 256 at a time. */
+#define COLLECTIVE(name, end, identity, combined)                               \
+    __gentype work_group_##name(__gentype x) {                                  \
+        __local __gentype values[256];                                          \
+        uint own = get_local_linear_id();                                       \
+        __gentype total = identity;                                             \
+        for (uint first = 0; first < __group_size(); first += 256) {            \
+            if (own - first < 256) values[own - first] = x;                     \
+            barrier(CLK_LOCAL_MEM_FENCE);                                       \
+            for (uint i = 0; i < 256 && first + i < end; i++) total = combined; \
+            barrier(CLK_LOCAL_MEM_FENCE);                                       \
+        }                                                                       \
+        return total;                                                           \
     }
 #define COLLECTIVES(op, identity, combined)                    \
     COLLECTIVE(reduce_##op, __group_size(), identity, combined) \

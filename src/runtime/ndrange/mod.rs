@@ -20,11 +20,9 @@ use crate::device::Argument;
 use crate::ir::{Passing, Sizes, Supply, VarId, WorkItem};
 pub use crate::lower::opencl::Source;
 use crate::plan::Translated;
-use crate::recording::{Finding, Kind};
+use crate::recording::{DeviceKind, Finding, Kind};
 
-/// The most work-items that a gang can stand for.
-const LARGEST_GROUP: u64 = 1024;
-/// The most that a group gets when the program leaves that open.
+/// The most work-items that a group gets when the program leaves that open.
 const USUAL_GROUP: u64 = 256;
 
 /// What `clSetKernelArg` was given.
@@ -52,7 +50,7 @@ pub struct NdRange {
 
 impl NdRange {
     /// The size of a group, or why no gang can have it.
-    fn group(&self) -> Result<[u64; 3], String> {
+    fn group(&self, largest: u64) -> Result<[u64; 3], String> {
         let mut room = USUAL_GROUP;
         let local = self.local.unwrap_or(self.global.map(|size| {
             let own = (1..=room).rfind(|own| size.is_multiple_of(*own)).unwrap_or(1);
@@ -62,9 +60,7 @@ impl NdRange {
         let (size, items) = (product(local), product(self.global));
         match () {
             _ if size == 0 || items == 0 => Err("it has no work-items".into()),
-            _ if size > LARGEST_GROUP => {
-                Err(format!("its groups have over {LARGEST_GROUP} work-items"))
-            }
+            _ if size > largest => Err(format!("its groups have over {largest} work-items")),
             _ if (0..3).any(|d| !self.global[d].is_multiple_of(local[d])) => {
                 Err("its groups are not all of one size".into())
             }
@@ -142,7 +138,9 @@ impl<'p> Runtime<'p> {
             let finding = Finding::new(Kind::Skipped, translated.region.span.clone(), message);
             Ok(Err(Finding { region: Some(region), ..finding }))
         };
-        let local = match range.group() {
+        // `ACC_FIBRES` is enough for PoCL's largest groups.
+        let is_emulated = self.memory.device.info().kind == DeviceKind::Emulator;
+        let local = match range.group(if is_emulated { 4096 } else { 1024 }) {
             Ok(local) => local,
             Err(reason) => return skipped(&reason),
         };

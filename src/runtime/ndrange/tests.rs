@@ -93,7 +93,8 @@ fn writes_are_followed_through_pointers_and_routines() {
 
 #[test]
 fn a_group_divides_its_range_and_fits_a_gang() {
-    let group = |global, local| NdRange { dimensions: 3, offset: [0; 3], global, local }.group();
+    let group =
+        |global, local| NdRange { dimensions: 3, offset: [0; 3], global, local }.group(1024);
     assert_eq!(group([30, 1000, 7], None), Ok([30, 8, 1]));
     assert_eq!(group([1021, 1, 1], None), Ok([1, 1, 1]));
     assert!(group([4096, 1, 1], Some([2048, 1, 1])).is_err());

@@ -6,7 +6,7 @@
 mod oclgrind;
 mod stepping;
 
-use crate::support::{Project, Report};
+use crate::support::{EMULATOR, Project, Report};
 
 const FAULTS: [&str; 4] = ["races.cl", "bounds.cl", "values.cl", "barriers.cl"];
 
@@ -93,6 +93,12 @@ fn values(device: &str) {
 
 fn barriers(device: &str) {
     are_found_only_when_faulty("barriers.cl", device);
+}
+
+#[test]
+#[ignore = "needs PoCL"]
+fn the_emulator_takes_a_cpus_largest_groups() {
+    are_found_only_when_faulty("wide.cl", EMULATOR);
 }
 
 fn the_language_means_what_the_device_takes_it_to(device: &str) {
