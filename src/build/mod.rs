@@ -202,7 +202,7 @@ impl Assembly {
 pub const STACK: usize = 1 << 30;
 
 /// Fails with the errors of the first item that has any.
-fn in_parallel<T: Send, R: Send>(
+pub fn in_parallel<T: Send, R: Send>(
     items: Vec<T>,
     work: impl Fn(T) -> Result<R, Errors> + Send + Sync,
 ) -> Result<Vec<R>, Errors> {

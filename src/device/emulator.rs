@@ -156,6 +156,12 @@ impl Device for Emulator {
         Ok(ModuleId(self.modules.len() - 1))
     }
 
+    fn precompile(&self, texts: Vec<String>) {
+        let compiler = &self.compiler;
+        let build = |text: String| Ok(compiler.build_kernels(&[EMULATOR_PRELUDE, &text].concat()));
+        drop(crate::build::in_parallel(texts, build));
+    }
+
     fn kernel(&mut self, module: ModuleId, name: &str) -> Result<(KernelId, Capacity)> {
         let library = &self.modules[module.0];
         // SAFETY: `emulator.h` and `ACC_ENTRY` give these their types, and libraries stay loaded.

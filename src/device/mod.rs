@@ -102,6 +102,9 @@ pub trait Device {
     /// Whether its kernels fuse multiplications with additions, unless told not to.
     fn fuses(&self) -> bool;
     fn load(&mut self, text: &str, fused: bool) -> Result<ModuleId>;
+    /// Puts in the cache, all at once, what [`Self::load`] will want for these texts when fused. It
+    /// is for `load` to tell of failures.
+    fn precompile(&self, _texts: Vec<String>) {}
     fn kernel(&mut self, module: ModuleId, name: &str) -> Result<(KernelId, Capacity)>;
     fn launch(&mut self, kernel: KernelId, shape: Shape, arguments: &mut [Argument]) -> Result<()>;
     /// Starts a stopwatch for the launches up to the next [`Self::finish`].

@@ -61,14 +61,25 @@ pub enum Purpose {
 impl Runtime<'_> {
     /// Compiles what most launches will need, which can be done while the host code is being built.
     pub fn prepare(&mut self) -> Result<()> {
-        for module in self.plan.regions.iter().flatten().map(|translated| translated.module) {
-            for flavor in
-                [Flavor::Fast].into_iter().chain(self.memory.tracks.then_some(Flavor::Checked))
-            {
-                self.compiled(Build { module, flavor, fused: true })?;
+        let (mut builds, mut texts) = (Vec::new(), Vec::new());
+        for flavor in
+            self.memory.tracks.then_some(Flavor::Checked).into_iter().chain([Flavor::Fast])
+        {
+            for (module, code) in self.plan.modules.iter().enumerate() {
+                let mut named = Vec::new();
+                for (number, translated) in self.plan.regions.iter().enumerate() {
+                    let own = translated.iter().filter(|own| own.module == module);
+                    let kernels = own.flat_map(|own| own.kernels(flavor)).enumerate();
+                    named.extend(kernels.map(|(at, own)| (codegen::kernel_name(number, at), own)));
+                }
+                if !named.is_empty() {
+                    builds.push(Build { module, flavor, fused: true });
+                    texts.push(codegen::kernels(code, &named, flavor).text);
+                }
             }
         }
-        Ok(())
+        self.memory.device.precompile(texts);
+        builds.into_iter().try_for_each(|build| self.compiled(build).map(drop))
     }
 
     fn compiled(&mut self, build: Build) -> Result<Rc<Compiled>> {

@@ -112,6 +112,12 @@ impl Cuda {
         })
     }
 
+    fn architecture(&self) -> Result<String> {
+        let major = self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+        let minor = self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+        Ok(format!("sm_{major}{minor}"))
+    }
+
     fn attribute(&self, attribute: Attribute) -> Result<u64> {
         // SAFETY: see the module's comment.
         Ok(unsafe { driver::device::get_attribute(self.device, attribute) }? as u64)
@@ -210,15 +216,19 @@ impl Device for Cuda {
     }
 
     fn load(&mut self, text: &str, fused: bool) -> Result<ModuleId> {
-        let major = self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-        let minor = self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-        let cubin = self.nvrtc.compile(text, &format!("sm_{major}{minor}"), fused)?;
+        let cubin = self.nvrtc.compile(text, &self.architecture()?, fused)?;
         // SAFETY: see the module's comment. A cubin says how long it is.
         self.modules.push(
             unsafe { driver::module::load_data(cubin.as_ptr().cast()) }
                 .context("cannot load the kernels")?,
         );
         Ok(ModuleId(self.modules.len() - 1))
+    }
+
+    fn precompile(&self, texts: Vec<String>) {
+        let (nvrtc, Ok(architecture)) = (&self.nvrtc, self.architecture()) else { return };
+        let build = |text: String| Ok(nvrtc.compile(&text, &architecture, true));
+        drop(crate::build::in_parallel(texts, build));
     }
 
     fn kernel(&mut self, module: ModuleId, name: &str) -> Result<(KernelId, Capacity)> {
