@@ -28,6 +28,8 @@ mod edit;
 
 mod device;
 
+mod link;
+
 mod runtime;
 
 mod check;

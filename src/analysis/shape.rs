@@ -1,5 +1,7 @@
 //! The shape of a launch, from the kernel's trip counts and the device's size.
 
+use serde::{Deserialize, Serialize};
+
 use crate::ir::{Expr, Kernel, Passing, Sizes, Spread, Team};
 
 const WARP: u64 = 32;
@@ -8,7 +10,7 @@ const GANG: u64 = 256;
 /// Gangs are thinned out until their scratch memory fits in this.
 const SCRATCH_BUDGET: u64 = 1 << 30;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shape {
     pub gangs: [u32; 3],
     pub workers: u32,
@@ -16,7 +18,7 @@ pub struct Shape {
 }
 
 /// What a device can do with one kernel.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Capacity {
     pub threads_per_gang: u64,
     /// How many threads it runs at once.

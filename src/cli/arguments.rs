@@ -7,11 +7,13 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use super::remote::Devices;
 use super::settings::Settings;
 use crate::build::rebuild::BuildCommand;
 use crate::build::{Flags, Target};
 use crate::check::{self, Tolerances};
 use crate::device::Choice;
+use crate::link::Address;
 use crate::session::{Checks, Options, Output, Place, launch_range};
 use crate::source::Diagnostic;
 
@@ -79,6 +81,20 @@ pub enum Verb {
         #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
         arguments: Vec<OsString>,
     },
+    /// Offer this machine's device on standard input and output
+    Serve {
+        /// auto, emulator, cuda or cuda:N, for a client that names none
+        #[arg(long, default_value = "auto")]
+        device: Choice,
+        /// Offer the emulator with made-up times, at least this long for each timed launch
+        #[arg(long, value_name = "MILLISECONDS", hide = true)]
+        simulate: Option<u32>,
+    },
+    /// Copy this accscope to another machine, where --device ssh://HOST finds it
+    Install {
+        #[arg(value_name = "ssh://[USER@]HOST[:PORT]")]
+        machine: Devices,
+    },
     /// Say what a kind of finding means, with a faulty and a mended example
     Explain {
         /// As in `error[race]`; with none, the kinds are listed
@@ -112,9 +128,10 @@ pub struct Program {
     /// The program's own arguments
     #[arg(last = true, value_name = "ARGS")]
     arguments: Vec<OsString>,
-    /// auto, emulator, cuda or cuda:N
+    /// auto, emulator, cuda[:N], ssh://[USER@]HOST[:PORT][/DEVICE], slurm[:SRUN OPTIONS],
+    /// exec:COMMAND, or a name from accscope.toml; may be repeated
     #[arg(long, default_value = "auto", env = "ACCSCOPE_DEVICE")]
-    device: Choice,
+    device: Vec<Devices>,
     /// End the program after this long
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
@@ -180,15 +197,15 @@ impl Program {
             checks,
             time_limit: self.timeout,
             rank: self.ranks.rank,
-            ..plain_run(target, self.device, output)
+            ..plain_run(target, self.device.into_iter().flat_map(|own| own.0).collect(), output)
         }
     }
 }
 
-pub fn plain_run(target: Target, device: Choice, output: Output) -> Options {
+pub fn plain_run(target: Target, devices: Vec<Address>, output: Output) -> Options {
     Options {
         target,
-        device,
+        devices,
         seed: 1,
         checks: None,
         profile: false,

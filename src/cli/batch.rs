@@ -27,10 +27,16 @@ pub fn print(mut stream: impl Write, text: impl AsRef<[u8]>) {
     let _ = stream.write_all(text.as_ref()).and_then(|()| stream.flush());
 }
 
+/// What a user must hear of even where there is no report and no progress.
 pub fn announce_fallback(event: &Event) {
-    if let Event::Device(DeviceInfo { fallback: Some(reason), .. }) = event {
-        print(std::io::stderr(), format!("accscope: running on the emulator: {reason}\n"));
-    }
+    let words = match event {
+        Event::Device(DeviceInfo { fallback: Some(reason), .. }) => {
+            format!("running on the emulator: {reason}")
+        }
+        Event::Waiting(Some(words)) => words.clone(),
+        _ => return,
+    };
+    print(std::io::stderr(), format!("accscope: {}\n", escape::line(&words)));
 }
 
 /// After an edit, builds an executable target again, or says that it needs to be.

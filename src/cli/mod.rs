@@ -10,6 +10,7 @@ mod doctor;
 mod fix;
 mod profile;
 mod ranks;
+mod remote;
 mod settings;
 mod tune;
 
@@ -22,6 +23,7 @@ use clap::Parser;
 use self::arguments::{CommandLine, Comparison, Format, Program, Verb};
 use self::batch::{print, refusal, report};
 use crate::build::extract_flags;
+use crate::link::serve;
 use crate::recording::Kind;
 use crate::report::{escape, explain};
 use crate::session::Output;
@@ -31,6 +33,12 @@ use crate::tui;
 
 /// Returns the exit status.
 pub fn main() -> u8 {
+    let status = dispatch();
+    crate::link::close_all();
+    remote::offer_to_install().unwrap_or(status)
+}
+
+fn dispatch() -> u8 {
     let line: Vec<OsString> = std::env::args_os().collect();
     if let Some(arguments) = cc::arguments(&line) {
         return cc::main(arguments);
@@ -39,6 +47,11 @@ pub fn main() -> u8 {
         && verb == attend::VERB
     {
         return attend::main(&setting.to_string_lossy());
+    }
+    if let [_, verb, setting] = &line[..]
+        && verb == serve::VERB
+    {
+        return remote::status(serve::work(&setting.to_string_lossy()).map(|never| match never {}));
     }
     if let Some(status) = ranks::as_agent(&line) {
         return status;
@@ -81,6 +94,8 @@ pub fn main() -> u8 {
         Some(Verb::Profile(arguments)) => profile::main(arguments, flags),
         Some(Verb::Tune(arguments)) => tune::main(arguments, flags),
         Some(Verb::Cc { arguments }) => cc::main(&arguments),
+        Some(Verb::Serve { device, simulate }) => remote::status(serve::main(device, simulate)),
+        Some(Verb::Install { machine }) => remote::status(remote::install(&machine)),
         Some(Verb::Explain { kind }) => explain(kind.as_deref()),
         Some(Verb::Doctor { format }) => {
             let (text, works) = doctor::doctor(format);

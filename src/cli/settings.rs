@@ -1,5 +1,6 @@
 //! `accscope.toml`.
 
+use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -8,6 +9,7 @@ use serde::{Deserialize, Deserializer};
 
 use crate::build::rebuild::BuildCommand;
 use crate::check::Tolerances;
+use crate::link::Address;
 use crate::recording::{Ignore, Kind};
 use crate::source::{Diagnostic, Span};
 
@@ -20,8 +22,25 @@ pub struct Settings {
     /// Of the format. A file without one has version 1.
     version: Option<u32>,
     build: Option<String>,
+    devices: BTreeMap<String, Addresses>,
     pub tolerance: Tolerances,
     pub ignore: Vec<IgnoreTable>,
+}
+
+/// One as `--device` takes it, or a list.
+#[derive(Deserialize)]
+#[serde(try_from = "toml::Value")]
+struct Addresses(Vec<Address>);
+
+impl TryFrom<toml::Value> for Addresses {
+    type Error = anyhow::Error;
+
+    fn try_from(value: toml::Value) -> anyhow::Result<Self> {
+        let texts: Vec<String> =
+            if value.is_array() { value.try_into()? } else { vec![value.try_into()?] };
+        anyhow::ensure!(!texts.is_empty(), "the list has no device");
+        texts.iter().map(|text| text.parse()).collect::<Result<_, _>>().map(Self)
+    }
 }
 
 #[derive(Deserialize)]
@@ -77,15 +96,25 @@ impl Settings {
         Ok(settings)
     }
 
-    /// That of the nearest file, to be run in its folder. Anyone may have left one in a folder above,
-    /// so it must be the user's own.
+    /// That of the nearest file, to be run in its folder.
     pub fn build_command() -> Option<BuildCommand> {
-        // SAFETY: it has no effects, and cannot fail.
-        let user = unsafe { libc::geteuid() };
-        let path = nearest().filter(|path| path.metadata().is_ok_and(|file| file.uid() == user))?;
+        let path = users_own()?;
         let text = Self::load(Some(&path)).ok()?.build?;
         Some(BuildCommand { text, folder: Path::new(".").join(path.parent()?) })
     }
+
+    /// Those that the nearest file gives this name.
+    pub fn devices(name: &str) -> Result<Option<Vec<Address>>, Diagnostic> {
+        let Some(path) = users_own() else { return Ok(None) };
+        Ok(Self::load(Some(&path))?.devices.remove(name).map(|own| own.0))
+    }
+}
+
+/// Anyone may have left a file in a folder above, so commands are taken only from the user's own.
+fn users_own() -> Option<PathBuf> {
+    // SAFETY: it has no effects, and cannot fail.
+    let user = unsafe { libc::geteuid() };
+    nearest().filter(|path| path.metadata().is_ok_and(|file| file.uid() == user))
 }
 
 fn nearest() -> Option<PathBuf> {

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use libloading::Library;
 
 use super::library::Libraries;
-use super::{Argument, Call, Device, KernelFault, KernelId, ModuleId, PREFERRED_BASE, Reply};
+use super::{Argument, Call, Device, KernelFault, KernelId, ModuleId, Reply, SPAN};
 use crate::analysis::{Capacity, Shape};
 use crate::codegen::EMULATOR_PRELUDE;
 use crate::recording::{DeviceInfo, DeviceKind};
@@ -53,13 +53,19 @@ pub struct Emulator {
 }
 
 impl Emulator {
-    pub fn open(compiler: Compiler, seed: u64, fallback: Option<String>) -> Result<Self> {
+    pub fn open(
+        compiler: Compiler,
+        seed: u64,
+        base: u64,
+        fallback: Option<String>,
+    ) -> Result<Self> {
         // SAFETY: without MAP_FIXED, the new mapping replaces nothing. It stays for good.
         let (base, size) = unsafe {
             let size = libc::sysconf(libc::_SC_PHYS_PAGES) as usize
                 * libc::sysconf(libc::_SC_PAGESIZE) as usize;
+            let size = size.min(SPAN as usize);
             let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-            (libc::mmap(PREFERRED_BASE as *mut c_void, size, libc::PROT_NONE, flags, -1, 0), size)
+            (libc::mmap(base as *mut c_void, size, libc::PROT_NONE, flags, -1, 0), size)
         };
         ensure!(
             base != libc::MAP_FAILED,
@@ -95,6 +101,7 @@ impl Device for Emulator {
             kind: DeviceKind::Emulator,
             name: "emulator".into(),
             fallback: self.fallback.clone(),
+            host: None,
         }
     }
 
@@ -135,7 +142,7 @@ impl Device for Emulator {
     fn copy(&mut self, to: u64, from: u64, length: u64) -> Result<()> {
         let low = to.min(from);
         let source = (from - low) as usize;
-        self.memory(low, to.abs_diff(from) + length)?
+        self.memory(low, to.abs_diff(from).saturating_add(length))?
             .copy_within(source..source + length as usize, (to - low) as usize);
         Ok(())
     }

@@ -8,6 +8,8 @@ mod cuda;
 mod emulator;
 mod library;
 mod nvrtc;
+pub mod remote;
+mod simulation;
 mod windows;
 
 use std::ops::Range;
@@ -20,16 +22,25 @@ use serde::{Deserialize, Serialize};
 pub use self::cuda::describe_gpus;
 pub use self::library::{Call, Reply, Value};
 pub use self::nvrtc::Nvrtc;
+pub use self::simulation::Simulation;
 pub use self::windows::WINDOW;
 use crate::analysis::{Capacity, Shape};
 use crate::recording::DeviceInfo;
+use crate::recording::profile::Rates;
 use crate::toolchain::Compiler;
 
-/// Far above any heap and far below any library or stack.
-const PREFERRED_BASE: u64 = 0x2000_0000_0000;
+/// The most memory that a device can have.
+pub const SPAN: u64 = 1 << 40;
+/// As many as have room above any heap and below any executable, library or stack.
+pub const MOST: usize = 32;
+
+/// Where the device of this number would like its memory.
+pub fn base(number: usize) -> u64 {
+    0x2000_0000_0000 + number as u64 * SPAN
+}
 
 /// A kernel's argument: any scalar, in its first bytes.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[repr(C, align(16))]
 pub struct Argument(pub [u8; 32]);
 
@@ -47,14 +58,14 @@ impl From<u64> for Argument {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct ModuleId(usize);
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct KernelId(usize);
 
 /// A point in a stream's work.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Mark {
     stream: usize,
     count: u64,
@@ -64,7 +75,7 @@ pub struct Mark {
 pub struct Stamp(usize);
 
 /// What a kernel takes of a GPU in some shape.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Usage {
     pub registers: u32,
     pub occupancy: f64,
@@ -86,8 +97,15 @@ impl std::error::Error for KernelFault {}
 /// host is complete when it returns, unless it is only started.
 ///
 /// The provided methods suit a device that does all work at once, and takes no times.
-pub trait Device {
+pub trait Device: Send {
     fn info(&self) -> DeviceInfo;
+    /// Whether an answer takes a round trip, so that callers should wait only when they must.
+    fn is_distant(&self) -> bool {
+        false
+    }
+    fn takes_times(&self) -> bool {
+        false
+    }
     fn addresses(&self) -> Range<u64>;
     /// Makes the addresses below `end` usable. False if the memory is used up.
     fn grow(&mut self, end: u64) -> Result<bool>;
@@ -96,6 +114,10 @@ pub trait Device {
     fn pin(&mut self, _buffer: &mut [u8]) {}
     fn upload(&mut self, to: u64, bytes: &[u8]) -> Result<()>;
     fn download(&mut self, from: u64, bytes: &mut [u8]) -> Result<()>;
+    /// A download of bytes that may well equal `guess`.
+    fn correct(&mut self, from: u64, _guess: &[u8], bytes: &mut [u8]) -> Result<()> {
+        self.download(from, bytes)
+    }
     fn copy(&mut self, to: u64, from: u64, length: u64) -> Result<()>;
     fn fill(&mut self, to: u64, byte: u8, length: u64) -> Result<()>;
 
@@ -113,6 +135,10 @@ pub trait Device {
     }
     /// Waits for the launches, and gives their time if it was taken on a GPU.
     fn finish(&mut self) -> Result<Option<Duration>>;
+    /// Has all later work, in any stream, come after the selected stream's work so far.
+    fn settle(&mut self) -> Result<()> {
+        self.finish().map(drop)
+    }
 
     /// Calls a function of a library that works on its memory.
     fn call(&mut self, call: &Call) -> Result<Reply>;
@@ -148,22 +174,32 @@ pub trait Device {
         Ok(true)
     }
 
+    /// They are taken in pairs.
     fn stamp(&mut self) -> Result<Option<Stamp>> {
         Ok(None)
     }
-    /// When two stamps of one stream were passed.
+    /// When a pair was passed.
     fn interval(&mut self, _stamps: [Stamp; 2]) -> Result<Option<Range<Instant>>> {
         Ok(None)
     }
-    fn usage(&self, _kernel: KernelId, _shape: Shape) -> Result<Option<Usage>> {
+    fn usage(&mut self, _kernel: KernelId, _shape: Shape) -> Result<Option<Usage>> {
         Ok(None)
     }
     fn cache_bytes(&self) -> Result<u64> {
         Ok(0)
     }
+    /// What it does at best, and what stamps add to the time of a kernel in an idle stream.
+    fn rates(
+        &mut self,
+        _scratch: Range<u64>,
+        _pinned: &mut [u8],
+    ) -> Result<Option<(Rates, Duration)>> {
+        Ok(None)
+    }
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+/// A device of this machine.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Choice {
     Auto,
     Emulator,
@@ -186,15 +222,21 @@ impl FromStr for Choice {
     }
 }
 
-pub fn open(choice: Choice, compiler: &Compiler, seed: u64) -> Result<Box<dyn Device>> {
+/// Only the emulator needs a compiler.
+pub fn open(
+    choice: Choice,
+    compiler: impl FnOnce() -> Result<Compiler>,
+    seed: u64,
+    base: u64,
+) -> Result<Box<dyn Device>> {
     let emulator = |reason: Option<String>| -> Result<Box<dyn Device>> {
-        Ok(Box::new(emulator::Emulator::open(compiler.clone(), seed, reason)?))
+        Ok(Box::new(emulator::Emulator::open(compiler()?, seed, base, reason)?))
     };
     match choice {
         Choice::Emulator => emulator(None),
-        Choice::Cuda(number) => Ok(Box::new(cuda::Cuda::open(number)?)),
-        Choice::Gpu => Ok(Box::new(own_gpu()?)),
-        Choice::Auto => match own_gpu() {
+        Choice::Cuda(number) => Ok(Box::new(cuda::Cuda::open(number, base)?)),
+        Choice::Gpu => Ok(Box::new(own_gpu(base)?)),
+        Choice::Auto => match own_gpu(base) {
             Ok(gpu) => Ok(Box::new(gpu)),
             Err(error) => emulator(Some(format!("{error:#}"))),
         },
@@ -202,11 +244,11 @@ pub fn open(choice: Choice, compiler: &Compiler, seed: u64) -> Result<Box<dyn De
 }
 
 /// The ranks that a launcher has put on one node take its GPUs in turn, unless the user has chosen.
-fn own_gpu() -> Result<cuda::Cuda> {
+fn own_gpu(base: u64) -> Result<cuda::Cuda> {
     let number =
         ["ACC_DEVICE_NUM", "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"]
             .into_iter()
             .find_map(|name| std::env::var(name).ok()?.parse::<usize>().ok());
     let (_, gpus) = describe_gpus()?;
-    cuda::Cuda::open(number.unwrap_or(0) % gpus.len().max(1))
+    cuda::Cuda::open(number.unwrap_or(0) % gpus.len().max(1), base)
 }

@@ -22,6 +22,9 @@ pub struct Directive {
     pub queue: Option<Operand>,
     /// The queues that it waits for. An empty list stands for all.
     pub waits: Option<Vec<Operand>>,
+    /// The device that it sets, shuts down or waits for, if it names one.
+    #[serde(default)]
+    pub device: Option<Operand>,
     /// The innermost of the function's loops around it.
     pub repeated_by: Option<Span>,
     pub surroundings: Surroundings,

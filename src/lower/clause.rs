@@ -48,6 +48,8 @@ pub struct Head<'t> {
     pub arguments: Vec<Argument<'t>>,
     /// Without those meant for another type of device.
     pub clauses: Vec<Clause<'t>>,
+    /// The number of the device that it or a clause names.
+    pub device: Option<Node<'t>>,
 }
 
 pub struct Clause<'t> {
@@ -56,6 +58,8 @@ pub struct Clause<'t> {
     /// Its name in today's spelling.
     pub name: String,
     pub arguments: Vec<Argument<'t>>,
+    /// What follows `devnum:`.
+    pub device: Option<Node<'t>>,
 }
 
 pub struct Argument<'t> {
@@ -136,7 +140,10 @@ impl<'t> Lowerer<'t> {
                 clauses.push(clause);
             }
         }
-        Ok(Head { node: first.node, name, arguments: first.arguments, clauses })
+        let head =
+            Head { node: first.node, name, arguments: first.arguments, clauses, device: None };
+        let waits_for = head.last("wait").and_then(|clause| clause.device);
+        Ok(Head { device: first.device.or(waits_for).or(head.argument("device_num")), ..head })
     }
 
     fn clause(&self, node: Node<'t>) -> Result<Clause<'t>> {
@@ -150,15 +157,17 @@ impl<'t> Lowerer<'t> {
             other => other.trim_start_matches("present_or_"),
         };
         let mut arguments = Vec::new();
-        let mut modifier = None;
+        let (mut modifier, mut device) = (None, None);
         for item in node.field("arguments").map(Node::named).unwrap_or_default() {
-            if item.next_sibling().is_some_and(|next| next.kind() == ":") {
+            if modifier.take_if(|own| own == "devnum").is_some() {
+                device = Some(item);
+            } else if item.next_sibling().is_some_and(|next| next.kind() == ":") {
                 modifier = Some(self.text(item));
             } else {
                 arguments.push(Argument { modifier: modifier.take(), node: item });
             }
         }
-        Ok(Clause { node: word, name: name.to_owned(), arguments })
+        Ok(Clause { node: word, name: name.to_owned(), arguments, device })
     }
 
     fn check_arguments(&self, clause: &Clause<'t>) -> Result<()> {

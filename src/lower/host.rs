@@ -271,6 +271,7 @@ impl<'t> Lowerer<'t> {
             surroundings: self.surroundings(node),
             queue,
             waits,
+            device: head.device.map(|number| operands.add(self.text(number))),
             span: self.source.span(node),
             action,
             items: data.items,

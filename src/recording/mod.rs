@@ -33,6 +33,11 @@ const OUTPUT_LIMIT: usize = 4 << 20;
 #[serde(default)]
 pub struct Recording {
     pub device: Option<DeviceInfo>,
+    /// The second device and those after it.
+    pub more_devices: Vec<DeviceInfo>,
+    /// What holds the start of the run up, in words.
+    #[serde(skip)]
+    pub waiting: Option<String>,
     /// The text of the user's files, by the name that spans use.
     #[serde(skip)]
     pub sources: BTreeMap<Arc<str>, String>,
@@ -68,6 +73,8 @@ pub enum Event {
     Regions(Vec<Region>),
     Plan(Arc<Plan>),
     Device(DeviceInfo),
+    MoreDevices(Vec<DeviceInfo>),
+    Waiting(Option<String>),
     /// The program is built and running.
     Started,
     /// A region's totals so far.
@@ -90,6 +97,16 @@ pub struct DeviceInfo {
     pub name: String,
     /// Why this device stands in for a GPU, when the user did not ask for it.
     pub fallback: Option<String>,
+    /// The machine that has it, if it is reached by a link.
+    #[serde(default)]
+    pub host: Option<String>,
+}
+
+impl DeviceInfo {
+    /// Whether their times can be compared.
+    pub fn is_like(&self, other: &Self) -> bool {
+        (self.kind, &self.name) == (other.kind, &other.name)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -179,6 +196,8 @@ impl Recording {
             Event::Regions(regions) => self.regions = regions,
             Event::Plan(plan) => self.plan = Some(plan),
             Event::Device(device) => self.device = Some(device),
+            Event::MoreDevices(devices) => self.more_devices = devices,
+            Event::Waiting(words) => self.waiting = words,
             Event::Started => self.started = true,
             Event::Tally(region, tally) => self.regions[region].tally = tally,
             Event::Finding(finding) => {

@@ -49,6 +49,7 @@ fn report(recording: &Recording) -> Report<'_> {
     Report {
         version: VERSION,
         device: recording.device.as_ref().map(device),
+        more_devices: recording.more_devices.iter().map(device).collect(),
         program: program(recording.outcome.as_ref()),
         ranks: recording.ranks.iter().map(|(&number, own)| rank(number, own)).collect(),
         summary: Totals::of(recording),
@@ -66,6 +67,8 @@ fn report(recording: &Recording) -> Report<'_> {
 struct Report<'a> {
     version: u32,
     device: Option<Device<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    more_devices: Vec<Device<'a>>,
     program: Program,
     ranks: Vec<Rank<'a>>,
     summary: Totals,
@@ -84,10 +87,17 @@ struct Device<'a> {
     kind: &'static str,
     name: &'a str,
     fallback: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    host: Option<&'a str>,
 }
 
 fn device(device: &recording::DeviceInfo) -> Device<'_> {
-    Device { kind: device.kind.name(), name: &device.name, fallback: device.fallback.as_deref() }
+    Device {
+        kind: device.kind.name(),
+        name: &device.name,
+        fallback: device.fallback.as_deref(),
+        host: device.host.as_deref(),
+    }
 }
 
 #[derive(Serialize)]

@@ -15,6 +15,8 @@ const LOG_INTERVAL: Duration = Duration::from_secs(10);
 pub struct Progress {
     began: Instant,
     sink: Sink,
+    /// Whether the run was held up at the last update.
+    waits: bool,
 }
 
 enum Sink {
@@ -35,18 +37,20 @@ impl Progress {
         } else {
             Sink::Log { due: LOG_INTERVAL }
         };
-        Self { began: Instant::now(), sink }
+        Self { began: Instant::now(), sink, waits: false }
     }
 
     /// Shows how far the run has come, if it is time to. Call it several times a second.
     pub fn update(&mut self, recording: &Recording) {
         let elapsed = self.began.elapsed();
+        let waits = recording.waiting.is_some();
+        let is_news = !std::mem::replace(&mut self.waits, waits) && waits;
         match &mut self.sink {
             Sink::Spinner(spinner) if elapsed >= QUIET => {
                 spinner.set_message(status(recording, elapsed));
                 spinner.tick();
             }
-            Sink::Log { due } if elapsed >= *due => {
+            Sink::Log { due } if elapsed >= *due || is_news => {
                 *due = elapsed + LOG_INTERVAL;
                 // A closed log is no reason to end the run.
                 let _ = writeln!(io::stderr(), "accscope: {}", status(recording, elapsed));
@@ -67,7 +71,7 @@ impl Drop for Progress {
 fn status(recording: &Recording, elapsed: Duration) -> String {
     let seconds = elapsed.as_secs();
     if !recording.started {
-        return format!("building ({seconds} s)");
+        return format!("{} ({seconds} s)", recording.waiting.as_deref().unwrap_or("building"));
     }
     let tried: usize = recording.tuning.searches.values().map(|search| search.trials.len()).sum();
     if tried > 0 {

@@ -113,7 +113,12 @@ fn describe(
 
 fn summary(recording: &Recording, ending: &Ending) -> Vec<(&'static str, String)> {
     let mut lines = Vec::new();
-    lines.extend(recording.device.as_ref().map(|device| ("device", words::device(device).into())));
+    lines.extend(recording.device.as_ref().map(|device| ("device", words::device(device))));
+    for other in &recording.more_devices {
+        let is_used = recording.device.as_ref().is_some_and(|first| first.is_like(other));
+        let why = if is_used { "" } else { ", left out for being unlike the first" };
+        lines.push(("device", format!("{}{why}", words::device(other))));
+    }
     for Confirmation { regions, result } in &ending.confirmations {
         let places = regions.iter().map(|&region| recording.regions[region].span.to_string());
         let verdict = match result {

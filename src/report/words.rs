@@ -60,10 +60,10 @@ pub fn verdict(verdict: Verdict) -> &'static str {
     }
 }
 
-pub fn device(device: &DeviceInfo) -> &str {
-    match device.kind {
-        DeviceKind::Cuda | DeviceKind::OpenCl => &device.name,
-        DeviceKind::Emulator => device.kind.name(),
+pub fn device(device: &DeviceInfo) -> String {
+    match &device.host {
+        Some(host) => format!("{} on {host}", device.name),
+        None => device.name.clone(),
     }
 }
 

@@ -15,15 +15,16 @@ use std::os::fd::{AsFd, FromRawFd};
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use self::profiler::Profiler;
-use self::protocol::{Checks, Ending, Job, Report, Setup, receive};
+use self::protocol::{Checks, Devices, Ending, Job, Report, Setup, receive};
 use self::replay::Replayer;
 use self::reporter::Reporter;
 use self::tuner::Tuner;
 use crate::check::{Checked, Checker, transfer};
-use crate::device;
+use crate::device::remote::Starting;
+use crate::device::{self, Device};
 use crate::recording::{DeviceKind, Event, Finding, Tally};
 use crate::runtime::{
     Channel, Gone, Halt, HostStates, Launch, Lines, Memory, Purpose, Runtime, Step, Tracker,
@@ -65,8 +66,15 @@ fn serve(front: UnixStream, reporter: &Reporter) -> Result<std::convert::Infalli
             File::from_raw_fd(setup.image),
         )
     };
-    let device = device::open(setup.device, &setup.compiler, setup.seed)?;
-    let is_emulator = device.info().kind == DeviceKind::Emulator;
+    let devices = open(&setup)?;
+    let mut infos = devices.iter().map(|device| device.info());
+    let (info, more) = (infos.next().context("there is no device")?, infos.collect());
+    // With a GPU of its own at work, the CPU has nothing better to do than to wait for it closely.
+    let spin = Duration::from_micros(if info.kind == DeviceKind::Cuda && info.host.is_none() {
+        5000
+    } else {
+        100
+    });
 
     let Job { plan, checks, opencl, mut profile, mut tune, snapshots } = receive(&front)?;
     // An OpenCL program chooses its own device, and is measured on that.
@@ -75,14 +83,16 @@ fn serve(front: UnixStream, reporter: &Reporter) -> Result<std::convert::Infalli
             opencl::State::new(job, checks.is_some(), std::mem::take(&mut profile), tune.take())
         }
         job => {
-            reporter.news().send(&Report::Event(Event::Device(device.info())));
+            reporter.news().send(&Report::Event(Event::Device(info)));
+            reporter.news().send(&Report::Event(Event::MoreDevices(more)));
             opencl::State::beside_openacc(job.unwrap_or_default(), checks.is_some())
         }
     };
     let requests = reporter.watch(front)?;
-    // With a GPU at work, the CPU has nothing better to do than to wait for it closely.
-    let spin = Duration::from_micros(if is_emulator { 100 } else { 5000 });
-    let memory = Memory::new(device, &image, checks.is_some())?;
+    let memories = (0..).zip(devices);
+    let memories = memories.map(|(number, own)| Memory::new(own, &image, number, checks.is_some()));
+    let mut others = memories.collect::<Result<Vec<_>>>()?;
+    let memory = others.remove(0);
     let tracker = match checks.as_ref().and_then(|checks| checks.watched.clone()) {
         Some(executable) => {
             let files = plan.files.clone();
@@ -97,8 +107,11 @@ fn serve(front: UnixStream, reporter: &Reporter) -> Result<std::convert::Infalli
         setup.compiler,
         tracker,
     )?;
+    if let Devices::Linked(_) = setup.devices {
+        others.drain(..).try_for_each(|memory| runtime.add_device(memory))?;
+    }
     runtime.prepare()?;
-    let tuner = tune.map(|options| Tuner::new(options, &mut runtime, reporter)).transpose()?;
+    let tuner = tune.map(|own| Tuner::new(own, &mut runtime, others, reporter)).transpose()?;
     let mut profiler = profile.then(|| Profiler::new(&mut runtime, reporter)).transpose()?;
     reporter.news().send(&Report::Ready);
 
@@ -126,13 +139,39 @@ fn serve(front: UnixStream, reporter: &Reporter) -> Result<std::convert::Infalli
         let at_exit = is_last.then(|| server.opencl_ended()).transpose();
         server.publish();
         if let Some(at_exit) = at_exit?.filter(|_| server.checks.is_some()) {
-            reporter.news().at_exit = [transfer::at_exit(&server.runtime), at_exit].concat();
+            server.runtime.on_each_device(|runtime| {
+                reporter.news().at_exit.extend(transfer::at_exit(runtime));
+                Ok(())
+            })?;
+            reporter.news().at_exit.extend(at_exit);
         }
         if let Some(replayer) = server.replayer.as_mut().filter(|_| served.is_err()) {
             replayer.finish();
         }
         served?;
     }
+}
+
+fn open(Setup { devices, seed, compiler, .. }: &Setup) -> Result<Vec<Box<dyn Device>>> {
+    let (sockets, spacing) = match devices {
+        Devices::Own(choice) => {
+            return Ok(vec![device::open(
+                *choice,
+                || Ok(compiler.clone()),
+                *seed,
+                device::base(0),
+            )?]);
+        }
+        Devices::Linked(sockets) => (sockets, 1),
+        Devices::Benches(sockets) => (sockets, 0),
+    };
+    let starting = sockets.iter().enumerate().map(|(number, &socket)| {
+        // SAFETY: the front has left it open for this process, and nothing else here uses it.
+        let socket = unsafe { UnixStream::from_raw_fd(socket) };
+        Starting::new(socket, *seed, device::base(spacing * number))
+    });
+    let starting: Vec<Starting> = starting.collect::<Result<_>>()?;
+    starting.into_iter().map(|own| Ok(Box::new(own.finish()?) as _)).collect()
 }
 
 struct Server<'a> {

@@ -21,13 +21,22 @@ use crate::{check, tune};
 /// Sent first, so that the device can start while the source is being translated.
 #[derive(Serialize, Deserialize)]
 pub struct Setup {
-    pub device: Choice,
+    pub devices: Devices,
     pub seed: u64,
     pub compiler: Compiler,
     /// Descriptors that the runner inherits.
     pub doorbell: RawFd,
     pub channel: RawFd,
     pub image: RawFd,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Devices {
+    Own(Choice),
+    /// Sockets that the runner inherits, each for a link.
+    Linked(Vec<RawFd>),
+    /// The same, but the program gets only the first. The rest help to tune, at the same addresses.
+    Benches(Vec<RawFd>),
 }
 
 /// Sent second. When the front then closes its end, the runner stops.

@@ -12,7 +12,7 @@ use super::host::{State, parts};
 use super::memory::Validity;
 use super::present::Mapping;
 use super::transfer::patch;
-use super::{History, Launch, Observations, Runtime};
+use super::{History, Launch, Observations, Runtime, pieces};
 use crate::ir::{DataClause, DataItem, Sharing};
 use crate::source::Span;
 
@@ -66,11 +66,14 @@ impl Runtime<'_> {
         let (Some(tracker), Some(marks)) = (&mut self.tracker, self.memory.validity(device)) else {
             return Ok(());
         };
-        for part in parts(host.clone()) {
-            let validity = &mut self.channel.staging()[..(part.end - part.start) as usize];
-            self.memory.device.download(marks + (part.start - host.start), validity)?;
-            if merge(tracker.states.states(&part), validity) {
-                self.memory.device.upload(marks + (part.start - host.start), validity)?;
+        for (offset, length) in pieces(host.end - host.start) {
+            let (start, validity) = (host.start + offset, &mut self.channel.staging()[..length]);
+            self.memory.device.download(marks + offset, validity)?;
+            for part in parts(start..start + length as u64) {
+                let own = &mut validity[(part.start - start) as usize..(part.end - start) as usize];
+                if merge(tracker.states.states(&part), own) {
+                    self.memory.device.upload(marks + (part.start - host.start), own)?;
+                }
             }
         }
         Ok(())
@@ -79,9 +82,9 @@ impl Runtime<'_> {
     /// For each byte of a part of a mapping, whether the aligned word around it is the same on both sides.
     fn agreement(&mut self, part: &Range<u64>, device: u64) -> Result<Vec<bool>> {
         let mut theirs = vec![0; (part.end - part.start) as usize];
-        self.memory.device.download(device, &mut theirs)?;
         let own = self.channel.read(part.start, theirs.len())?;
         patch(&self.present.attachments, part.start, own, |attachment| attachment.device_value);
+        self.memory.device.correct(device, own, &mut theirs)?;
         let lead = (part.start.wrapping_neg() % 8).min(part.end - part.start) as usize;
         let words = [(&own[..lead], &theirs[..lead])]
             .into_iter()

@@ -197,6 +197,7 @@ impl Runtime<'_> {
     }
 
     fn map(&mut self, item: &Item, piece: &Piece) -> Result<()> {
+        self.note_device_use();
         let host_bytes = match self.tracker {
             Some(_) => Some(self.channel.command(Command::BlockSize, piece.base, &[])?)
                 .filter(|&size| size > 0),

@@ -51,7 +51,10 @@ fn parcels(host: Range<u64>, device: u64) -> impl Iterator<Item = (Range<u64>, u
 impl Runtime<'_> {
     /// A checked run follows each byte that it copies, and does so at once.
     pub(super) fn goes_by_depot(&self, host: &Range<u64>) -> bool {
-        self.streams.queue().is_some() || (!self.memory.tracks && host.end - host.start >= LARGE)
+        let is_timed = self.meter.is_some() && self.runs_ahead();
+        self.streams.queue().is_some()
+            || is_timed
+            || (!self.memory.tracks && host.end - host.start >= LARGE)
     }
 
     pub(super) fn send(&mut self, host: Range<u64>, device: u64) -> Result<()> {
@@ -68,7 +71,7 @@ impl Runtime<'_> {
             unsafe { self.memory.device.start_upload(device, bytes) }?;
             self.dispatch(started, Parcel { place, destination: None })?;
         }
-        self.complete()
+        if self.runs_ahead() { Ok(()) } else { self.complete() }
     }
 
     pub(super) fn fetch(&mut self, host: Range<u64>, device: u64) -> Result<()> {
@@ -87,16 +90,21 @@ impl Runtime<'_> {
         self.complete()
     }
 
-    /// A synchronous copy is timed as a whole, by the host.
+    /// A synchronous copy is timed as a whole by the host, unless that would time a link.
     fn start_parcel(&mut self) -> Result<Option<Started>> {
-        if self.streams.queue().is_some() { self.meter_start() } else { Ok(None) }
+        if self.is_queued() { self.meter_start() } else { Ok(None) }
     }
 
     fn dispatch(&mut self, started: Option<Started>, parcel: Parcel) -> Result<()> {
         self.meter_parcel(started)?;
+        let is_awaited = parcel.destination.is_some() || !self.runs_ahead();
         self.leave_running(Task::Copy(parcel))?;
         // To run further ahead in a synchronous copy would only pin more bays.
-        if self.streams.queue().is_none() { self.catch_up(AHEAD) } else { self.retire() }
+        if is_awaited && self.streams.queue().is_none() {
+            self.catch_up(AHEAD)
+        } else {
+            self.retire()
+        }
     }
 
     fn complete(&mut self) -> Result<()> {
@@ -131,7 +139,7 @@ impl Runtime<'_> {
             match self.depot.bays.iter().position(|&parcels| parcels == 0) {
                 Some(bay) => self.depot.room = bay * BAY..(bay + 1) * BAY,
                 None if self.depot.bays.len() < DEPOT / BAY => self.open_bay(),
-                None => self.wait_for_oldest()?,
+                None => self.wait_for_any()?,
             }
         }
         let start = self.depot.room.start;

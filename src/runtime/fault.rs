@@ -37,6 +37,8 @@ impl Runtime<'_> {
             Ok(()) => (Vec::new(), error),
             Err(fault) => (self.running(), fault),
         };
+        // A launch that was left running had to end before the one in hand could start.
+        let own = own.filter(|_| running.is_empty() || !self.runs_ahead());
         self.accuse(running.into_iter().chain(own.map(Suspect::of)).collect(), error)
     }
 

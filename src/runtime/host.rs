@@ -105,6 +105,13 @@ impl HostStates {
         }
     }
 
+    /// The hooks then pass every access.
+    pub fn forget_all(&mut self) {
+        for index in std::mem::take(&mut self.chunks).into_keys() {
+            self.memory[..DIRECTORY_BYTES].as_chunks_mut().0[index as usize % (1 << 28)] = [0; 4];
+        }
+    }
+
     /// The mebibytes in which the host has written since the last call.
     pub fn take_dirty(&mut self) -> Vec<Range<u64>> {
         let dirty = self.chunks.iter().filter(|(_, number)| {

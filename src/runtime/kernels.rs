@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -12,7 +12,7 @@ use super::streams::Task;
 use super::{Launch, Runtime};
 use crate::analysis::{Capacity, Shape};
 use crate::codegen::{self, Flavor, KernelText, Message, Site};
-use crate::device::{Argument, KernelId};
+use crate::device::{Argument, Device, KernelId};
 use crate::ir::{Claim, Expr, Kernel, Parameter, Passing, VarId};
 use crate::recording::{Finding, Kind};
 
@@ -33,7 +33,7 @@ pub struct Compiled {
 
 /// A region's kernels, ready to launch.
 pub struct Calls {
-    pub compiled: Rc<Compiled>,
+    pub compiled: Arc<Compiled>,
     pub list: Vec<Call>,
     /// The memory of the variables that last only for the launch.
     pub temporaries: Vec<(VarId, Range<u64>)>,
@@ -45,7 +45,7 @@ pub struct Call {
     pub arguments: Vec<Argument>,
 }
 
-type Shaped = (KernelId, Shape);
+pub type Shaped = (KernelId, Shape);
 
 /// Why a region's kernels are being run.
 #[derive(Clone, Copy, PartialEq)]
@@ -56,6 +56,61 @@ pub enum Purpose {
     Repeat,
     /// The same, with each multiplication rounded before it is added.
     Unfused,
+}
+
+impl Compiled {
+    /// Loads kernel text. `names` are those of its kernels, each after the number of its region.
+    pub fn load(
+        device: &mut dyn Device,
+        KernelText { text, messages, sites }: KernelText,
+        names: impl Iterator<Item = (usize, String)>,
+        fused: bool,
+    ) -> Result<Arc<Self>> {
+        let module = device.load(&text, fused)?;
+        let mut kernels: HashMap<usize, Vec<_>> = HashMap::new();
+        for (number, name) in names {
+            kernels.entry(number).or_default().push(device.kernel(module, &name)?);
+        }
+        Ok(Arc::new(Self { kernels, messages, sites }))
+    }
+}
+
+impl Calls {
+    /// Works out the arguments of `kernels` in these shapes, and `take`s the memory that they need.
+    pub fn arrange(
+        launch: &Launch,
+        compiled: Arc<Compiled>,
+        (kernels, shapes): (&[Kernel], Vec<Shaped>),
+        state: u64,
+        mut take: impl FnMut(u64) -> Result<u64>,
+    ) -> Result<Self> {
+        let mut calls = Self { compiled, list: Vec::new(), temporaries: Vec::new() };
+        let mut allocate = |var: VarId, bytes: &Expr, instances: u64| -> Result<Argument> {
+            let size = launch.size_of(bytes).unwrap_or(0).saturating_mul(instances);
+            let address = take(size)?;
+            calls.temporaries.push((var, address..address + size));
+            Ok(address.into())
+        };
+        let mut values: HashMap<VarId, Argument> =
+            launch.captures().map(|(capture, _, bound)| (capture.var, bound.argument)).collect();
+        for (var, bytes) in &launch.translated.schedule.locals {
+            values.insert(*var, allocate(*var, bytes, 1)?);
+        }
+        for (kernel, (id, shape)) in kernels.iter().zip(shapes) {
+            let mut arguments = vec![Argument::from(state)];
+            for Parameter { var, passing, .. } in &kernel.parameters {
+                arguments.push(match passing {
+                    Passing::Scratch { per, bytes } => allocate(*var, bytes, shape.count(*per))?,
+                    Passing::PerGang { bytes } => allocate(*var, bytes, shape.gang_count())?,
+                    Passing::Value | Passing::Address => {
+                        values.get(var).copied().unwrap_or_default()
+                    }
+                });
+            }
+            calls.list.push(Call { kernel: id, shape, arguments });
+        }
+        Ok(calls)
+    }
 }
 
 impl Runtime<'_> {
@@ -82,14 +137,14 @@ impl Runtime<'_> {
         builds.into_iter().try_for_each(|build| self.compiled(build).map(drop))
     }
 
-    fn compiled(&mut self, build: Build) -> Result<Rc<Compiled>> {
+    fn compiled(&mut self, build: Build) -> Result<Arc<Compiled>> {
         if let Some(compiled) = self.compiled.get(&build) {
             return Ok(compiled.clone());
         }
         self.unmetered(|this| this.build(build))
     }
 
-    fn build(&mut self, build: Build) -> Result<Rc<Compiled>> {
+    fn build(&mut self, build: Build) -> Result<Arc<Compiled>> {
         let (mut regions, mut named) = (Vec::new(), Vec::new());
         for (number, translated) in self.plan.regions.iter().enumerate() {
             for (position, kernel) in translated
@@ -104,23 +159,8 @@ impl Runtime<'_> {
         }
         let text = codegen::kernels(&self.plan.modules[build.module], &named, build.flavor);
         let names = regions.into_iter().zip(named.into_iter().map(|(name, _)| name));
-        let compiled = self.compile(text, names, build.fused)?;
+        let compiled = Compiled::load(&mut *self.memory.device, text, names, build.fused)?;
         Ok(self.compiled.entry(build).or_insert(compiled).clone())
-    }
-
-    /// Loads kernel text. `names` are those of its kernels, each after the number of its region.
-    pub fn compile(
-        &mut self,
-        KernelText { text, messages, sites }: KernelText,
-        names: impl Iterator<Item = (usize, String)>,
-        fused: bool,
-    ) -> Result<Rc<Compiled>> {
-        let module = self.memory.device.load(&text, fused)?;
-        let mut kernels: HashMap<usize, Vec<_>> = HashMap::new();
-        for (number, name) in names {
-            kernels.entry(number).or_default().push(self.memory.device.kernel(module, &name)?);
-        }
-        Ok(Rc::new(Compiled { kernels, messages, sites }))
     }
 
     /// Returns the kernels' time, if this is a real launch on a GPU in a checked run. A real launch
@@ -153,7 +193,7 @@ impl Runtime<'_> {
             self.meter_launch(started, launch, calls)?;
         }
         // There is one buffer for what kernels print, so those that do take turns.
-        if is_real && self.streams.queue().is_some() && !launch.translated.prints {
+        if is_real && self.is_queued() && !launch.translated.prints {
             self.leave_running(Task::Launch(Suspect::of(launch)))?;
             return Ok(None);
         }
@@ -164,45 +204,15 @@ impl Runtime<'_> {
     pub fn calls(&mut self, launch: &Launch, flavor: Flavor, fused: bool) -> Result<Calls> {
         let (compiled, shapes) =
             self.shapes(launch, Build { module: launch.translated.module, flavor, fused })?;
-        self.arrange(launch, compiled, launch.translated.kernels(flavor), shapes)
-    }
-
-    /// Works out the arguments of `kernels` in these shapes, and takes the memory that they need.
-    pub fn arrange(
-        &mut self,
-        launch: &Launch,
-        compiled: Rc<Compiled>,
-        kernels: &[Kernel],
-        shapes: Vec<Shaped>,
-    ) -> Result<Calls> {
-        let mut calls = Calls { compiled, list: Vec::new(), temporaries: Vec::new() };
         let state =
             self.streams.state().filter(|_| !launch.translated.prints).unwrap_or(self.state);
-        let mut allocate = |var: VarId, bytes: &Expr, instances: u64| -> Result<Argument> {
-            let size = launch.size_of(bytes).unwrap_or(0).saturating_mul(instances);
-            let address = self.with_room(|memory| memory.allocate(size))?;
-            calls.temporaries.push((var, address..address + size));
-            Ok(address.into())
-        };
-        let mut values: HashMap<VarId, Argument> =
-            launch.captures().map(|(capture, _, bound)| (capture.var, bound.argument)).collect();
-        for (var, bytes) in &launch.translated.schedule.locals {
-            values.insert(*var, allocate(*var, bytes, 1)?);
-        }
-        for (kernel, (id, shape)) in kernels.iter().zip(shapes) {
-            let mut arguments = vec![Argument::from(state)];
-            for Parameter { var, passing, .. } in &kernel.parameters {
-                arguments.push(match passing {
-                    Passing::Scratch { per, bytes } => allocate(*var, bytes, shape.count(*per))?,
-                    Passing::PerGang { bytes } => allocate(*var, bytes, shape.gang_count())?,
-                    Passing::Value | Passing::Address => {
-                        values.get(var).copied().unwrap_or_default()
-                    }
-                });
-            }
-            calls.list.push(Call { kernel: id, shape, arguments });
-        }
-        Ok(calls)
+        Calls::arrange(
+            launch,
+            compiled,
+            (launch.translated.kernels(flavor), shapes),
+            state,
+            |size| self.with_room(|memory| memory.allocate(size)),
+        )
     }
 
     pub fn finish_calls(&mut self, launch: &Launch, calls: Calls, shown: bool) -> Result<()> {
@@ -215,7 +225,7 @@ impl Runtime<'_> {
     }
 
     /// The shape for each kernel, in `build` if that suits them all and otherwise in the general one.
-    fn shapes(&mut self, launch: &Launch, build: Build) -> Result<(Rc<Compiled>, Vec<Shaped>)> {
+    fn shapes(&mut self, launch: &Launch, build: Build) -> Result<(Arc<Compiled>, Vec<Shaped>)> {
         let compiled = self.compiled(build)?;
         let size = |expr: &Expr| launch.size_of(expr);
         let mut shapes = Vec::new();

@@ -17,6 +17,8 @@ use crate::ir::{Capture, DataClause, Expr, Extent, Module, Sharing, Sizes, Type,
 pub struct Launch<'p> {
     /// The region's number in the program.
     pub number: usize,
+    /// That of its device.
+    pub device: usize,
     pub module: &'p Module,
     pub translated: &'p Translated,
     /// One for each capture.
@@ -112,10 +114,12 @@ impl<'p> Runtime<'p> {
                 *address.context("a region ran before the file with its routine was started")?,
             );
         }
+        self.note_device_use();
         let held = self.enter(items, Count::Structured)?;
         let bound = self.read_scalars(module, translated, &words)?;
         let mut launch = Launch {
             number,
+            device: self.devices.current,
             module,
             translated,
             bound,

@@ -11,7 +11,7 @@ use crate::ir::DataClause;
 use crate::recording::{DeviceKind, Kind};
 
 impl Runtime<'_> {
-    /// `name` is the routine's, without `acc_`.
+    /// `name` is the routine's, without `acc_`. Above its queue, `memcpy_d2d` has its two devices.
     pub(super) fn library(
         &mut self,
         name: &str,
@@ -144,18 +144,15 @@ impl Runtime<'_> {
             "memcpy_device" => self.copy_on_device(name, a, b, c)?,
             "memcpy_d2d" if c == 0 => {}
             "memcpy_d2d" => {
-                let [to, from] = [a, b].map(|host| {
-                    let bytes = Piece::whole(host, c).host;
-                    let mapping = self.present.containing(host).filter(|own| own.covers(&bytes));
-                    mapping.map(|mapping| mapping.translate(host)).ok_or_else(|| {
-                        self.absent(
-                            &item(DataClause::UpdateDevice)[0],
-                            "is not present on the device",
-                        )
-                    })
+                let [to, from] = [a, b].map(|host| Item {
+                    pieces: vec![Piece::whole(host, c)],
+                    ..item(DataClause::UpdateDevice).remove(0)
                 });
-                self.copy_on_device(name, to?, from?, c)?;
+                let [target, source] =
+                    [queue >> 32, queue >> 48].map(|own| self.devices.numbered(own));
+                self.copy_between([(target, &to), (source, &from)])?;
             }
+            "set_device_num" => self.choose_device(a)?,
             "shutdown" => self.shut_down()?,
             "attach" => {
                 let pointer = self.channel.read(a, 8)?.first_chunk().copied().unwrap_or_default();
@@ -181,6 +178,8 @@ impl Runtime<'_> {
             "export" => drop(self.environment.exported.insert(a, b)),
             "set_on_host" => self.set(None, Some(a != 0)),
             "is_on_host" => return Some(self.environment.on_host.into()),
+            "get_num_devices" => return Some(self.devices.count() as u64),
+            "get_device_num" => return Some(self.devices.current as u64),
             _ if !self.environment.on_host => return None,
             "copyin" | "create" | "deviceptr" | "hostptr" => return Some(a),
             "is_present" => return Some(1),
@@ -192,7 +191,13 @@ impl Runtime<'_> {
         Some(0)
     }
 
-    fn copy_on_device(&mut self, routine: &str, to: u64, from: u64, length: u64) -> Result<()> {
+    pub(super) fn copy_on_device(
+        &mut self,
+        routine: &str,
+        to: u64,
+        from: u64,
+        length: u64,
+    ) -> Result<()> {
         self.device_bytes(routine, to, length)?;
         self.device_bytes(routine, from, length)?;
         self.memory.invalidate(to);

@@ -12,7 +12,7 @@ use memmap2::{MmapMut, MmapOptions};
 
 use super::channel::pieces;
 use super::scalars::Scalars;
-use crate::device::Device;
+use crate::device::{Device, SPAN};
 use crate::recording::DeviceKind;
 use crate::source::Diagnostic;
 
@@ -58,12 +58,17 @@ pub struct Memory {
 }
 
 impl Memory {
-    pub fn new(device: Box<dyn Device>, image: &File, tracks: bool) -> Result<Self> {
+    /// The image of each `number` of device has its own part of the file.
+    pub fn new(device: Box<dyn Device>, image: &File, number: usize, tracks: bool) -> Result<Self> {
         let poisons = tracks || device.info().kind == DeviceKind::Emulator;
         let addresses = device.addresses();
-        image.set_len(addresses.end - addresses.start)?;
+        let (offset, length) = (number as u64 * SPAN, addresses.end - addresses.start);
+        image.set_len(offset + length)?;
+        let mut options = MmapOptions::new();
         // SAFETY: the program changes the image only while the runner waits for it.
-        let image = unsafe { MmapOptions::new().no_reserve_swap().map_mut(image) }?;
+        let image = unsafe {
+            options.offset(offset).len(length as usize).no_reserve_swap().map_mut(image)
+        }?;
         let top = addresses.start + MARGIN;
         Ok(Self {
             device,
@@ -79,6 +84,17 @@ impl Memory {
             image,
             stale: BTreeSet::new(),
         })
+    }
+
+    /// Takes the same allocations as `other`, without their contents. False if it cannot have them.
+    pub fn lay_out_as(&mut self, other: &Self) -> Result<bool> {
+        let (own, end) = (self.device.addresses(), other.top + MARGIN);
+        if own.start != other.device.addresses().start || end > own.end || !self.device.grow(end)? {
+            return Ok(false);
+        }
+        (self.allocated, self.gaps, self.top) =
+            (other.allocated.clone(), other.gaps.clone(), other.top);
+        Ok(true)
     }
 
     pub fn allocate(&mut self, size: u64) -> Result<u64> {
@@ -248,7 +264,9 @@ impl Memory {
     }
 
     pub fn upload(&mut self, to: u64, bytes: &[u8]) -> Result<()> {
-        if self.allocation(to).is_some_and(|allocation| !self.stale.contains(&allocation.start)) {
+        // Even a stale image spares a distant device from sending these bytes back.
+        let is_guess = self.tracks && self.device.is_distant();
+        if self.allocation(to).is_some_and(|own| is_guess || !self.stale.contains(&own.start)) {
             self.image(to..to + bytes.len() as u64).copy_from_slice(bytes);
         }
         self.mark(to..to + bytes.len() as u64, Validity::Shared)?;
@@ -279,6 +297,12 @@ impl Memory {
         &mut self.image[(range.start - base) as usize..(range.end - base) as usize]
     }
 
+    /// Downloads bytes that the image may well have too.
+    pub fn download_beside_image(&mut self, start: u64, bytes: &mut [u8]) -> Result<()> {
+        let offset = (start - self.device.addresses().start) as usize;
+        self.device.correct(start, &self.image[offset..][..bytes.len()], bytes)
+    }
+
     /// Brings the whole image up to date, through `buffer`.
     pub fn refresh_image(&mut self, buffer: &mut [u8]) -> Result<()> {
         for start in std::mem::take(&mut self.stale) {
@@ -291,9 +315,10 @@ impl Memory {
     /// Fills `range` of the image with the device's bytes from `source` on.
     pub fn load_image(&mut self, range: Range<u64>, source: u64, buffer: &mut [u8]) -> Result<()> {
         for (offset, length) in pieces(range.end - range.start) {
-            self.device.download(source + offset, &mut buffer[..length])?;
-            let start = range.start + offset;
-            self.image(start..start + length as u64).copy_from_slice(&buffer[..length]);
+            let start = (range.start + offset - self.device.addresses().start) as usize;
+            let (image, buffer) = (&mut self.image[start..][..length], &mut buffer[..length]);
+            self.device.correct(source + offset, image, buffer)?;
+            image.copy_from_slice(buffer);
         }
         Ok(())
     }

@@ -7,6 +7,7 @@ mod channel;
 mod coherence;
 mod data;
 mod depot;
+mod devices;
 mod environment;
 mod fault;
 mod foreign;
@@ -35,6 +36,7 @@ pub mod words;
 
 use std::collections::HashMap;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
@@ -43,7 +45,7 @@ pub use self::channel::{CHANNEL_BYTES, Channel, Command, Gone, pieces};
 use self::data::{Count, Item};
 use self::depot::Depot;
 pub use self::host::{HostStates, Lines, State, WATCH_BYTES};
-pub use self::kernels::{Calls, Compiled, Purpose};
+pub use self::kernels::{Calls, Compiled, Purpose, Shaped};
 pub use self::launch::Launch;
 pub use self::memory::{Memory, Validity};
 pub use self::meter::Ledger;
@@ -117,8 +119,9 @@ pub struct Runtime<'p> {
     pub queues: Queues,
     pub plan: &'p Plan,
     pub compiler: Compiler,
+    devices: devices::Devices,
     /// The address of the kernels' `acc_state`.
-    state: u64,
+    pub state: u64,
     streams: Streams,
     awaited: turns::Awaited,
     depot: Depot,
@@ -127,14 +130,15 @@ pub struct Runtime<'p> {
     environment: environment::Environment,
     /// None unless the run is profiled.
     meter: Option<meter::Meter>,
-    compiled: HashMap<kernels::Build, Rc<kernels::Compiled>>,
+    compiled: HashMap<kernels::Build, Arc<kernels::Compiled>>,
     serials: HashMap<usize, Rc<reference::Serial>>,
     image_is_mapped: bool,
     /// The line of the request in hand, or else of the last one.
     span: Option<Span>,
     directive: Option<&'p Directive>,
-    /// The `data` blocks that have not ended, by the number that the program holds for each.
-    blocks: HashMap<u64, (&'p Directive, i32, Vec<Item>)>,
+    /// The `data` blocks that have not ended, by the number that the program holds for each. Each has
+    /// its device and its queue.
+    blocks: HashMap<u64, (&'p Directive, usize, i32, Vec<Item>)>,
     last_block: u64,
     /// The unsupported regions that are running on the host, innermost last.
     stand_ins: Vec<stand_in::StandIn>,
@@ -150,10 +154,10 @@ impl<'p> Runtime<'p> {
     ) -> Result<Self> {
         memory.device.pin(channel.staging());
         channel.announce(memory.device.addresses());
-        let state = memory.allocate(output::STATE_BYTES)?;
-        memory.device.fill(state, 0, 16)?;
+        let state = output::new_state(&mut memory)?;
         Ok(Self {
             streams: Streams::new(!memory.tracks),
+            devices: Default::default(),
             awaited: HashMap::new(),
             depot: Depot::default(),
             foreign: Default::default(),
@@ -185,10 +189,10 @@ impl<'p> Runtime<'p> {
     pub fn serve(&mut self) -> Result<Step<'p>> {
         let request = self.channel.receive();
         self.meter_request();
-        self.queues.turn_to(self.channel.thread());
+        self.turn_to_chosen();
         let step = match request {
             Ok(request) => self.request(request),
-            Err(error) => self.outlast_queues().and(Err(error)),
+            Err(error) => self.on_each_device(Self::outlast_queues).and(Err(error)),
         };
         self.conclude(step)
     }
@@ -204,6 +208,7 @@ impl<'p> Runtime<'p> {
             Request::Heap(words) => self.heap_request(&words)?,
             Request::Library(name, arguments) => self.library(&name, arguments)?,
             Request::Access { address, size, caller } => {
+                self.turn_to_watched();
                 let found = self.confirm(address)?;
                 self.channel.answer(found.is_some().into(), &[]);
                 let span = self
@@ -222,7 +227,8 @@ impl<'p> Runtime<'p> {
             }
             Request::Resume(key) => self.resume(self.numbered(key)?).map(|()| 0)?,
             Request::Leave(block) => {
-                if let Some((directive, queue, items)) = self.blocks.remove(&block) {
+                if let Some((directive, device, queue, items)) = self.blocks.remove(&block) {
+                    self.turn_to(device);
                     (self.directive, self.span) = (Some(directive), Some(directive.span.clone()));
                     self.enqueue(queue, None)?;
                     self.exit(&items, Count::Structured)?;
@@ -254,11 +260,17 @@ impl<'p> Runtime<'p> {
         let items = if wanted { self.items(&directive.items, &words)? } else { Vec::new() };
         let queue =
             directive.queue.filter(|_| wanted).map_or(SYNCHRONOUS, |queue| words[queue.0] as i32);
-        let waits: Option<Vec<i32>> = directive
+        let mut waits: Option<Vec<i32>> = directive
             .waits
             .as_ref()
             .filter(|_| wanted)
             .map(|queues| queues.iter().map(|queue| words[queue.0] as i32).collect());
+        let named = directive.device.filter(|_| wanted).map(|number| words[number.0]);
+        let other =
+            named.map(|own| self.devices.numbered(own)).filter(|&own| own != self.devices.current);
+        if let (Some(other), Some(queues)) = (other, waits.take_if(|_| other.is_some())) {
+            self.wait_on(other, &queues)?;
+        }
         self.enqueue_in_turn(queue, waits.as_deref())?;
         let mut answer = 0;
         match directive.action {
@@ -283,7 +295,8 @@ impl<'p> Runtime<'p> {
                 let items = self.enter(items, Count::Structured)?;
                 // The program keeps it in an `int`.
                 self.last_block = (self.last_block + 1) % (1 << 31);
-                self.blocks.insert(self.last_block, (directive, queue, items));
+                self.blocks
+                    .insert(self.last_block, (directive, self.devices.current, queue, items));
                 answer = self.last_block;
             }
             Action::EnterData => drop(self.enter(items, Count::Dynamic)?),
@@ -301,9 +314,13 @@ impl<'p> Runtime<'p> {
                 }
             }
             Action::Set { queue, on_host } if wanted => {
+                named.map_or(Ok(()), |number| self.choose_device(number))?;
+                self.turn_to_chosen();
                 self.set(queue.map(|queue| words[queue.0]), on_host)
             }
-            Action::Shutdown if wanted => self.shut_down()?,
+            Action::Shutdown if wanted => {
+                self.on_device(other.unwrap_or(self.devices.current), Self::shut_down)?
+            }
             Action::Set { .. } | Action::Shutdown | Action::Nothing => {}
         }
         self.answer(answer, &words)?;

@@ -6,14 +6,20 @@ use std::ffi::{CString, c_char};
 use anyhow::Result;
 
 use super::channel::{Command, STAGING};
-use super::{Halt, Runtime};
+use super::{Halt, Memory, Runtime};
 use crate::codegen::{Conversion, Message, OUTPUT_WORDS, Part, TEXT_WORDS};
 use crate::ir::Type;
 use crate::recording::Kind;
 
 /// Where the messages start in `acc_state`, and its size.
 pub const HEADER: u64 = 16;
-pub const STATE_BYTES: u64 = HEADER + 8 * OUTPUT_WORDS as u64;
+const STATE_BYTES: u64 = HEADER + 8 * OUTPUT_WORDS as u64;
+
+/// Returns the address of an `acc_state`.
+pub fn new_state(memory: &mut Memory) -> Result<u64> {
+    let state = memory.allocate(STATE_BYTES)?;
+    memory.device.fill(state, 0, HEADER).map(|()| state)
+}
 
 impl Runtime<'_> {
     /// Empties the device's buffer, and shows what was in it if `shown`.

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::Result;
 
@@ -103,7 +103,7 @@ impl Area {
 }
 
 pub struct Observations {
-    compiled: Rc<Compiled>,
+    compiled: Arc<Compiled>,
     pub reports: Vec<Report>,
     /// The memory in which bytes have become newer than the host's, with the site of one such write.
     pub renewed: Vec<(Range<u64>, usize)>,

@@ -14,7 +14,7 @@ use super::words::bytes;
 use super::{Launch, Runtime};
 use crate::analysis::Need;
 use crate::codegen::{self, SerialText};
-use crate::device::Argument;
+use crate::device::{Argument, SPAN};
 use crate::ir::{VarId, VarSet};
 use crate::recording::{Kind, Writer};
 
@@ -51,7 +51,11 @@ impl Runtime<'_> {
             let mapped = self.channel.command(
                 Command::MapImage,
                 0,
-                &[addresses.start, addresses.end - addresses.start],
+                &[
+                    addresses.start,
+                    addresses.end - addresses.start,
+                    self.devices.current as u64 * SPAN,
+                ],
             )?;
             ensure!(
                 mapped == addresses.start,

@@ -102,6 +102,17 @@ impl Runtime<'_> {
         self.streams.overlap = false;
     }
 
+    /// Whether synchronous work is left running too, since to hear of its end would take longer than
+    /// the work. The program can tell only by the clock.
+    pub(super) fn runs_ahead(&self) -> bool {
+        self.streams.overlap && self.memory.device.is_distant()
+    }
+
+    /// Whether the operation in hand is left running.
+    pub(super) fn is_queued(&self) -> bool {
+        self.streams.queue.is_some() || self.runs_ahead()
+    }
+
     /// Starts an operation on `queue`, after those in the queues that it `waits` for. An empty list
     /// stands for all queues.
     pub(super) fn enqueue(&mut self, queue: i32, waits: Option<&[i32]>) -> Result<()> {
@@ -133,7 +144,7 @@ impl Runtime<'_> {
         }
         if old == 0 {
             // Small copies and fills are not waited for, and must not be overtaken.
-            self.memory.device.finish()?;
+            self.memory.device.settle()?;
         }
         self.memory.device.select(new)?;
         if new != 0 && self.streams.state().is_none() {
@@ -190,6 +201,14 @@ impl Runtime<'_> {
         let pending = self.streams.pending.get(&stream_of(self.streams.queue));
         let mark = pending.and_then(|pending| Some(pending.iter().nth_back(left)?.mark));
         mark.map_or(Ok(()), |mark| self.reach(mark))
+    }
+
+    /// Also waits for the other devices, if this one has nothing to wait for.
+    pub(super) fn wait_for_any(&mut self) -> Result<()> {
+        match self.streams.pending.is_empty() {
+            true => self.on_each_device(Self::wait_for_oldest),
+            false => self.wait_for_oldest(),
+        }
     }
 
     pub(super) fn wait_for_oldest(&mut self) -> Result<()> {
@@ -270,7 +289,9 @@ impl Runtime<'_> {
         if self.streams.queue.is_some() {
             self.leave_running(Task::Other)?;
         }
-        match self.memory.allocation(address).filter(|_| !self.streams.pending.is_empty()) {
+        // All later work comes after stream 0's.
+        let is_busy = self.streams.pending.keys().any(|&stream| stream != 0);
+        match self.memory.allocation(address).filter(|_| is_busy) {
             Some(memory) => {
                 let size = memory.end - memory.start;
                 self.streams.garbage.push_back((self.streams.serial, address, size));

@@ -28,7 +28,7 @@ pub use self::selection::{Place, choose, launch_range};
 pub use self::subject::Links;
 pub use self::supervise::{Origin, run};
 use crate::build::{STACK, Target};
-use crate::device::Choice;
+use crate::link::Address;
 use crate::recording::replay::Request;
 use crate::recording::{Event, Ignore};
 use crate::runner::protocol::send;
@@ -37,7 +37,8 @@ use crate::{check, tune};
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Options {
     pub target: Target,
-    pub device: Choice,
+    /// At least one.
+    pub devices: Vec<Address>,
     /// For the order in which the emulator runs threads.
     pub seed: u64,
     pub checks: Option<Checks>,

@@ -23,7 +23,8 @@ pub fn shared_memory(label: &CStr, size: u64) -> Result<File> {
 pub struct Process(pub Child);
 
 impl Process {
-    pub fn spawn<const N: usize>(mut command: Command, inherited: [RawFd; N]) -> Result<Self> {
+    pub fn spawn(mut command: Command, inherited: impl Into<Vec<RawFd>>) -> Result<Self> {
+        let inherited = inherited.into();
         // SAFETY: `prctl` and `fcntl` may be called between fork and exec.
         unsafe {
             // Whatever the child starts and abandons becomes ours, for `kill_orphans` to find.
@@ -76,9 +77,11 @@ pub fn run_apart(command: &mut Command) -> Result<ExitStatus> {
     status
 }
 
-/// Kills every child of this process but `spared`, and then the children that those leave to us.
+/// Kills every child of this process but `spared` and the links, and then the children that those
+/// leave to us.
 pub fn kill_orphans(spared: Option<u32>) {
     let apart = APART.lock().unwrap_or_else(PoisonError::into_inner);
+    let keepers = crate::link::keepers();
     loop {
         let tasks = std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
         let lists: String = tasks
@@ -87,7 +90,7 @@ pub fn kill_orphans(spared: Option<u32>) {
         let children: Vec<u32> = lists
             .split_whitespace()
             .filter_map(|id| id.parse().ok())
-            .filter(|&id| Some(id) != spared && Some(id) != *apart)
+            .filter(|&id| Some(id) != spared && Some(id) != *apart && !keepers.contains(&id))
             .collect();
         if children.is_empty() {
             return;

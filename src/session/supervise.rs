@@ -2,7 +2,7 @@
 
 use std::io::Write;
 use std::net::Shutdown;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
@@ -19,9 +19,10 @@ use super::process::{Process, kill_orphans};
 use super::subject::{Links, Subject};
 use super::{Options, opencl, selection};
 use crate::build::{self, Built, Errors, one};
+use crate::link::{Address, Connection};
 use crate::recording::{Event, Outcome};
 use crate::runner::VERB;
-use crate::runner::protocol::{Checks, Ending, Job, OpenCl, Report, Setup, receive, send};
+use crate::runner::protocol::{Checks, Devices, Ending, Job, OpenCl, Report, Setup, receive, send};
 use crate::runtime::{CHANNEL_BYTES, WATCH_BYTES};
 use crate::source::Diagnostic;
 use crate::toolchain::Compiler;
@@ -100,8 +101,17 @@ struct Runner {
     process: Process,
     socket: UnixStream,
     reports: Receiver<Report>,
+    /// After the process, so that they are dropped when it is gone.
+    connections: Vec<Connection>,
+    waiting: Option<String>,
     ready: bool,
     ending: Option<Ending>,
+}
+
+impl Runner {
+    fn link_failure(&self) -> Option<Diagnostic> {
+        self.connections.iter().find_map(Connection::failure).cloned()
+    }
 }
 
 impl Supervisor<'_> {
@@ -142,6 +152,13 @@ impl Supervisor<'_> {
 
         while !runner.ready {
             self.listen(&mut runner);
+            let waiting = runner.connections.iter().find_map(Connection::waiting);
+            if std::mem::replace(&mut runner.waiting, waiting.clone()) != waiting {
+                self.emit(Event::Waiting(waiting));
+            }
+            if let Some(failure) = runner.link_failure() {
+                return Err(vec![failure]);
+            }
             match runner.ending.take() {
                 Some(Ending::Failed(error)) => return Err(vec![error]),
                 _ if self.is_interrupted() => return Ok(Outcome::Interrupted { region: None }),
@@ -208,17 +225,38 @@ impl Supervisor<'_> {
         let mut command = Command::new(std::env::current_exe()?);
         // In a group of its own, Ctrl-C leaves it to be stopped in good order.
         command.arg(VERB).stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).process_group(0);
-        let process = Process::spawn(command, links.descriptors())?;
-        let Options { device, seed, .. } = *self.options;
+        let Options { devices, seed, tune, .. } = self.options;
+        // A process has one device of its own. With more, each gets a process, so that all work at once.
+        let own = match &devices[..] {
+            [Address { hops, device }] if hops.is_empty() => Some(*device),
+            _ => None,
+        };
+        let opened = devices.iter().filter(|_| own.is_none()).map(Connection::open);
+        let (connections, ends): (_, Vec<_>) = opened.collect::<Result<_, _>>()?;
+        let sockets: Vec<_> = ends.iter().map(AsRawFd::as_raw_fd).collect();
+        let process = Process::spawn(command, [&links.descriptors(), &sockets[..]].concat())?;
+        let devices = match own {
+            Some(device) => Devices::Own(device),
+            None if tune.is_some() => Devices::Benches(sockets),
+            None => Devices::Linked(sockets),
+        };
         let [doorbell, memory, image] = links.descriptors();
-        send(&socket, &Setup { device, seed, compiler, doorbell, channel: memory, image })?;
+        send(&socket, &Setup { devices, seed: *seed, compiler, doorbell, channel: memory, image })?;
 
         let (sender, reports) = channel();
         let reader = socket.try_clone()?;
         std::thread::Builder::new().spawn(move || {
             while receive(&reader).is_ok_and(|report| sender.send(report).is_ok()) {}
         })?;
-        Ok(Runner { process, socket, reports, ready: false, ending: None })
+        Ok(Runner {
+            process,
+            socket,
+            reports,
+            connections,
+            waiting: None,
+            ready: false,
+            ending: None,
+        })
     }
 
     fn start_program(
@@ -282,6 +320,8 @@ impl Supervisor<'_> {
         // When one of the two processes ended, after which the other should follow.
         let mut winding_down: Option<Instant> = None;
         let mut cut_short = None;
+        let Options { profile, tune, checks, .. } = self.options;
+        let lags = !runner.connections.is_empty() && checks.is_none();
         while status.is_none() || runner.ending.is_none() {
             self.listen(&mut runner);
             if runner.ending.is_some() && matches!(program, Subject::Attended(_)) {
@@ -292,11 +332,12 @@ impl Supervisor<'_> {
                 // Its children may hold the doorbell open.
                 status.iter().for_each(|_| kill_orphans(Some(runner.process.0.id())));
             }
-            let timed_out = self
-                .options
-                .time_limit
-                .filter(|&limit| started.elapsed() > limit && status.is_none());
-            if cut_short.is_none() && (self.is_interrupted() || timed_out.is_some()) {
+            let timed_out = self.options.time_limit.filter(|&limit| {
+                started.elapsed() > limit && (status.is_none() || lags && tune.is_none())
+            });
+            // The program may be in its own code for long, but cannot get far without its device.
+            let is_cut_off = status.is_none() && runner.link_failure().is_some();
+            if cut_short.is_none() && (self.is_interrupted() || timed_out.is_some() || is_cut_off) {
                 cut_short = Some(timed_out);
                 let _ = runner.socket.shutdown(Shutdown::Write);
             }
@@ -305,8 +346,8 @@ impl Supervisor<'_> {
                 .ending
                 .as_ref()
                 .is_some_and(|ending| !matches!(ending, Ending::ProgramGone { .. }));
-            // A profiler or a tuner has work left when the program ends.
-            let works_on = self.options.profile || self.options.tune.is_some();
+            // A profiler or a tuner has work left when the program ends, and so may a distant device.
+            let works_on = *profile || tune.is_some() || lags;
             if (status.is_some() && !works_on) || is_over || cut_short.is_some() {
                 let overdue = winding_down.get_or_insert_with(Instant::now).elapsed() > GRACE;
                 if overdue || (cut_short.is_some() && runner.ending.is_some()) {
@@ -317,6 +358,11 @@ impl Supervisor<'_> {
         }
         let region = if let Some(Ending::Stopped(region)) = runner.ending { region } else { None };
         let signal = status.and_then(|status| status.signal());
+        let is_whole = cut_short.is_none()
+            && !matches!(runner.ending, Some(Ending::Failed(_) | Ending::Stopped(_)));
+        if let Some(failure) = runner.link_failure().filter(|_| !is_whole) {
+            return Err(vec![failure]);
+        }
         Ok(match (cut_short, runner.ending, signal) {
             (Some(Some(limit)), ..) => Outcome::TimedOut { seconds: limit.as_secs_f64(), region },
             (Some(None), ..) => Outcome::Interrupted { region },

@@ -36,8 +36,8 @@ struct Site {
 pub struct Model {
     sites: Vec<Site>,
     priors: Vec<f64>,
-    /// The candidates tried, with their times.
-    seen: Vec<(usize, f64)>,
+    /// The candidates tried, with their times once those are known.
+    seen: Vec<(usize, Option<f64>)>,
     /// One row for each of those: `L⁻¹ K`, where `L` is the Cholesky factor of their covariance, and
     /// `K` their covariance with every site. With it, the diagonal of `L`.
     rows: Vec<(Vec<f64>, f64)>,
@@ -108,11 +108,22 @@ impl Model {
         Self { priors: priors.collect(), sites, seen: Vec::new(), rows: Vec::new() }
     }
 
-    /// The position of the candidate to try now, unless all have been.
-    pub fn next(&self) -> Option<usize> {
-        let best = self.seen.iter().map(|(_, time)| *time).fold(f64::INFINITY, f64::min);
+    /// The position of the candidate to try now, unless all have been. Until it is observed, it is
+    /// taken to do as expected, which steers the next choices elsewhere.
+    pub fn next(&mut self) -> Option<usize> {
+        let position = self.most_hopeful()?;
+        let diagonal = (self.variance(position) + NOISE).sqrt();
+        let row = (0..self.sites.len()).map(|other| self.covariance(position, other) / diagonal);
+        self.rows.push((row.collect(), diagonal));
+        self.seen.push((position, None));
+        Some(position)
+    }
+
+    fn most_hopeful(&self) -> Option<usize> {
+        let best = self.seen.iter().filter_map(|(_, time)| *time).fold(f64::INFINITY, f64::min);
         let mut means = self.priors.clone();
         for (&(position, time), (row, diagonal)) in self.seen.iter().zip(&self.rows) {
+            let Some(time) = time else { continue };
             let slowdown = if time.is_finite() { time / best } else { DROPPED };
             let surprise = ((slowdown.ln() / NEAR).ln_1p() - means[position]) / diagonal;
             means.iter_mut().zip(row).for_each(|(mean, share)| *mean += share * surprise);
@@ -126,10 +137,7 @@ impl Model {
 
     /// `time` is infinite for a candidate that was dropped.
     pub fn observe(&mut self, position: usize, time: f64) {
-        let diagonal = (self.variance(position) + NOISE).sqrt();
-        let row = (0..self.sites.len()).map(|other| self.covariance(position, other) / diagonal);
-        self.rows.push((row.collect(), diagonal));
-        self.seen.push((position, time));
+        self.seen.iter_mut().filter(|own| own.0 == position).for_each(|own| own.1 = Some(time));
     }
 
     /// What is left of it, given the candidates tried.

@@ -1,6 +1,8 @@
 //! Tunes one region: tries candidates in the order that a method asks for, and offers one only if it
 //! beats the default in runs that take turns with it.
 
+use std::ops::Range;
+
 use super::model::Model;
 use super::{Method, Options, optacc};
 use crate::recording::Cure;
@@ -19,6 +21,29 @@ pub trait Bench {
     fn verify(&mut self, point: Point) -> Result<f64, Failure>;
     fn time(&mut self, point: Option<Point>) -> Result<f64, Failure>;
     fn tell(&mut self, event: Event);
+
+    fn times(&mut self, points: &[Option<Point>]) -> Result<Vec<f64>, Failure> {
+        points.iter().map(|&point| self.time(point)).collect()
+    }
+    /// Whether it is better to ask for times that may not be needed than to ask twice.
+    fn is_distant(&self) -> bool {
+        false
+    }
+    /// How many like devices it is made of.
+    fn width(&self) -> usize {
+        1
+    }
+    /// Runs a job on each of that `count` of them, side by side, and tells it which.
+    fn share<T: Send>(
+        &mut self,
+        count: usize,
+        job: impl Fn(&mut dyn Bench, usize) -> T + Sync,
+    ) -> Vec<T>
+    where
+        Self: Sized,
+    {
+        (0..count).map(|number| job(self, number)).collect()
+    }
 }
 
 #[derive(Debug)]
@@ -83,8 +108,7 @@ pub fn search(
     effort: Effort,
     bench: &mut impl Bench,
 ) -> Result<(), Failure> {
-    let times = (0..=effort.repeats).map(|_| bench.time(None));
-    let default_ns = median(times.collect::<Result<_, _>>()?);
+    let default_ns = median(shared_turns(bench, &[None], effort.repeats + 1)?.remove(0));
     bench.tell(Event::Began(region, space.clone(), default_ns));
     let usual = if options.method == Method::Model { POINTS } else { usize::MAX };
     let mut searcher = Searcher {
@@ -105,17 +129,22 @@ pub fn search(
 
 impl<B: Bench> Searcher<'_, B> {
     fn explore(&mut self, options: &Options) -> Result<(), Stop> {
-        let candidates = self.candidates;
+        let (candidates, width) = (self.candidates, self.bench.width());
         match options.method {
-            Method::Grid => candidates.iter().try_for_each(|own| self.trial(*own).map(drop)),
+            Method::Grid => candidates.chunks(width).try_for_each(|own| self.trials(own)),
             Method::NelderMead => optacc::nelder_mead(|position| self.trial_at(position)),
             Method::Coordinate => optacc::coordinate(|position| self.trial_at(position)),
             Method::Model => {
                 let mut model = Model::new(candidates, options.seed);
-                while let Some(next) = model.next() {
-                    model.observe(next, self.trial(candidates[next])?);
+                loop {
+                    let next: Vec<usize> =
+                        std::iter::from_fn(|| model.next()).take(width).collect();
+                    if next.is_empty() {
+                        return Ok(());
+                    }
+                    self.trials(&next.iter().map(|&own| candidates[own]).collect::<Vec<_>>())?;
+                    next.iter().for_each(|&own| model.observe(own, self.time_of(&candidates[own])));
                 }
-                Ok(())
             }
         }
     }
@@ -125,38 +154,52 @@ impl<B: Bench> Searcher<'_, B> {
         let is = |size: Option<u32>, value: f64| size.is_none_or(|size| f64::from(size) == value);
         let mut all = self.candidates.iter();
         let found = all.find(|own| is(own.point.gangs, gangs) && is(own.point.lanes, lanes));
-        found.map_or(Ok(f64::INFINITY), |candidate| self.trial(*candidate))
+        found.map_or(Ok(f64::INFINITY), |own| self.trials(&[*own]).map(|()| self.time_of(own)))
     }
 
-    /// The candidate's time, which is infinite if it was dropped.
-    fn trial(&mut self, Candidate { point, shape }: Candidate) -> Result<f64, Stop> {
-        let result_in = |trials: &[Trial]| {
-            trials.iter().find(|trial| trial.point == point).map(|trial| trial.result.clone())
-        };
-        if let Some(result) = result_in(&self.state.trials) {
-            return Ok(result.unwrap_or(f64::INFINITY));
-        }
-        self.points = self.points.checked_sub(1).ok_or(Stop::OutOfPoints)?;
-        let leading = self.leader().1;
-        let result = match result_in(self.known) {
-            Some(Err(reason)) => Err(reason),
-            _ => match self.measure(point) {
+    /// It is infinite for a candidate that was dropped.
+    fn time_of(&self, candidate: &Candidate) -> f64 {
+        let timed = self.state.times().find(|(point, _)| *point == candidate.point);
+        timed.map_or(f64::INFINITY, |(_, time)| time)
+    }
+
+    /// Tries those that are new, each on a device of its own.
+    fn trials(&mut self, candidates: &[Candidate]) -> Result<(), Stop> {
+        let is_new = |own: &&Candidate| self.state.trials.iter().all(|old| old.point != own.point);
+        let mut new: Vec<&Candidate> = candidates.iter().filter(is_new).collect();
+        let is_cut = new.len() > self.points;
+        new.truncate(self.points);
+        self.points -= new.len();
+
+        let (leader, known, repeats) = (self.leader(), self.known, self.effort.repeats);
+        let results = self.bench.share(new.len(), |bench, number| {
+            let point = new[number].point;
+            match known.iter().find(|trial| trial.point == point).map(|trial| &trial.result) {
+                Some(Err(reason)) => Err(Failure::Dropped(reason.clone())),
+                _ => measure(bench, point, leader, repeats),
+            }
+        });
+        for (&&Candidate { point, shape }, result) in new.iter().zip(results) {
+            let result = match result {
                 Ok(time) => Ok(time),
                 Err(Failure::Dropped(reason)) => Err(reason),
                 Err(fatal) => return Err(Stop::Failed(fatal)),
-            },
-        };
-        let trial = Trial { point, result: result.clone(), shape };
-        self.bench.tell(Event::Tried(self.region, trial.clone()));
-        self.state.trials.push(trial);
+            };
+            let trial = Trial { point, result, shape };
+            self.bench.tell(Event::Tried(self.region, trial.clone()));
+            self.state.trials.push(trial);
+        }
 
         // So that an interrupted search has something to show.
-        let time = result.unwrap_or(f64::INFINITY);
-        if self.effort.repeats > 0 && time * LEAST_GAIN < leading {
-            let offer = self.confirm(point, self.effort.rounds.min(7)).map_err(Stop::Failed)?;
+        let best = new.into_iter().min_by(|a, b| self.time_of(a).total_cmp(&self.time_of(b)));
+        if let Some(best) =
+            best.filter(|own| repeats > 0 && self.time_of(own) * LEAST_GAIN < leader.1)
+        {
+            let offer =
+                self.confirm(best.point, self.effort.rounds.min(7)).map_err(Stop::Failed)?;
             offer.into_iter().for_each(|offer| self.offer(Some(offer)));
         }
-        Ok(time)
+        if is_cut { Err(Stop::OutOfPoints) } else { Ok(()) }
     }
 
     /// The fastest that is sure, with its time.
@@ -164,21 +207,6 @@ impl<B: Bench> Searcher<'_, B> {
         let offered = self.state.offer.as_ref().map(|offer| offer.point);
         let timed = self.state.times().find(|(point, _)| Some(*point) == offered);
         timed.map_or((None, self.state.default_ns), |(point, time)| (Some(point), time))
-    }
-
-    /// Clocks drift as a device warms up, so a close candidate is measured against the leader.
-    fn measure(&mut self, point: Point) -> Result<f64, Failure> {
-        let (leader, leading) = self.leader();
-        let cold = self.bench.verify(point)?;
-        if self.effort.repeats == 0 {
-            return Ok(cold);
-        }
-        let warm = self.bench.time(Some(point))?.min(cold);
-        if warm > HOPELESS * leading {
-            return Ok(warm);
-        }
-        let times = take_turns(self.bench, &[Some(point), leader], self.effort.repeats)?;
-        Ok(leading * median(times[0].iter().zip(&times[1]).map(|(own, its)| own / its).collect()))
     }
 
     /// The winner of the final may have been lucky, so its duel with the default takes new times.
@@ -189,7 +217,7 @@ impl<B: Bench> Searcher<'_, B> {
         ranking.truncate(self.effort.finalists);
         if ranking.len() > 1 {
             let points: Vec<_> = ranking.iter().map(|(point, _)| Some(*point)).collect();
-            let times = take_turns(self.bench, &points, self.effort.rounds)?;
+            let times = shared_turns(self.bench, &points, self.effort.rounds)?;
             ranking.iter_mut().zip(times).for_each(|(own, times)| own.1 = median(times));
             ranking.sort_by(|a, b| a.1.total_cmp(&b.1));
         }
@@ -199,8 +227,13 @@ impl<B: Bench> Searcher<'_, B> {
     }
 
     fn confirm(&mut self, point: Point, rounds: usize) -> Result<Option<Offer>, Failure> {
-        let ([time_ns, default_ns], has_won) =
-            duel(rounds, |is_default| self.bench.time((!is_default).then_some(point)))?;
+        let sides = [Some(point), None];
+        let ahead = if self.bench.is_distant() { rounds } else { 0 };
+        let mut taken = shared_turns(self.bench, &sides, ahead)?;
+        let ([time_ns, default_ns], has_won) = duel(rounds, |is_default| {
+            let side = usize::from(is_default);
+            taken[side].pop().map_or_else(|| self.bench.time(sides[side]), Ok)
+        })?;
         let cure = (self.cure)(point, &self.state.space);
         Ok(has_won.then_some(Offer { point, time_ns, default_ns, cure }))
     }
@@ -211,17 +244,52 @@ impl<B: Bench> Searcher<'_, B> {
     }
 }
 
+/// Clocks drift as a device warms up, so a close candidate is measured against the leader.
+fn measure(
+    bench: &mut dyn Bench,
+    point: Point,
+    (leader, leading): (Option<Point>, f64),
+    repeats: usize,
+) -> Result<f64, Failure> {
+    let cold = bench.verify(point)?;
+    if repeats == 0 {
+        return Ok(cold);
+    }
+    let warm = bench.time(Some(point))?.min(cold);
+    if warm > HOPELESS * leading {
+        return Ok(warm);
+    }
+    let times = take_turns(bench, &[Some(point), leader], 0..repeats)?;
+    Ok(leading * median(times[0].iter().zip(&times[1]).map(|(own, its)| own / its).collect()))
+}
+
 /// Each point's times. Every round starts with another, so that none always follows the same one.
 fn take_turns(
+    bench: &mut dyn Bench,
+    points: &[Option<Point>],
+    rounds: Range<usize>,
+) -> Result<Vec<Vec<f64>>, Failure> {
+    let turns = rounds.flat_map(|round| (round..).take(points.len()));
+    let order: Vec<usize> = turns.map(|turn| turn % points.len()).collect();
+    let taken = bench.times(&order.iter().map(|&own| points[own]).collect::<Vec<_>>())?;
+    let mut times = vec![Vec::new(); points.len()];
+    order.into_iter().zip(taken).for_each(|(position, time)| times[position].push(time));
+    Ok(times)
+}
+
+/// The same, with the rounds dealt out to the bench's devices. A round is all on one.
+fn shared_turns(
     bench: &mut impl Bench,
     points: &[Option<Point>],
     rounds: usize,
 ) -> Result<Vec<Vec<f64>>, Failure> {
+    let count = bench.width().min(rounds);
+    let parts = bench.share(count, |bench, number| {
+        take_turns(bench, points, number * rounds / count..(number + 1) * rounds / count)
+    });
     let mut times = vec![Vec::new(); points.len()];
-    for round in 0..rounds {
-        for position in (0..points.len()).map(|turn| (round + turn) % points.len()) {
-            times[position].push(bench.time(points[position])?);
-        }
+    for part in parts {
+        times.iter_mut().zip(part?).for_each(|(all, own)| all.extend(own));
     }
     Ok(times)
 }

@@ -189,7 +189,7 @@ impl Search {
 /// The program's sources, regions and plan. It never starts, since the emulator cannot be tuned on.
 fn outline(options: &Options) -> Recording {
     let tune = Some(tune::Options::default());
-    let options = Options { device: Choice::Emulator, tune, ..options.clone() };
+    let options = Options { devices: vec![Choice::Emulator.into()], tune, ..options.clone() };
     let session = Session::start(options, Arc::default());
     let mut recording = Recording::default();
     while recording.plan.is_none()

@@ -8,8 +8,8 @@
 #define queued(name, a, b, c, queue) call_library(name, W(a), W(b), W(c), queue, CALLER)
 #define library(name, a, b, c) queued(name, a, b, c, acc_async_sync)
 
-static accscope_word call_library(const char *name, accscope_word a, accscope_word b, accscope_word c, int queue,
-                                  void *caller) {
+static accscope_word call_library(const char *name, accscope_word a, accscope_word b, accscope_word c,
+                                  accscope_word queue, void *caller) {
     accscope_word words[9] = {a, b, c, queue, W(caller) - load_bias};
     strncpy((char *)&words[5], name, 4 * sizeof *words - 1);
     return ask(LIBRARY, 0, words, 9);
@@ -18,7 +18,7 @@ static accscope_word call_library(const char *name, accscope_word a, accscope_wo
 /* Whether the host is the current device. A directive can change that, so the runner keeps it. */
 static int on_host(void) { return !in_reference && library("is_on_host", 0, 0, 0); }
 
-static void copy_bytes(const char *name, void *to, void *from, size_t size, int queue, void *caller) {
+static void copy_bytes(const char *name, void *to, void *from, size_t size, accscope_word queue, void *caller) {
     if (on_host()) memmove(to, from, size);
     else call_library(name, W(to), W(from), size, queue, caller);
 }
@@ -51,13 +51,14 @@ MOVES(update_device) MOVES(update_self)
 COPIES(memcpy_to_device) COPIES(memcpy_from_device) COPIES(memcpy_device)
 LINKS(attach) LINKS(detach) LINKS(detach_finalize)
 
-WEAK void acc_memcpy_d2d(void *to, void *from, size_t size, UNUSED int to_device, UNUSED int from_device) {
-    copy_bytes("memcpy_d2d", to, from, size, acc_async_sync, CALLER);
+#define BETWEEN(to, from, queue) ((unsigned)(queue) | W((to) & 0xffff) << 32 | W(from) << 48)
+
+WEAK void acc_memcpy_d2d(void *to, void *from, size_t size, int to_device, int from_device) {
+    copy_bytes("memcpy_d2d", to, from, size, BETWEEN(to_device, from_device, acc_async_sync), CALLER);
 }
 
-WEAK void acc_memcpy_d2d_async(void *to, void *from, size_t size, UNUSED int to_device, UNUSED int from_device,
-                               int queue) {
-    copy_bytes("memcpy_d2d", to, from, size, queue, CALLER);
+WEAK void acc_memcpy_d2d_async(void *to, void *from, size_t size, int to_device, int from_device, int queue) {
+    copy_bytes("memcpy_d2d", to, from, size, BETWEEN(to_device, from_device, queue), CALLER);
 }
 
 WEAK void *acc_malloc(size_t size) { return on_host() ? malloc(size) : (void *)library("malloc", size, 0, 0); }
@@ -74,32 +75,54 @@ WEAK void acc_set_default_async(int queue) { library("set_default_async", queue,
 
 static int is_host(acc_device_t kind) { return kind == acc_device_host || (kind == acc_device_current && on_host()); }
 
-WEAK size_t acc_get_property(UNUSED int number, acc_device_t kind, acc_device_property_t property) {
+/* Makes the device of this number the thread's own, until the end of the block. */
+static int choose(int number) {
+    int before = library("get_device_num", 0, 0, 0);
+    library("set_device_num", number, 0, 0);
+    return before;
+}
+static void choose_again(int *number) { choose(*number); }
+#define ON(number) __attribute__((cleanup(choose_again))) UNUSED int before = choose(number)
+
+WEAK size_t acc_get_property(int number, acc_device_t kind, acc_device_property_t property) {
+    ON(number);
     return is_host(kind) ? property == acc_property_shared_memory_support : library("get_property", property, 0, 0);
 }
 
-WEAK const char *acc_get_property_string(UNUSED int number, acc_device_t kind, acc_device_property_t property) {
+WEAK const char *acc_get_property_string(int number, acc_device_t kind, acc_device_property_t property) {
     static char texts[4][256];
     char *text = texts[property % 4];
     if (is_host(kind)) return property == acc_property_name ? "host" : NULL;
+    ON(number);
     return library("get_property_string", property, W(text), sizeof *texts - 1) ? text : NULL;
 }
 
-/* Beside the host there is one device, which is always ready and answers to any number. */
+/* The devices are always ready. */
 
-WEAK int acc_get_num_devices(acc_device_t kind) { return kind != acc_device_none && kind != acc_device_radeon; }
+WEAK int acc_get_num_devices(acc_device_t kind) {
+    if (kind == acc_device_none || kind == acc_device_radeon) return 0;
+    return in_reference || is_host(kind) ? 1 : library("get_num_devices", 0, 0, 0);
+}
 WEAK acc_device_t acc_get_device_type(void) { return on_host() ? acc_device_host : acc_device_nvidia; }
-WEAK int acc_get_device_num(UNUSED acc_device_t kind) { return 0; }
+WEAK int acc_get_device_num(acc_device_t kind) {
+    return in_reference || is_host(kind) ? 0 : library("get_device_num", 0, 0, 0);
+}
 WEAK void acc_set_device_type(acc_device_t kind) {
     if (kind != acc_device_none && kind != acc_device_current) library("set_on_host", kind == acc_device_host, 0, 0);
 }
-WEAK void acc_set_device_num(UNUSED int number, acc_device_t kind) { acc_set_device_type(kind); }
+WEAK void acc_set_device_num(int number, acc_device_t kind) {
+    acc_set_device_type(kind);
+    if (!is_host(kind)) choose(number);
+}
 WEAK void acc_init(UNUSED acc_device_t kind) {}
 WEAK void acc_init_device(UNUSED int number, UNUSED acc_device_t kind) {}
 WEAK void acc_shutdown(acc_device_t kind) {
+    for (int number = 0; number < acc_get_num_devices(kind); number++) acc_shutdown_device(number, kind);
+}
+WEAK void acc_shutdown_device(int number, acc_device_t kind) {
+    ON(number);
     if (!is_host(kind)) library("shutdown", 0, 0, 0);
 }
-WEAK void acc_shutdown_device(UNUSED int number, acc_device_t kind) { acc_shutdown(kind); }
 
 /* A test that succeeds counts as a wait. */
 
@@ -122,13 +145,13 @@ WEAK int acc_wait_any(int count, int queues[]) {
     return -1;
 }
 
-WEAK void acc_wait_device(int queue, UNUSED int number) { acc_wait(queue); }
-WEAK void acc_wait_device_async(int queue, int on, UNUSED int number) { acc_wait_async(queue, on); }
-WEAK void acc_wait_all_device(UNUSED int number) { acc_wait_all(); }
-WEAK void acc_wait_all_device_async(int on, UNUSED int number) { acc_wait_all_async(on); }
-WEAK int acc_wait_any_device(int count, int queues[], UNUSED int number) { return acc_wait_any(count, queues); }
-WEAK int acc_async_test_device(int queue, UNUSED int number) { return acc_async_test(queue); }
-WEAK int acc_async_test_all_device(UNUSED int number) { return acc_async_test_all(); }
+WEAK void acc_wait_device(int queue, int number) { ON(number); acc_wait(queue); }
+WEAK void acc_wait_device_async(int queue, int on, int number) { ON(number); acc_wait_async(queue, on); }
+WEAK void acc_wait_all_device(int number) { ON(number); acc_wait_all(); }
+WEAK void acc_wait_all_device_async(int on, int number) { ON(number); acc_wait_all_async(on); }
+WEAK int acc_wait_any_device(int count, int queues[], int number) { ON(number); return acc_wait_any(count, queues); }
+WEAK int acc_async_test_device(int queue, int number) { ON(number); return acc_async_test(queue); }
+WEAK int acc_async_test_all_device(int number) { ON(number); return acc_async_test_all(); }
 
 /* The CPU's run of a region stands for the device's, so it must take the same branches. */
 WEAK int acc_on_device(acc_device_t kind) {

@@ -200,7 +200,7 @@ static accscope_word converse(accscope_word *operands) {
             break;
         case MAP_IMAGE:
             channel->argument = (accscope_word)mmap((void *)words[0], words[1], PROT_READ | PROT_WRITE,
-                                                    MAP_SHARED | MAP_NORESERVE, image, 0);
+                                                    MAP_SHARED | MAP_NORESERVE, image, words[2]);
             break;
         case CALL:
             channel->argument = call(staging + channel->argument, (void **)words);

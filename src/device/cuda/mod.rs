@@ -4,6 +4,7 @@
 //! that made its context current. Nothing is released: the runner's exit does that.
 
 mod clock;
+mod rates;
 mod stream;
 
 use std::collections::btree_map::{BTreeMap, Entry};
@@ -19,10 +20,10 @@ use self::clock::Clock;
 use self::stream::Stream;
 use super::library::{self, Libraries};
 use super::{
-    Argument, Call, Device, KernelFault, KernelId, Mark, ModuleId, Nvrtc, PREFERRED_BASE, Reply,
-    Stamp, Usage,
+    Argument, Call, Device, KernelFault, KernelId, Mark, ModuleId, Nvrtc, Reply, Stamp, Usage,
 };
 use crate::analysis::{Capacity, Shape};
+use crate::recording::profile::Rates;
 use crate::recording::{DeviceInfo, DeviceKind};
 
 /// Memory is taken from the driver in steps of this size, a multiple of every GPU's page.
@@ -44,6 +45,9 @@ pub struct Cuda {
     modules: Vec<sys::CUmodule>,
     kernels: Vec<sys::CUfunction>,
 }
+
+// SAFETY: the handles are plain numbers. On a thread that lacks the context, calls fail and do no harm.
+unsafe impl Send for Cuda {}
 
 /// Starts the driver, and gives the CUDA version that it supports as 1000 * major + 10 * minor.
 fn start_driver() -> Result<i32> {
@@ -78,7 +82,7 @@ pub fn describe_gpus() -> Result<((i32, i32), Vec<String>)> {
 }
 
 impl Cuda {
-    pub fn open(number: usize) -> Result<Self> {
+    pub fn open(number: usize, wanted_base: u64) -> Result<Self> {
         let version = start_driver()?;
         let count = driver::device::get_count()?;
         ensure!(number < count as usize, "there is no GPU number {number}; the driver has {count}");
@@ -91,7 +95,7 @@ impl Cuda {
                 driver::primary_ctx::retain(device).context("cannot open the GPU")?,
             )?;
             let size = (driver::device::total_mem(device)? as u64).next_multiple_of(GROWTH);
-            sys::cuMemAddressReserve(&mut base, size as usize, 0, PREFERRED_BASE, 0).result()?;
+            sys::cuMemAddressReserve(&mut base, size as usize, 0, wanted_base, 0).result()?;
             size
         };
         let mut stream = Stream::new()?;
@@ -138,7 +142,11 @@ impl Cuda {
 
 impl Device for Cuda {
     fn info(&self) -> DeviceInfo {
-        DeviceInfo { kind: DeviceKind::Cuda, name: self.name.clone(), fallback: None }
+        DeviceInfo { kind: DeviceKind::Cuda, name: self.name.clone(), fallback: None, host: None }
+    }
+
+    fn takes_times(&self) -> bool {
+        true
     }
 
     fn addresses(&self) -> Range<u64> {
@@ -343,7 +351,7 @@ impl Device for Cuda {
         self.clock.interval(start, stop).map(Some)
     }
 
-    fn usage(&self, kernel: KernelId, shape: Shape) -> Result<Option<Usage>> {
+    fn usage(&mut self, kernel: KernelId, shape: Shape) -> Result<Option<Usage>> {
         let (function, threads) = (self.kernels[kernel.0], shape.workers * shape.lanes);
         let registers = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_NUM_REGS;
         // SAFETY: see the module's comment.
@@ -366,5 +374,13 @@ impl Device for Cuda {
 
     fn cache_bytes(&self) -> Result<u64> {
         self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)
+    }
+
+    fn rates(
+        &mut self,
+        scratch: Range<u64>,
+        pinned: &mut [u8],
+    ) -> Result<Option<(Rates, Duration)>> {
+        rates::measure(self, scratch, pinned).map(Some)
     }
 }

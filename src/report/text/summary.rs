@@ -70,10 +70,12 @@ pub fn totals(recording: &Recording, color: bool) -> String {
     let device = match &recording.device {
         Some(device) => match &device.fallback {
             Some(reason) => format!("{} ({reason})", words::device(device)),
-            None => words::device(device).into(),
+            None => words::device(device),
         },
         None => "none".into(),
     };
+    let more = recording.more_devices.iter().map(|other| format!("; {}", words::device(other)));
+    let device: String = [device].into_iter().chain(more).collect();
     let mut coverage = format!(
         "{checked} of {} checked, {} on the host",
         counted(launches, "launch"),

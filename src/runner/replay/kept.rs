@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::data::copied;
 use crate::codegen::Flavor;
@@ -36,8 +36,8 @@ pub struct Shelf<'p> {
     kept: VecDeque<Kept<'p>>,
     /// The launch that is about to run. Memory holds its inputs, so it displaces nothing.
     pending: Option<Moment>,
-    /// The launch whose memory is in place, and what it has displaced.
-    open: Option<(Moment, Option<Snapshot>)>,
+    /// The launch whose memory is in place, what it has displaced, and the device to go back to.
+    open: Option<(Moment, Option<Snapshot>, usize)>,
 }
 
 impl<'p> Shelf<'p> {
@@ -60,7 +60,7 @@ impl<'p> Shelf<'p> {
         let mut total = self.kept.iter().map(|kept| size(&kept.launch)).sum::<u64>() + size(launch);
         while let Some(oldest) = self.kept.pop_front_if(|_| total > self.budget) {
             total -= size(&oldest.launch);
-            oldest.free(runtime)?;
+            runtime.on_device(oldest.launch.device, |runtime| oldest.free(runtime))?;
         }
         let Some(inputs) = Snapshot::retaining(&mut runtime.memory, &launch.reached)? else {
             return Ok(());
@@ -96,22 +96,28 @@ impl<'p> Shelf<'p> {
     /// Makes the launch's memory free to be overwritten, until the shelf is closed.
     pub fn open(&mut self, runtime: &mut Runtime<'p>, moment: Moment) -> Result<&mut Kept<'p>> {
         let position = self.kept.iter().position(|kept| kept.moment == moment).context(NO_ROOM)?;
-        if self.open.as_ref().is_none_or(|(open, _)| *open != moment) {
+        if self.open.as_ref().is_none_or(|(open, ..)| *open != moment) {
             self.close(runtime)?;
-            let reached = &self.kept[position].launch.reached;
+            let (Launch { reached, device, .. }, own) =
+                (&self.kept[position].launch, runtime.device_number());
+            runtime.turn_to(*device);
             let mut displaced = None;
             if self.pending != Some(moment) {
-                displaced = Some(Snapshot::take(&mut runtime.memory, reached)?.context(NO_ROOM)?);
+                displaced = Snapshot::take(&mut runtime.memory, reached)?;
+                if displaced.is_none() {
+                    runtime.turn_to(own);
+                    bail!(NO_ROOM);
+                }
                 reached.iter().for_each(|range| runtime.memory.invalidate(range.start));
             }
-            self.open = Some((moment, displaced));
+            self.open = Some((moment, displaced, own));
         }
         Ok(&mut self.kept[position])
     }
 
     /// Gives the program its memory back.
     pub fn close(&mut self, runtime: &mut Runtime<'p>) -> Result<()> {
-        let Some((moment, displaced)) = self.open.take() else { return Ok(()) };
+        let Some((moment, displaced, own)) = self.open.take() else { return Ok(()) };
         let kept = self.kept.iter_mut().find(|kept| kept.moment == moment).context(NO_ROOM)?;
         kept.is_in_image = false;
         let Launch { reached, written, .. } = &kept.launch;
@@ -119,6 +125,7 @@ impl<'p> Shelf<'p> {
         changed.iter().for_each(|range| runtime.memory.invalidate(range.start));
         displaced.as_ref().unwrap_or(&kept.inputs).restore(&mut runtime.memory)?;
         displaced.into_iter().for_each(|displaced| displaced.free(&mut runtime.memory));
+        runtime.turn_to(own);
         Ok(())
     }
 }

@@ -3,7 +3,6 @@
 use std::collections::{HashMap, hash_map};
 use std::ops::Range;
 use std::path::PathBuf;
-use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -20,12 +19,13 @@ use crate::runtime::{Compiled, Launch, Runtime};
 /// How many of an iteration's writes are held against the launch's own results.
 const SAMPLED_WRITES: usize = 64;
 
-type Kernels = (Rc<Compiled>, Arc<Symbols>);
+type Kernels = (Arc<Compiled>, Arc<Symbols>);
 
 /// What has been compiled, by the number of its region.
 #[derive(Default)]
 pub struct Tracing {
-    kernels: HashMap<(usize, Vec<Condition>), Kernels>,
+    /// By their device and their region.
+    kernels: HashMap<(usize, usize, Vec<Condition>), Kernels>,
     libraries: HashMap<usize, (PathBuf, Arc<Symbols>)>,
 }
 
@@ -231,14 +231,14 @@ impl Tracing {
         launch: &Launch,
         conditions: &[Condition],
     ) -> Result<Kernels> {
-        let key = (launch.number, conditions.to_vec());
+        let key = (launch.device, launch.number, conditions.to_vec());
         if let Some(known) = self.kernels.get(&key) {
             return Ok(known.clone());
         }
         let (text, symbols) = trace::on_device(launch.module, launch.translated, conditions);
         let names =
             (0..launch.translated.schedule.kernels.len()).map(|own| (0, kernel_name(0, own)));
-        let compiled = runtime.compile(text, names, true)?;
+        let compiled = Compiled::load(&mut *runtime.memory.device, text, names, true)?;
         Ok(self.kernels.entry(key).or_insert((compiled, Arc::new(symbols))).clone())
     }
 }

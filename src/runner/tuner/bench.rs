@@ -1,4 +1,4 @@
-//! The device as a bench, on which one region's samples are replayed.
+//! One device as a bench, on which one region's samples are replayed.
 
 use std::time::{Duration, Instant};
 
@@ -8,76 +8,67 @@ use super::verifier::{Expected, Verifier};
 use super::watchdog::Watchdog;
 use super::{NO_ROOM, tell};
 use crate::codegen::Flavor;
-use crate::device::KernelFault;
-use crate::recording::tuning::{Event, Point, Trial};
+use crate::device::{KernelFault, Stamp};
+use crate::recording::tuning::{Event, Point, Space, Trial};
 use crate::runner::reporter::Reporter;
-use crate::runtime::Runtime;
-use crate::tune::{Bench, Effort, Failure, Method, Options, Subject, search};
+use crate::runtime::Memory;
+use crate::tune::{Bench, Candidate, Effort, Failure, Options, Subject};
 
 /// A candidate has hung if it takes this long, and a hundred times as long as the default.
 const PATIENCE: Duration = Duration::from_secs(3);
 /// A region that takes longer than this is repeated less often.
 const SLOW: Duration = Duration::from_millis(20);
 
-pub struct Replay<'a, 'p> {
-    runtime: &'a mut Runtime<'p>,
-    verifier: &'a Verifier,
-    watchdog: &'a Watchdog,
+/// A device, with what it needs for any region.
+pub struct Station<'m> {
+    pub memory: &'m mut Memory,
+    pub verifier: Verifier,
+    pub watchdog: &'m Watchdog,
+    /// The address of the kernels' `acc_state`.
+    pub state: u64,
+}
+
+pub struct Replay<'a, 'm, 'p> {
+    station: &'a mut Station<'m>,
     reporter: &'a Reporter,
     kernels: Kernels<'a>,
     samples: &'a [&'a Sample<'p>],
     /// One for each sample.
     expected: Vec<Expected>,
     ran_last: Option<usize>,
-    /// By the host's clock.
+    /// By the host's clock, if the device has none.
     slowest_default: Duration,
     untimed: bool,
 }
 
-impl<'p> Replay<'_, 'p> {
-    /// Fails with [`Failure::Dropped`] if the region cannot be tuned.
-    pub fn tune(
-        runtime: &mut Runtime<'p>,
-        samples: &[&Sample<'p>],
+/// A sample's position, and the clauses to run it with.
+type Run = (usize, Option<Point>);
+
+impl<'a, 'm, 'p> Replay<'a, 'm, 'p> {
+    pub fn new(
+        station: &'a mut Station<'m>,
+        (subject, space): (&'a Subject, &Space),
+        samples: &'a [&'a Sample<'p>],
         options: &Options,
-        (verifier, watchdog, reporter): (&Verifier, &Watchdog, &Reporter),
-    ) -> Result<(), Failure> {
-        let began = Instant::now();
-        let launch = &samples[0].launch;
-        let own = (&launch.translated.region, &launch.translated.schedule);
-        let subject =
-            Subject::new(launch.module, own, launch.sizes, options).map_err(Failure::Dropped)?;
-        let space = subject.space(verifier.wave, options);
-        let mut replay = Replay {
-            runtime,
-            verifier,
-            watchdog,
+        reporter: &'a Reporter,
+    ) -> Self {
+        Self {
+            kernels: Kernels::new(subject, space, &samples[0].launch, station.state),
+            station,
             reporter,
-            kernels: Kernels::new(&subject, &space, launch),
             samples,
             expected: Vec::new(),
             ran_last: None,
             slowest_default: Duration::ZERO,
             untimed: options.untimed,
-        };
-        let searched = replay.calibrate().and_then(|effort| {
-            let compiled = replay.kernels.compiled(replay.runtime, None, Flavor::Fast)?;
-            let (_, capacity) = compiled.kernels[&launch.number][0];
-            let thin = matches!(options.method, Method::Model | Method::Grid);
-            let candidates = replay.kernels.candidates(&space, samples, capacity, thin);
-            let cure = |point, space: &_| subject.cure(point, space);
-            search((launch.number, &cure), (space, &candidates), options, effort, &mut replay)
-        });
-        replay.expected.into_iter().for_each(|own| own.free(&mut runtime.memory));
-        searched
-            .map(|()| tell(reporter, Event::Ended(launch.number, began.elapsed().as_secs_f64())))
+        }
     }
 
     /// Learns the right results and how long they take, from the region as written.
-    fn calibrate(&mut self) -> Result<Effort, Failure> {
+    pub fn calibrate(&mut self) -> Result<Effort, Failure> {
         for (position, sample) in self.samples.iter().enumerate() {
-            self.run(position, None)?;
-            let expected = self.verifier.expect(&mut self.runtime.memory, sample)?;
+            self.run(&[(position, None)])?;
+            let expected = self.station.verifier.expect(self.station.memory, sample)?;
             self.expected.push(expected.ok_or(Failure::Dropped(NO_ROOM.into()))?);
         }
         if let (_, Some(difference)) = self.run_and_compare(None)? {
@@ -91,13 +82,20 @@ impl<'p> Replay<'_, 'p> {
         })
     }
 
+    pub fn candidates(&mut self, space: &Space, thin: bool) -> Result<Vec<Candidate>, Failure> {
+        let compiled = self.kernels.compiled(self.station.memory, None, Flavor::Fast)?;
+        let (_, capacity) = compiled.kernels[&self.samples[0].launch.number][0];
+        Ok(self.kernels.candidates(space, self.samples, capacity, thin))
+    }
+
     /// The time of all samples, up to the first with a wrong result.
     fn run_and_compare(&mut self, point: Option<Point>) -> Result<(f64, Option<String>), Failure> {
         let (mut total, reorders) = (0.0, self.kernels.reorders());
         for (position, sample) in self.samples.iter().enumerate() {
-            total += self.run(position, point)?;
-            let expected = &mut self.expected[position];
-            let difference = self.verifier.difference(self.runtime, sample, expected, reorders)?;
+            total += self.run(&[(position, point)])?[0];
+            let (Station { verifier, memory, .. }, expected) =
+                (&mut *self.station, &mut self.expected[position]);
+            let difference = verifier.difference(memory, sample, expected, reorders)?;
             if difference.is_some() {
                 return Ok((total, difference));
             }
@@ -105,49 +103,79 @@ impl<'p> Replay<'_, 'p> {
         Ok((total, None))
     }
 
-    /// The time of all the launches that one sample stands for.
-    fn run(&mut self, position: usize, point: Option<Point>) -> Result<f64, Failure> {
-        let sample @ Sample { launch, weight, .. } = self.samples[position];
-        let flavor = if launch.aliased { Flavor::General } else { Flavor::Fast };
-        let mut calls = self.kernels.calls(self.runtime, point, launch, flavor)?;
-        let memory = &mut self.runtime.memory;
-        sample.restore(memory, self.ran_last.replace(position) == Some(position))?;
-        self.verifier.linger(memory)?;
-
-        let began = Instant::now();
+    /// For each run, the time of all the launches that its sample stands for. The device gets them
+    /// all before it is asked for any time.
+    fn run(&mut self, runs: &[Run]) -> Result<Vec<f64>, Failure> {
+        // What compiles must not count as a hang.
+        for &(position, point) in runs {
+            let launch = &self.samples[position].launch;
+            self.kernels.shapes(self.station.memory, point, launch)?;
+        }
+        let (began, watchdog) = (Instant::now(), self.station.watchdog);
+        let (region, limit) = (self.samples[0].launch.number, 100 * self.slowest_default);
         let mut work = || {
-            memory.device.start_clock()?;
-            let mut list = calls.list.iter_mut();
-            list.try_for_each(|own| {
-                memory.device.launch(own.kernel, own.shape, &mut own.arguments)
-            })?;
-            memory.device.finish()
+            let stamps = runs.iter().map(|&run| self.start(run)).collect::<Result<Vec<_>, _>>()?;
+            self.station.memory.device.finish()?;
+            Ok(stamps)
         };
-        let time = if let Some(point) = point {
-            let dropped = |reason: String| {
-                Event::Tried(launch.number, Trial { point, result: Err(reason), shape: None })
-            };
-            let limit = PATIENCE.max(100 * self.slowest_default);
-            let hung = dropped(format!("it had not ended after {} s", limit.as_secs()));
-            match self.watchdog.guard(limit, hung, work) {
-                // What it has damaged is not known, and a GPU takes no more work after one.
-                Err(fault) if fault.is::<KernelFault>() => {
-                    self.watchdog.abandon(dropped(format!("its kernel failed: {fault}")))
+        let stamps = match runs.iter().find_map(|(_, point)| *point) {
+            Some(point) => {
+                let dropped = |reason: String| {
+                    Event::Tried(region, Trial { point, result: Err(reason), shape: None })
+                };
+                let limit = PATIENCE.max(limit * runs.len() as u32);
+                let hung = dropped(format!("it had not ended after {} s", limit.as_secs()));
+                match watchdog.guard(limit, hung, work) {
+                    // What it has damaged is not known, and a GPU takes no more work after one.
+                    Err(Failure::Fatal(fault)) if fault.is::<KernelFault>() => {
+                        watchdog.abandon(dropped(format!("its kernel failed: {fault}")))
+                    }
+                    stamps => stamps?,
                 }
-                time => time?,
             }
-        } else {
-            let time = work()?;
-            self.slowest_default = self.slowest_default.max(began.elapsed());
-            time
+            None => work()?,
         };
-        self.runtime.finish_calls(launch, calls, false)?;
-        let time = time.filter(|_| !self.untimed).unwrap_or(Duration::ZERO);
-        Ok(weight * (time.as_nanos() as f64).max(1.0))
+        let (elapsed, mut times) = (began.elapsed(), Vec::new());
+        for (&(position, point), stamps) in runs.iter().zip(stamps) {
+            let interval =
+                stamps.map(|own| self.station.memory.device.interval(own)).transpose()?;
+            let time = interval.flatten().map(|own| own.end - own.start);
+            if point.is_none() {
+                self.slowest_default = self.slowest_default.max(time.unwrap_or(elapsed));
+            }
+            let time = time.filter(|_| !self.untimed).unwrap_or(Duration::ZERO);
+            times.push(self.samples[position].weight * (time.as_nanos() as f64).max(1.0));
+        }
+        Ok(times)
+    }
+
+    fn start(&mut self, (position, point): Run) -> Result<Option<[Stamp; 2]>, Failure> {
+        let sample = self.samples[position];
+        let Station { memory, verifier, state, .. } = self.station;
+        let mut calls = self.kernels.calls(memory, point, &sample.launch)?;
+        sample.restore(memory, self.ran_last.replace(position) == Some(position))?;
+        if sample.launch.translated.prints {
+            memory.device.fill(*state, 0, 8)?;
+        }
+        verifier.linger(memory)?;
+        let start = memory.device.stamp()?;
+        for call in &mut calls.list {
+            memory.device.launch(call.kernel, call.shape, &mut call.arguments)?;
+        }
+        let stop = memory.device.stamp()?;
+        memory.device.settle()?;
+        calls.temporaries.into_iter().for_each(|(_, own)| memory.free(own.start));
+        Ok(start.zip(stop).map(Into::into))
     }
 }
 
-impl Bench for Replay<'_, '_> {
+impl Drop for Replay<'_, '_, '_> {
+    fn drop(&mut self) {
+        self.expected.drain(..).for_each(|own| own.free(self.station.memory));
+    }
+}
+
+impl Bench for Replay<'_, '_, '_> {
     fn verify(&mut self, point: Point) -> Result<f64, Failure> {
         match self.run_and_compare(Some(point))? {
             (time, None) => Ok(time),
@@ -160,10 +188,21 @@ impl Bench for Replay<'_, '_> {
     }
 
     fn time(&mut self, point: Option<Point>) -> Result<f64, Failure> {
-        (0..self.samples.len()).map(|position| self.run(position, point)).sum()
+        Ok(self.times(&[point])?[0])
+    }
+
+    fn times(&mut self, points: &[Option<Point>]) -> Result<Vec<f64>, Failure> {
+        let count = self.samples.len();
+        let runs = points.iter().flat_map(|&point| (0..count).map(move |own| (own, point)));
+        let times = self.run(&runs.collect::<Vec<_>>())?;
+        Ok(times.chunks(count).map(|own| own.iter().sum()).collect())
     }
 
     fn tell(&mut self, event: Event) {
         tell(self.reporter, event);
+    }
+
+    fn is_distant(&self) -> bool {
+        self.station.memory.device.is_distant()
     }
 }

@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::mem::discriminant;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::sample::Sample;
 use crate::analysis::{Capacity, Schedule, Shape};
 use crate::codegen::{self, Flavor, KernelText};
 use crate::ir::{Expr, Kernel, Sizes, StmtKind, statements};
 use crate::recording::tuning::{Point, Space};
-use crate::runtime::{Calls, Compiled, Launch, Runtime};
+use crate::runtime::{Calls, Compiled, Launch, Memory, Shaped};
 use crate::tune::{Candidate, Failure, Subject, Variant, points};
 
 type Key = (usize, bool);
@@ -17,13 +17,15 @@ type Key = (usize, bool);
 pub struct Kernels<'a> {
     subject: &'a Subject<'a>,
     region: usize,
+    /// The address of their `acc_state`.
+    state: u64,
     /// Those that can run with the data as the runtime has bound it.
     variants: BTreeMap<Key, Variant>,
-    compiled: HashMap<(Key, Flavor), Rc<Compiled>>,
+    compiled: HashMap<(Key, Flavor), Arc<Compiled>>,
 }
 
 impl<'a> Kernels<'a> {
-    pub fn new(subject: &'a Subject, space: &Space, launch: &Launch) -> Self {
+    pub fn new(subject: &'a Subject, space: &Space, launch: &Launch, state: u64) -> Self {
         let keys = (0..space.layouts.len()).flat_map(|layout| [(layout, false), (layout, true)]);
         let variants = keys.filter_map(|key| Some((key, subject.variant(key).ok()?)));
         let variants =
@@ -31,6 +33,7 @@ impl<'a> Kernels<'a> {
         Self {
             subject,
             region: launch.number,
+            state,
             variants: variants.collect(),
             compiled: HashMap::new(),
         }
@@ -107,41 +110,58 @@ impl<'a> Kernels<'a> {
 
     pub fn compiled(
         &mut self,
-        runtime: &mut Runtime,
+        memory: &mut Memory,
         point: Option<Point>,
         flavor: Flavor,
-    ) -> Result<Rc<Compiled>, Failure> {
+    ) -> Result<Arc<Compiled>, Failure> {
         let key = self.subject.key(point);
         if !self.compiled.contains_key(&(key, flavor)) {
             let names = self.names().take(self.variant(point).schedule.kernels.len());
-            let compiled = runtime
-                .compile(self.text(key, flavor), names.map(|name| (self.region, name)), true)
-                .map_err(|error| Failure::Dropped(format!("it does not compile: {error:#}")))?;
+            let compiled = Compiled::load(
+                &mut *memory.device,
+                self.text(key, flavor),
+                names.map(|name| (self.region, name)),
+                true,
+            )
+            .map_err(|error| Failure::Dropped(format!("it does not compile: {error:#}")))?;
             self.compiled.insert((key, flavor), compiled);
         }
         Ok(self.compiled[&(key, flavor)].clone())
     }
 
-    pub fn calls(
+    /// The kernels that suit a launch, each with its shape.
+    pub fn shapes(
         &mut self,
-        runtime: &mut Runtime,
+        memory: &mut Memory,
         point: Option<Point>,
         launch: &Launch,
-        flavor: Flavor,
-    ) -> Result<Calls, Failure> {
-        let compiled = self.compiled(runtime, point, flavor)?;
-        let kernels = &self.variant(point).schedule.kernels;
-        let mut shapes = Vec::new();
-        for (kernel, &(id, capacity)) in kernels.iter().zip(&compiled.kernels[&self.region]) {
-            let shape = shape(kernel, self.sizes(point, launch), capacity, launch);
-            let covers = shape.covers(kernel, &|expr| launch.size_of(expr));
-            if flavor == Flavor::Fast && capacity.cheap_gangs && !covers {
-                return self.calls(runtime, point, launch, Flavor::General);
+    ) -> Result<(Arc<Compiled>, Vec<Shaped>), Failure> {
+        let mut flavor = if launch.aliased { Flavor::General } else { Flavor::Fast };
+        loop {
+            let compiled = self.compiled(memory, point, flavor)?;
+            let kernels = self.variant(point).schedule.kernels.iter();
+            let shaped =
+                kernels.zip(&compiled.kernels[&self.region]).map(|(kernel, &(id, room))| {
+                    let shape = shape(kernel, self.sizes(point, launch), room, launch);
+                    let covers = shape.covers(kernel, &|expr| launch.size_of(expr));
+                    (flavor != Flavor::Fast || !room.cheap_gangs || covers).then_some((id, shape))
+                });
+            match shaped.collect() {
+                Some(shapes) => return Ok((compiled, shapes)),
+                None => flavor = Flavor::General,
             }
-            shapes.push((id, shape));
         }
-        runtime
-            .arrange(launch, compiled, kernels, shapes)
+    }
+
+    pub fn calls(
+        &mut self,
+        memory: &mut Memory,
+        point: Option<Point>,
+        launch: &Launch,
+    ) -> Result<Calls, Failure> {
+        let (compiled, shapes) = self.shapes(memory, point, launch)?;
+        let kernels = (&self.variant(point).schedule.kernels[..], shapes);
+        Calls::arrange(launch, compiled, kernels, self.state, |size| memory.allocate(size))
             .map_err(|error| Failure::Dropped(format!("it fails to launch: {error:#}")))
     }
 }

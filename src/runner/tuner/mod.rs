@@ -4,6 +4,7 @@
 //! A long run also gets one earlier. Either way the program sees no change in device memory.
 
 mod bench;
+mod crew;
 mod kernels;
 mod sample;
 mod verifier;
@@ -14,15 +15,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use self::bench::Replay;
+use self::bench::Station;
 use self::sample::{Sample, SizeClass};
 use self::verifier::Verifier;
 pub use self::watchdog::Watchdog;
 use super::protocol::Report;
 use super::reporter::Reporter;
+use crate::recording;
 use crate::recording::tuning::Event;
-use crate::recording::{self, DeviceKind};
-use crate::runtime::{Launch, Runtime, Snapshot};
+use crate::runtime::{Launch, Memory, Runtime, Snapshot};
 use crate::source::Diagnostic;
 use crate::tune::{Failure, Options};
 
@@ -33,7 +34,10 @@ const NO_ROOM: &str = "the device has no room for a copy of its data";
 pub struct Tuner<'p> {
     options: Options,
     verifier: Verifier,
-    watchdog: Watchdog,
+    /// The devices that are like the program's own.
+    helpers: Vec<Memory>,
+    /// One for that, and one for each of those.
+    watchdogs: Vec<Watchdog>,
     regions: BTreeMap<usize, Samples<'p>>,
     /// When the last new kind of launch came, unless there has been a search since.
     news: Option<Instant>,
@@ -50,19 +54,27 @@ struct Samples<'p> {
 
 impl<'p> Tuner<'p> {
     /// Called before the program starts.
-    pub fn new(options: Options, runtime: &mut Runtime<'p>, reporter: &Reporter) -> Result<Self> {
+    pub fn new(
+        options: Options,
+        runtime: &mut Runtime<'p>,
+        mut helpers: Vec<Memory>,
+        reporter: &Reporter,
+    ) -> Result<Self> {
         let device = runtime.memory.device.info();
-        if device.kind == DeviceKind::Emulator && !options.untimed {
+        if !runtime.memory.device.takes_times() && !options.untimed {
             let reason = device.fallback.as_deref().unwrap_or("the emulator takes no times");
             let help = "`accscope doctor` says what is missing; `--search-by commands` times your \
                         own build and run commands instead";
             return Err(Diagnostic::new(format!("tuning needs a GPU: {reason}")).help(help).into());
         }
         runtime.serialise();
+        helpers.retain(|helper| helper.device.info().is_like(&device));
+        let watchdogs = (0..=helpers.len()).map(|_| Watchdog::start(reporter.clone()));
         Ok(Self {
             options,
             verifier: Verifier::new(&mut runtime.memory)?,
-            watchdog: Watchdog::start(reporter.clone())?,
+            watchdogs: watchdogs.collect::<Result<_, _>>()?,
+            helpers,
             regions: BTreeMap::new(),
             news: None,
         })
@@ -98,7 +110,7 @@ impl<'p> Tuner<'p> {
 
     /// Called once the program is gone.
     pub fn finish(&mut self, runtime: &mut Runtime<'p>, reporter: &Reporter) -> Result<()> {
-        self.watchdog.outlive_program();
+        self.watchdogs.iter().for_each(Watchdog::outlive_program);
         self.search(runtime, reporter, false)
     }
 
@@ -108,29 +120,51 @@ impl<'p> Tuner<'p> {
         reporter: &Reporter,
         is_live: bool,
     ) -> Result<()> {
+        let mut tasks = Vec::new();
         for (&region, samples) in &mut self.regions {
             let is_due = if is_live { samples.has_new_sizes } else { samples.has_new_launches };
-            if !is_due || samples.is_skipped {
-                continue;
+            if is_due && !samples.is_skipped {
+                (samples.has_new_sizes, samples.has_new_launches) = (false, false);
+                tasks.push((region, samples.by_size.values().collect::<Vec<_>>()));
             }
-            (samples.has_new_sizes, samples.has_new_launches) = (false, false);
-            let list: Vec<&Sample> = samples.by_size.values().collect();
-            let in_use = list.iter().filter(|_| is_live).flat_map(|own| own.launch.reached.clone());
-            let mut in_use: Vec<_> = in_use.collect();
-            in_use.sort_by_key(|range| (range.start, range.end));
-            in_use.dedup();
-            let Some(live) = Snapshot::take(&mut runtime.memory, &in_use)? else { continue };
+        }
+        let samples = tasks.iter().flat_map(|(_, samples)| samples).filter(|_| is_live);
+        let mut in_use: Vec<_> = samples.flat_map(|own| own.launch.reached.clone()).collect();
+        in_use.sort_by_key(|range| (range.start, range.end));
+        in_use.dedup();
+        let (memory, state) = (&mut runtime.memory, runtime.state);
+        // The search after the program's end needs no such room.
+        let Some(live) = Snapshot::take(memory, &in_use)? else {
+            self.regions.values_mut().for_each(|samples| samples.has_new_launches = true);
+            return Ok(());
+        };
 
-            let tools = (&self.verifier, &self.watchdog, reporter);
-            let searched = Replay::tune(runtime, &list, &self.options, tools);
-            live.restore(&mut runtime.memory)?;
-            live.free(&mut runtime.memory);
-            match searched {
+        let helpers = crew::equip(memory, &mut self.helpers, &tasks)?;
+        let mut stations =
+            vec![Station { memory, verifier: self.verifier, watchdog: &self.watchdogs[0], state }];
+        for (memory, watchdog) in helpers.into_iter().zip(&self.watchdogs[1..]) {
+            memory.device.fill(state, 0, 16)?;
+            stations.push(Station {
+                verifier: self.verifier.twin(memory)?,
+                memory,
+                watchdog,
+                state,
+            });
+        }
+        let results = crew::tune(&mut stations, &tasks, &self.options, reporter);
+        for (region, result) in results {
+            match result {
                 Ok(()) => {}
-                Err(Failure::Dropped(reason)) => samples.skip(runtime, reporter, region, reason),
+                Err(Failure::Dropped(reason)) => {
+                    self.regions.entry(region).or_default().skip(runtime, reporter, region, reason)
+                }
                 Err(Failure::Fatal(error)) => return Err(error),
             }
         }
+        // What the candidates have printed is not the program's.
+        runtime.memory.device.fill(state, 0, 8)?;
+        live.restore(&mut runtime.memory)?;
+        live.free(&mut runtime.memory);
         Ok(())
     }
 }

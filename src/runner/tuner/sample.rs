@@ -39,7 +39,7 @@ pub struct Sample<'p> {
     pub results: Vec<View>,
     /// How many launches like this one would do the work of all that it stands for.
     pub weight: f64,
-    inputs: Snapshot,
+    pub inputs: Snapshot,
 }
 
 impl<'p> Sample<'p> {

@@ -13,12 +13,13 @@ use crate::check::{Number, Scalar, View};
 use crate::device::KernelId;
 use crate::ir::Float;
 use crate::runtime::words::words;
-use crate::runtime::{Memory, Runtime, Snapshot, pieces};
+use crate::runtime::{Memory, Snapshot, pieces};
 
 const LANES: usize = 256;
 /// A variable's scale is the largest value in this many of its first bytes.
 const HEAD: usize = 1 << 16;
 
+#[derive(Clone, Copy)]
 pub struct Verifier {
     fingerprint: KernelId,
     linger: KernelId,
@@ -36,11 +37,21 @@ pub struct Expected {
 
 impl Verifier {
     pub fn new(memory: &mut Memory) -> Result<Self> {
+        let sums = memory.allocate(8 * LANES as u64)?;
+        Self::load(memory, sums)
+    }
+
+    /// For a device whose memory is laid out as this one's.
+    pub fn twin(&self, memory: &mut Memory) -> Result<Self> {
+        Self::load(memory, self.sums)
+    }
+
+    fn load(memory: &mut Memory, sums: u64) -> Result<Self> {
         let module = memory.device.load(include_str!("fingerprint.c"), true)?;
         let (fingerprint, capacity) = memory.device.kernel(module, "fingerprint")?;
         let (linger, _) = memory.device.kernel(module, "linger")?;
         let wave = (capacity.resident_threads / LANES as u64).max(1) as u32;
-        Ok(Self { fingerprint, linger, sums: memory.allocate(8 * LANES as u64)?, wave })
+        Ok(Self { fingerprint, linger, sums, wave })
     }
 
     /// Without this, the time of a short kernel would include the host's time to launch it.
@@ -59,15 +70,15 @@ impl Verifier {
     /// Describes the first result that is wrong. `reorders` allows for sums in another order.
     pub fn difference(
         &self,
-        runtime: &mut Runtime,
+        memory: &mut Memory,
         sample: &Sample,
         Expected { values, accepted }: &mut Expected,
         reorders: bool,
     ) -> Result<Option<String>> {
         for (view, (_, copy)) in sample.results.iter().zip(values.parts()) {
-            let hash = self.hash(&mut runtime.memory, view)?;
+            let hash = self.hash(memory, view)?;
             if !accepted.contains(&hash) {
-                if let Some(difference) = compare(runtime, view, copy, reorders)? {
+                if let Some(difference) = compare(memory, view, copy, reorders)? {
                     return Ok(Some(difference));
                 }
                 accepted.insert(hash);
@@ -108,21 +119,15 @@ fn slack(scalar: Scalar, reorders: bool) -> f64 {
 }
 
 /// Compares a view's memory with its `copy`.
-fn compare(
-    runtime: &mut Runtime,
-    view: &View,
-    copy: u64,
-    reorders: bool,
-) -> Result<Option<String>> {
+fn compare(memory: &mut Memory, view: &View, copy: u64, reorders: bool) -> Result<Option<String>> {
     let mut scale = None;
     let mut wrong = None;
     for (offset, length) in pieces(view.range.end - view.range.start) {
-        let staging = &mut runtime.channel.staging()[..length];
-        runtime.memory.device.download(copy + offset, staging)?;
-        let expected = staging.to_vec();
-        runtime.memory.device.download(view.range.start + offset, staging)?;
+        let (mut expected, mut found) = (vec![0; length], vec![0; length]);
+        memory.device.download(copy + offset, &mut expected)?;
+        memory.device.correct(view.range.start + offset, &expected, &mut found)?;
         let scale = *scale.get_or_insert_with(|| view.scale(&expected[..length.min(HEAD)]));
-        view.compare(view.range.start + offset, staging, &expected, |cell, value, right| {
+        view.compare(view.range.start + offset, &found, &expected, |cell, value, right| {
             let size = match right {
                 Number::Float(right) if right.is_finite() => right.abs().max(scale),
                 _ => 0.0,

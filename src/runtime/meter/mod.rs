@@ -44,12 +44,15 @@ pub struct Meter {
     /// The region or the transfer in hand.
     launching: Option<usize>,
     copying: Option<usize>,
-    unread: BTreeMap<Track, VecDeque<Timing>>,
+    pub(super) unread: Unread,
     /// By the region's number and the launch's values.
     counts: HashMap<Vec<u64>, Work>,
     /// The work of each region's largest launch.
     largest: HashMap<usize, u64>,
 }
+
+/// The times that one device has yet to give.
+pub type Unread = BTreeMap<Track, VecDeque<Timing>>;
 
 /// The timestamp before some work.
 pub struct Started {
@@ -58,7 +61,7 @@ pub struct Started {
     was_idle: bool,
 }
 
-struct Timing {
+pub struct Timing {
     activity: Activity,
     stamps: [Stamp; 2],
     lag: Duration,
@@ -135,11 +138,15 @@ impl Runtime<'_> {
 
     /// What has changed in the profile. After a kernel's fault, the last times are lost.
     pub fn profile_news(&mut self) -> Vec<Event> {
-        let Some(meter) = &mut self.meter else { return Vec::new() };
-        if meter.read(&mut *self.memory.device).is_err() {
-            meter.unread.clear();
-        }
-        meter.ledger.news()
+        let _ = self.on_each_device(|this| {
+            if let Some(meter) = &mut this.meter
+                && meter.read(&mut *this.memory.device).is_err()
+            {
+                meter.unread.clear();
+            }
+            Ok(())
+        });
+        self.meter.as_mut().map_or(Vec::new(), |meter| meter.ledger.news())
     }
 
     /// The program has asked for something, or has ended.
@@ -195,11 +202,12 @@ impl Runtime<'_> {
 
     /// Takes the timestamp after some work, and meanwhile reads those of earlier work.
     fn meter_stop(&mut self, started: Option<Started>, activity: Activity) -> Result<()> {
-        let (device, queue) = (&mut *self.memory.device, self.streams.queue());
+        let (is_queued, queue) = (self.is_queued(), self.streams.queue());
+        let device = &mut *self.memory.device;
         let (Some(meter), Some(started)) = (&mut self.meter, started) else { return Ok(()) };
         let (Some(stop), Some(origin)) = (device.stamp()?, meter.origin) else { return Ok(()) };
         let wait =
-            if queue.is_some() { Wait::Until(device.mark()?) } else { Wait::AtOnce(started.asked) };
+            if is_queued { Wait::Until(device.mark()?) } else { Wait::AtOnce(started.asked) };
         meter.read(device)?;
         let lags = started.was_idle && matches!(activity, Activity::Region(_));
         let lag = if lags { meter.lag } else { Duration::ZERO };
@@ -287,8 +295,9 @@ impl Runtime<'_> {
         }
         let started = Instant::now();
         if to_device { self.upload(host, device) } else { self.download(host, device) }?;
+        let is_stamped = self.is_queued();
         if let Some(meter) = &mut self.meter
-            && let Some(number) = meter.copying.take().filter(|_| !is_queued)
+            && let Some(number) = meter.copying.take().filter(|_| !is_stamped)
         {
             meter.spent(Track::Synchronous, Activity::Transfer(number), started);
         }

@@ -146,6 +146,7 @@ impl<'p> Runtime<'p> {
         };
         let (gangs, lanes) = (product(range.global) / product(local), product(local));
         let mut launch = Launch {
+            device: self.devices.current,
             number: region,
             module: &self.plan.modules[translated.module],
             translated,

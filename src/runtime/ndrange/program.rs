@@ -80,6 +80,7 @@ fn add(plan: &mut Plan, LoweredKernel { name, span, last_line, code }: LoweredKe
         translated
     }));
     plan.directives.push(Directive {
+        device: None,
         span: span.clone(),
         action: Action::Compute { region, sizes: Sizes::default() },
         items: Vec::new(),

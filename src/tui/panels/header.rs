@@ -20,7 +20,7 @@ pub fn draw(frame: &mut Frame, area: Rect, body: Rect, app: &mut App) {
     let device = app.recording.device.as_ref();
     let mut parts = vec![state(app)];
     parts.extend(app.is_recorded.then(|| "recording".into()));
-    parts.extend(device.map(|device| escape::line(words::device(device)).into()));
+    parts.extend(device.map(|device| escape::line(&words::device(device)).into()));
     let ranks = app.recording.ranks.len() as u64;
     parts.extend((ranks > 0).then(|| counted(ranks, "rank").into()));
     parts.push(format!("{checked}/{launches} checked").into());
@@ -76,6 +76,7 @@ pub fn draw(frame: &mut Frame, area: Rect, body: Rect, app: &mut App) {
 
 fn state(app: &App) -> Span<'static> {
     let (words, style) = match &app.recording.outcome {
+        None if let Some(words) = &app.recording.waiting => (words.clone(), theme::NOTE),
         _ if app.agenda.is_stopping() => ("stopping".into(), theme::NOTE),
         _ if app.is_measuring(Measure::Profile) => ("profiling".into(), theme::NOTE),
         _ if app.is_measuring(Measure::Tune) => ("tuning".into(), theme::NOTE),

@@ -1,17 +1,18 @@
 //! Measures the device before a profiled run, and reports the runtime's counts and times during it.
 
-mod rates;
-
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
 use super::protocol::Report;
 use super::reporter::Reporter;
-use crate::recording::{DeviceKind, Event, profile};
+use crate::recording::profile::Rates;
+use crate::recording::{Event, profile};
 use crate::runtime::Runtime;
 
 const INTERVAL: Duration = Duration::from_millis(100);
+/// Each of the three arrays that measure the bandwidth is this many caches long, if there is room.
+const CACHES: u64 = 5;
 
 pub struct Profiler {
     due: Instant,
@@ -21,8 +22,7 @@ impl Profiler {
     /// Called before the program starts.
     pub fn new(runtime: &mut Runtime, reporter: &Reporter) -> Result<Self> {
         let mut lag = Duration::ZERO;
-        if runtime.memory.device.info().kind != DeviceKind::Emulator {
-            let measured = rates::measure(runtime).context("cannot measure the device's rates")?;
+        if let Some(measured) = rates(runtime).context("cannot measure the device's rates")? {
             send(reporter, [profile::Event::Rates(measured.0)]);
             lag = measured.1;
         }
@@ -46,6 +46,23 @@ impl Profiler {
         }
         Ok(())
     }
+}
+
+fn rates(Runtime { memory, channel, .. }: &mut Runtime) -> Result<Option<(Rates, Duration)>> {
+    if !memory.device.takes_times() {
+        return Ok(None);
+    }
+    let mut length =
+        (CACHES * memory.device.cache_bytes()?).next_power_of_two().clamp(64 << 20, 256 << 20);
+    let arrays = loop {
+        match memory.allocate(3 * length) {
+            Err(_) if length > 16 << 20 => length /= 2,
+            arrays => break arrays?,
+        }
+    };
+    let rates = memory.device.rates(arrays..arrays + 3 * length, channel.staging());
+    memory.free(arrays);
+    rates
 }
 
 fn send(reporter: &Reporter, events: impl IntoIterator<Item = profile::Event>) {

@@ -1,5 +1,6 @@
 //! What a GPU does at best, measured afresh in each run.
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -7,12 +8,9 @@ use anyhow::{Context, Result};
 use crate::analysis::Shape;
 use crate::device::{Argument, Device, KernelId};
 use crate::recording::profile::Rates;
-use crate::runtime::Runtime;
 
 const KERNELS: &str = include_str!("rates.cu");
 const LANES: u64 = 256;
-/// Each of the triad's arrays is this many times the size of the cache, if there is room.
-const CACHES: u64 = 5;
 const ROUNDS: u64 = 64;
 /// The operations of one thread in one round.
 const OPERATIONS: u64 = 512;
@@ -38,16 +36,13 @@ fn times(
 }
 
 /// Also returns what timestamps add to the time of a kernel in an idle stream.
-pub fn measure(runtime: &mut Runtime) -> Result<(Rates, Duration)> {
-    let cache_bytes = runtime.memory.device.cache_bytes()?;
-    let mut length = (CACHES * cache_bytes).next_power_of_two().clamp(64 << 20, 256 << 20);
-    let arrays = loop {
-        match runtime.memory.allocate(3 * length) {
-            Err(_) if length > 16 << 20 => length /= 2,
-            arrays => break arrays?,
-        }
-    };
-    let device = &mut *runtime.memory.device;
+pub fn measure(
+    device: &mut dyn Device,
+    scratch: Range<u64>,
+    pinned: &mut [u8],
+) -> Result<(Rates, Duration)> {
+    let (arrays, length) = (scratch.start, (scratch.end - scratch.start) / 3);
+    let cache_bytes = device.cache_bytes()?;
     device.fill(arrays, 0, 3 * length)?;
     let module = device.load(KERNELS, true)?;
     let (triad, _) = device.kernel(module, "triad")?;
@@ -70,8 +65,9 @@ pub fn measure(runtime: &mut Runtime) -> Result<(Rates, Duration)> {
         Ok(rate(threads * ROUNDS * OPERATIONS, best))
     };
     let (single, double) = (arithmetic("singles")?, arithmetic("doubles")?);
-    let pinned = runtime.channel.staging();
-    // SAFETY: each copy is waited for, and nothing else uses the staging area meanwhile.
+    let fitting = pinned.len().min(3 * length as usize);
+    let pinned = &mut pinned[..fitting];
+    // SAFETY: each copy is waited for, and nothing else uses the buffer meanwhile.
     let (upload, download) = unsafe {
         (
             times(device, 3, |device| device.start_upload(arrays, pinned))?[0],
@@ -79,7 +75,6 @@ pub fn measure(runtime: &mut Runtime) -> Result<(Rates, Duration)> {
         )
     };
     let [upload, download] = [upload, download].map(|time| rate(pinned.len() as u64, time));
-    runtime.memory.free(arrays);
     let (bandwidth, launch_ns) = (rate(3 * length, streamed), launch.as_nanos() as u64);
     Ok((Rates { bandwidth, single, double, upload, download, launch_ns, cache_bytes }, lag))
 }

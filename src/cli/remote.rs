@@ -1,0 +1,77 @@
+//! `--device`, `accscope serve` and `accscope install`.
+
+use std::io::{IsTerminal, stderr, stdin};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::str::FromStr;
+
+use anyhow::{Result, anyhow, bail, ensure};
+
+use super::batch::print;
+use super::settings::Settings;
+use crate::device::MOST;
+use crate::link::{Address, FORMS, Hop, Login, install};
+use crate::report::escape;
+
+/// What one `--device` stands for.
+#[derive(Clone)]
+pub struct Devices(pub Vec<Address>);
+
+impl FromStr for Devices {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        // Commands and options have commas of their own.
+        let is_list = !text.contains("exec:") && !text.contains("slurm:");
+        let each = if is_list { text.split(',').collect() } else { vec![text] };
+        let addresses = each.into_iter().map(named).collect::<Result<Vec<_>>>()?.concat();
+        ensure!(addresses.len() <= MOST, "there can be at most {MOST} devices");
+        Ok(Self(addresses))
+    }
+}
+
+fn named(text: &str) -> Result<Vec<Address>> {
+    match text.parse() {
+        Err(_) if !text.contains(':') => Settings::devices(text)?.ok_or_else(|| {
+            anyhow!("expected {FORMS}, or a name in the [devices] of accscope.toml")
+        }),
+        address => Ok(vec![address?]),
+    }
+}
+
+/// For verbs that have no report.
+pub fn status(result: Result<u8>) -> u8 {
+    result.unwrap_or_else(|error| {
+        let lines: Vec<String> = escape::lines(&format!("{error:#}")).collect();
+        print(stderr(), format!("error: {}\n", lines.join("\n")));
+        2
+    })
+}
+
+pub fn install(Devices(addresses): &Devices) -> Result<u8> {
+    for address in addresses {
+        let Some(Hop::Ssh(login)) = address.hops.first() else {
+            bail!("accscope can be copied only to a machine that `ssh://` names")
+        };
+        copy_to(login)?;
+    }
+    Ok(0)
+}
+
+fn copy_to(login: &Login) -> Result<()> {
+    install::copy_to(login)?;
+    print(stderr(), format!("accscope is now on {}\n", login.host));
+    Ok(())
+}
+
+/// If a link has failed for want of accscope, and the user agrees, mends that and starts again.
+pub fn offer_to_install() -> Option<u8> {
+    let login = install::lacking().filter(|_| stdin().is_terminal() && stderr().is_terminal())?;
+    print(stderr(), format!("Copy this accscope to {}, and try again? [y/N] ", login.host));
+    let answer = stdin().lines().next()?.ok()?;
+    answer.trim().to_lowercase().starts_with('y').then(|| {
+        status(copy_to(&login).and_then(|()| {
+            Err(Command::new(std::env::current_exe()?).args(std::env::args_os().skip(1)).exec())?
+        }))
+    })
+}

@@ -1,0 +1,260 @@
+//! What crosses a link to a device.
+//!
+//! The stream is made of frames: a length in four bytes, and then messages in postcard's encoding.
+//! An empty frame is a sign of life. Both ends must have the same version of this file.
+
+use std::io::{self, Read, Write};
+use std::ops::Range;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use twox_hash::XxHash3_128;
+
+use crate::analysis::{Capacity, Shape};
+use crate::device::{self, Argument, Call, KernelFault, KernelId, Mark, ModuleId, Usage};
+use crate::recording::DeviceInfo;
+use crate::recording::profile::Rates;
+use crate::source::Diagnostic;
+
+/// The largest frame, and so the largest kernel text.
+pub const FRAME: usize = 64 << 20;
+/// The most that one request copies.
+pub const COPY: usize = 32 << 20;
+/// A frame is sent once it is this long, so that every stage of the link has some to work on.
+const FULL: usize = 128 << 10;
+/// The unit in which bytes are spared the journey.
+const BLOCK: usize = 4096;
+/// The frame with which a run is ended, and with which the far side confirms that.
+pub const END: &[u8] = &[0xff];
+
+/// Each is the method of [`device::Device`] with its name. Only some are answered.
+#[derive(Serialize, Deserialize)]
+pub enum Request<'a> {
+    /// The first. It opens the device, with its memory at `base` if that is free.
+    Start {
+        seed: u64,
+        base: u64,
+    },
+    Grow(u64),
+    /// Adds to the bytes of the next upload. They come ahead of it, so that it can be timed alone.
+    Stage(#[serde(borrow)] Run<'a>),
+    Upload(u64),
+    /// `known` has a hash of each block that the client holds already, or is empty.
+    Download {
+        from: u64,
+        length: usize,
+        known: Vec<u128>,
+    },
+    Copy {
+        to: u64,
+        from: u64,
+        length: u64,
+    },
+    Fill {
+        to: u64,
+        byte: u8,
+        length: u64,
+    },
+    Load {
+        text: &'a str,
+        fused: bool,
+    },
+    Kernel(ModuleId, &'a str),
+    Launch(KernelId, Shape, Vec<Argument>),
+    StartClock,
+    Finish,
+    Settle,
+    Call(Box<Call>),
+    Select(u8),
+    Follow(u8),
+    /// The client's name for the end of the selected stream's work.
+    Mark(Mark),
+    Stamp(usize),
+    Usage(KernelId, Shape),
+    Rates(Range<u64>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Reply<'a> {
+    Answer(Result<Answer, Failure>),
+    /// The next bytes of the oldest download.
+    Downloaded(#[serde(borrow)] Run<'a>),
+    Reached(Mark),
+    /// When a pair of stamps was passed, since the answer to `Start`. It goes by the second.
+    Passed(usize, Range<Duration>),
+    /// A request that has no answer has failed. All later ones are dropped.
+    Broken(Failure),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Answer {
+    Started(Traits),
+    Grown(bool),
+    Module(ModuleId),
+    Kernel(KernelId, Capacity),
+    Time(Option<Duration>),
+    Called(device::Reply),
+    Usage(Option<Usage>),
+    Rates(Option<(Rates, Duration)>),
+}
+
+/// What never changes about a device.
+#[derive(Serialize, Deserialize)]
+pub struct Traits {
+    pub info: DeviceInfo,
+    pub addresses: Range<u64>,
+    pub fuses: bool,
+    pub takes_times: bool,
+    pub cache_bytes: u64,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Failure {
+    Fault(String),
+    Other(Diagnostic),
+}
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
+        match error.downcast() {
+            Ok(KernelFault(words)) => Self::Fault(words),
+            Err(error) => Self::Other(error.into()),
+        }
+    }
+}
+
+impl From<Failure> for anyhow::Error {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Fault(words) => KernelFault(words).into(),
+            Failure::Other(diagnostic) => diagnostic.into(),
+        }
+    }
+}
+
+/// A stretch of a copy. Most of what a check moves is marks that are all alike, or results that
+/// the CPU has computed too.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub enum Run<'a> {
+    Bytes(#[serde(with = "serde_bytes", borrow)] &'a [u8]),
+    Repeated(u8, usize),
+    /// The receiver has these already.
+    Known(usize),
+}
+
+pub fn hashes(bytes: &[u8]) -> Vec<u128> {
+    bytes.chunks(BLOCK).map(XxHash3_128::oneshot).collect()
+}
+
+/// `known` are the [`hashes`] of what the receiver has in their place, if it has anything.
+pub fn runs<'a>(bytes: &'a [u8], known: &[u128]) -> impl Iterator<Item = Run<'a>> {
+    let mut blocks = (bytes.chunks(BLOCK).enumerate())
+        .map(|(number, block)| match block {
+            [first, rest @ ..] if rest == &block[..rest.len()] => Run::Repeated(*first, 0),
+            _ if known.get(number).is_some_and(|&own| own == XxHash3_128::oneshot(block)) => {
+                Run::Known(0)
+            }
+            _ => Run::Bytes(&[]),
+        })
+        .peekable();
+    let mut rest = bytes;
+    std::iter::from_fn(move || {
+        let kind = blocks.next()?;
+        let most = if let Run::Bytes(_) = kind { FULL / BLOCK - 1 } else { usize::MAX };
+        let alike = std::iter::from_fn(|| blocks.next_if_eq(&kind)).take(most).count();
+        let own = rest.split_off(..rest.len().min((1 + alike) * BLOCK))?;
+        Some(match kind {
+            Run::Bytes(_) => Run::Bytes(own),
+            Run::Repeated(byte, _) => Run::Repeated(byte, own.len()),
+            Run::Known(_) => Run::Known(own.len()),
+        })
+    })
+}
+
+impl Run<'_> {
+    /// Stores it at the start of `place`, and returns its length.
+    pub fn store(&self, place: &mut [u8]) -> Result<usize> {
+        let length = match *self {
+            Self::Bytes(bytes) => bytes.len(),
+            Self::Repeated(_, length) | Self::Known(length) => length,
+        };
+        let place = place.get_mut(..length).context("a copy is longer than its place")?;
+        match *self {
+            Self::Bytes(bytes) => place.copy_from_slice(bytes),
+            Self::Repeated(byte, _) => place.fill(byte),
+            Self::Known(_) => {}
+        }
+        Ok(length)
+    }
+}
+
+/// A frame's bytes, with room for its length before them.
+pub struct Frame(Vec<u8>);
+
+impl Default for Frame {
+    fn default() -> Self {
+        Self::of(&[])
+    }
+}
+
+impl Frame {
+    pub fn of(bytes: &[u8]) -> Self {
+        Self([&[0; 4], bytes].concat())
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.0[4..]
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.bytes().len() >= FULL
+    }
+
+    pub fn push(&mut self, message: &impl Serialize) {
+        postcard::to_io(message, &mut self.0).expect("a message is plain data");
+    }
+
+    pub fn messages<'a, T: Deserialize<'a>>(&'a self) -> impl Iterator<Item = Result<T>> {
+        let mut rest = self.bytes();
+        std::iter::from_fn(move || {
+            let bytes = Some(std::mem::take(&mut rest)).filter(|bytes| !bytes.is_empty())?;
+            let message = postcard::take_from_bytes(bytes).context("a frame is malformed");
+            Some(message.map(|(message, after)| {
+                rest = after;
+                message
+            }))
+        })
+    }
+
+    /// Leaves it empty.
+    pub fn send(&mut self, mut to: impl Write) -> io::Result<()> {
+        let sent = checked(self.bytes().len()).and_then(|length| {
+            self.0[..4].copy_from_slice(&(length as u32).to_le_bytes());
+            to.write_all(&self.0)
+        });
+        self.0.truncate(4);
+        sent
+    }
+
+    /// Memory is taken only as the bytes arrive.
+    pub fn receive(&mut self, mut from: impl Read) -> io::Result<()> {
+        let mut length = [0; 4];
+        from.read_exact(&mut length)?;
+        let length = checked(u32::from_le_bytes(length) as usize)?;
+        self.0.truncate(4);
+        self.0.reserve(length.min(2 * FULL));
+        match from.take(length as u64).read_to_end(&mut self.0)? {
+            read if read == length => Ok(()),
+            _ => Err(io::ErrorKind::UnexpectedEof.into()),
+        }
+    }
+}
+
+fn checked(length: usize) -> io::Result<usize> {
+    if length > FRAME {
+        let message = format!("a frame of {length} bytes is over the limit of {FRAME}");
+        return Err(io::Error::new(io::ErrorKind::InvalidData, message));
+    }
+    Ok(length)
+}

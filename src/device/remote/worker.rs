@@ -1,0 +1,259 @@
+//! The far end of a link: it makes the calls that a [`Remote`](super::Remote) was asked for.
+//!
+//! It serves one run. Marks and times are told as they come about, so that the client need not ask.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::io::Write;
+use std::sync::mpsc::{Receiver, TryRecvError};
+use std::sync::{Mutex, PoisonError};
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::wire::{Answer, COPY, Failure, Frame, Reply, Request, Traits, runs};
+use crate::device::{Device, KernelId, Mark, Stamp};
+use crate::recording::DeviceInfo;
+
+/// Others may write whole frames to `output` too. `open` is given the seed and the base.
+pub fn serve(
+    frames: &Receiver<impl AsRef<Frame>>,
+    output: &Mutex<impl Write>,
+    open: impl FnOnce(u64, u64) -> Result<Box<dyn Device>>,
+) -> Result<()> {
+    let mut outbox = Outbox { frame: Frame::default(), output };
+    let Ok(first) = frames.recv() else { return Ok(()) };
+    let Some(Request::Start { seed, base }) = first.as_ref().messages().next().transpose()? else {
+        bail!("the first request does not start the device")
+    };
+    let mut worker = match open(seed, base) {
+        Ok(device) => Worker::new(device, outbox)?,
+        Err(error) => return outbox.end_with(error.into()),
+    };
+    let Err(error) = worker.work(frames) else { return Ok(()) };
+    // The marks tell which kernel it was that failed.
+    let _ = worker.tell_progress();
+    worker.outbox.end_with(error.into())
+}
+
+struct Outbox<'a, W> {
+    frame: Frame,
+    output: &'a Mutex<W>,
+}
+
+impl<W: Write> Outbox<'_, W> {
+    fn push(&mut self, reply: &Reply) -> Result<()> {
+        self.frame.push(reply);
+        if self.frame.is_full() { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        if !self.frame.bytes().is_empty() {
+            self.frame.send(&mut *self.output.lock().unwrap_or_else(PoisonError::into_inner))?;
+        }
+        Ok(())
+    }
+
+    fn end_with(&mut self, failure: Failure) -> Result<()> {
+        self.push(&Reply::Broken(failure)).and_then(|()| self.flush())
+    }
+}
+
+struct Worker<'a, W> {
+    device: Box<dyn Device>,
+    outbox: Outbox<'a, W>,
+    epoch: Instant,
+    /// Pinned. Each has the length of what it holds.
+    incoming: (&'static mut [u8], usize),
+    outgoing: (&'static mut [u8], usize),
+    /// The client's hashes for what is outgoing.
+    known: Vec<u128>,
+    modules: usize,
+    kernels: usize,
+    selected: u8,
+    streams: BTreeSet<u8>,
+    /// The first of a pair.
+    stamp: Option<Stamp>,
+    /// For each stream, what to tell when the device reaches each of its marks.
+    awaited: BTreeMap<u8, VecDeque<(Mark, Milestone)>>,
+}
+
+enum Milestone {
+    Mark(Mark),
+    Stamps(usize, [Stamp; 2]),
+}
+
+fn host_name() -> Option<String> {
+    Some(std::fs::read_to_string("/proc/sys/kernel/hostname").ok()?.trim().to_owned())
+}
+
+impl<'a, W: Write> Worker<'a, W> {
+    fn new(mut device: Box<dyn Device>, mut outbox: Outbox<'a, W>) -> Result<Self> {
+        let [incoming, outgoing] = [(); 2].map(|()| {
+            let buffer = vec![0; COPY].leak();
+            device.pin(buffer);
+            (buffer, 0)
+        });
+        outbox.push(&Reply::Answer(Ok(Answer::Started(Traits {
+            info: DeviceInfo { host: host_name(), ..device.info() },
+            addresses: device.addresses(),
+            fuses: device.fuses(),
+            takes_times: device.takes_times(),
+            cache_bytes: device.cache_bytes()?,
+        }))))?;
+        Ok(Self {
+            device,
+            outbox,
+            epoch: Instant::now(),
+            incoming,
+            outgoing,
+            known: Vec::new(),
+            modules: 0,
+            kernels: 0,
+            selected: 0,
+            streams: [0].into(),
+            stamp: None,
+            awaited: BTreeMap::new(),
+        })
+    }
+
+    fn work(&mut self, frames: &Receiver<impl AsRef<Frame>>) -> Result<()> {
+        loop {
+            self.tell_progress()?;
+            self.outbox.flush()?;
+            let frame = match frames.try_recv() {
+                Ok(frame) => frame,
+                Err(TryRecvError::Empty) if !self.awaited.is_empty() => {
+                    let mut firsts = self.awaited.values().map(|marks| marks[0].0);
+                    firsts.try_for_each(|mark| self.device.poll(mark).map(drop))?;
+                    continue;
+                }
+                Err(_) => {
+                    let Ok(frame) = frames.recv() else { return Ok(()) };
+                    frame
+                }
+            };
+            frame.as_ref().messages().try_for_each(|request| self.take(request?))?;
+        }
+    }
+
+    fn take(&mut self, request: Request) -> Result<()> {
+        let device = &mut self.device;
+        match request {
+            Request::Stage(run) => {
+                let (buffer, length) = &mut self.incoming;
+                *length += run.store(&mut buffer[*length..])?;
+            }
+            Request::Upload(to) => {
+                let (buffer, length) = &mut self.incoming;
+                device.upload(to, &buffer[..std::mem::take(length)])?;
+            }
+            Request::Download { from, length, known } => {
+                self.tell_bytes()?;
+                let place = self.outgoing.0.get_mut(..length).context("a copy is too long")?;
+                self.device.download(from, place)?;
+                // They are sent later, so that a stamp after the copy does not wait for the link.
+                (self.outgoing.1, self.known) = (length, known);
+            }
+            Request::Copy { to, from, length } => device.copy(to, from, length)?,
+            Request::Fill { to, byte, length } => device.fill(to, byte, length)?,
+            Request::Launch(kernel, shape, mut arguments) => {
+                let kernel = self.known_kernel(kernel)?;
+                self.device.launch(kernel, shape, &mut arguments)?;
+            }
+            Request::StartClock => device.start_clock()?,
+            Request::Settle => device.settle()?,
+            Request::Select(stream) => {
+                self.streams.insert(stream);
+                self.selected = stream;
+                device.select(stream.into())?;
+            }
+            Request::Follow(stream) => {
+                ensure!(self.streams.contains(&stream), "there is no stream {stream}");
+                device.follow(stream.into())?;
+            }
+            Request::Mark(mark) => self.await_end(Milestone::Mark(mark))?,
+            Request::Stamp(number) => {
+                let stamp = device.stamp()?.context("the device takes no times")?;
+                match self.stamp.take() {
+                    Some(start) => self.await_end(Milestone::Stamps(number, [start, stamp]))?,
+                    None => self.stamp = Some(stamp),
+                }
+            }
+            question => {
+                let answer = self.answer(question).map_err(Failure::from);
+                self.tell_progress()?;
+                self.outbox.push(&Reply::Answer(answer))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn answer(&mut self, question: Request) -> Result<Answer> {
+        let device = &mut self.device;
+        Ok(match question {
+            Request::Grow(end) => Answer::Grown(end <= device.addresses().end && device.grow(end)?),
+            Request::Load { text, fused } => {
+                let module = device.load(text, fused)?;
+                self.modules = module.0 + 1;
+                Answer::Module(module)
+            }
+            Request::Kernel(module, name) => {
+                ensure!(module.0 < self.modules, "there is no such module");
+                let (kernel, capacity) = device.kernel(module, name)?;
+                self.kernels = kernel.0 + 1;
+                Answer::Kernel(kernel, capacity)
+            }
+            Request::Finish => Answer::Time(device.finish()?),
+            Request::Call(call) => Answer::Called(device.call(&call)?),
+            Request::Usage(kernel, shape) => {
+                let kernel = self.known_kernel(kernel)?;
+                Answer::Usage(self.device.usage(kernel, shape)?)
+            }
+            Request::Rates(scratch) => {
+                ensure!(scratch.start < scratch.end, "there is no memory to measure");
+                Answer::Rates(device.rates(scratch, self.incoming.0)?)
+            }
+            _ => bail!("the device has been started already"),
+        })
+    }
+
+    fn known_kernel(&self, kernel: KernelId) -> Result<KernelId> {
+        Some(kernel).filter(|kernel| kernel.0 < self.kernels).context("there is no such kernel")
+    }
+
+    fn await_end(&mut self, milestone: Milestone) -> Result<()> {
+        let mark = self.device.mark()?;
+        self.awaited.entry(self.selected).or_default().push_back((mark, milestone));
+        Ok(())
+    }
+
+    fn tell_bytes(&mut self) -> Result<()> {
+        let (buffer, length) = &mut self.outgoing;
+        runs(&buffer[..std::mem::take(length)], &self.known)
+            .try_for_each(|run| self.outbox.push(&Reply::Downloaded(run)))
+    }
+
+    /// A download's bytes go before the mark that vouches for them.
+    fn tell_progress(&mut self) -> Result<()> {
+        self.tell_bytes()?;
+        let Self { device, outbox, epoch, awaited, .. } = self;
+        for marks in awaited.values_mut() {
+            while let Some((_, reached)) = marks.pop_front_if(|(mark, _)| device.has_reached(*mark))
+            {
+                match reached {
+                    Milestone::Mark(mark) => outbox.push(&Reply::Reached(mark))?,
+                    // After a fault there are no times, but the marks must still be told.
+                    Milestone::Stamps(number, stamps) => {
+                        if let Ok(Some(times)) = device.interval(stamps) {
+                            let start = times.start.saturating_duration_since(*epoch);
+                            let end = start + (times.end - times.start);
+                            outbox.push(&Reply::Passed(number, start..end))?;
+                        }
+                    }
+                }
+            }
+        }
+        awaited.retain(|_, marks| !marks.is_empty());
+        Ok(())
+    }
+}

@@ -1,0 +1,226 @@
+//! Where a device is, as `--device` gives it, and the commands that lead there.
+
+use std::fmt;
+use std::process::Command;
+use std::str::FromStr;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::{PATIENCE, greeting};
+use crate::device::Choice;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Address {
+    /// None for a device of this machine.
+    pub hops: Vec<Hop>,
+    pub device: Choice,
+}
+
+/// A way to start `accscope serve` somewhere else.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Hop {
+    Ssh(Login),
+    /// With srun's options.
+    Slurm(Vec<String>),
+    /// A line for the shell.
+    Exec(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Login {
+    user: Option<String>,
+    pub host: String,
+    port: Option<u16>,
+}
+
+pub const FORMS: &str = "`auto`, `emulator`, `cuda[:N]`, `ssh://[USER@]HOST[:PORT][/DEVICE]`, \
+                         `slurm[:SRUN OPTIONS]` or `exec:COMMAND`";
+
+/// These would come between accscope and the job's streams.
+const MEDDLING: [&str; 5] = ["--pty", "--label", "--input", "--output", "--error"];
+
+impl From<Choice> for Address {
+    fn from(device: Choice) -> Self {
+        Self { hops: Vec::new(), device }
+    }
+}
+
+impl FromStr for Address {
+    type Err = anyhow::Error;
+
+    fn from_str(mut text: &str) -> Result<Self> {
+        let mut hops = Vec::new();
+        while let Some(rest) = text.strip_prefix("ssh://") {
+            let (login, rest) = rest.split_once('/').unwrap_or((rest, ""));
+            hops.push(Hop::Ssh(login.parse()?));
+            text = if rest.is_empty() { "auto" } else { rest };
+        }
+        match text.split_once(':').unwrap_or((text, "")) {
+            ("slurm", options) => hops.push(Hop::Slurm(srun_options(options)?)),
+            ("exec", command) => {
+                ensure!(!command.trim().is_empty(), "`exec:` needs a command");
+                hops.push(Hop::Exec(command.into()));
+            }
+            _ => {
+                let device = text.parse().ok().with_context(|| format!("expected {FORMS}"))?;
+                return Ok(Self { hops, device });
+            }
+        }
+        Ok(Self { hops, device: Choice::Auto })
+    }
+}
+
+fn srun_options(text: &str) -> Result<Vec<String>> {
+    let options = shlex::split(text).context("srun's options have an open quote")?;
+    let is_option = options.first().is_none_or(|first| first.starts_with('-'));
+    ensure!(is_option, "expected srun's options, as in `slurm:--partition=gpu --gpus=1`");
+    for option in &options {
+        let name = option.split('=').next().unwrap_or_default();
+        let meddles = MEDDLING.contains(&name) || ["-l", "-i", "-o", "-e"].contains(&name);
+        ensure!(!meddles, "srun cannot be given `{name}`, since accscope speaks on its streams");
+    }
+    Ok(options)
+}
+
+impl FromStr for Login {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (user, place) = text.rsplit_once('@').map_or((None, text), |(a, b)| (Some(a), b));
+        let (host, port) = match place.rsplit_once(':').filter(|_| !place.ends_with(']')) {
+            Some((host, port)) => {
+                (host, Some(port.parse().ok().with_context(|| format!("`{port}` is no port"))?))
+            }
+            None => (place, None),
+        };
+        // ssh puts both into the shell commands of its own settings.
+        let is_plain = |name: &str, others: &str| {
+            let is_allowed = |own: char| own.is_alphanumeric() || others.contains(own);
+            !name.is_empty() && !name.starts_with('-') && name.chars().all(is_allowed)
+        };
+        let bracketed = host.strip_prefix('[').and_then(|host| host.strip_suffix(']'));
+        let (host, others) = bracketed.map_or((host, "-._+"), |inner| (inner, ".:%"));
+        ensure!(is_plain(host, others), "`{host}` is no host's name");
+        if let Some(user) = user {
+            ensure!(is_plain(user, "-._+@"), "`{user}` is no user's name");
+        }
+        Ok(Self { user: user.map(Into::into), host: host.into(), port })
+    }
+}
+
+impl fmt::Display for Login {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let user = self.user.as_ref().map_or(String::new(), |user| format!("{user}@"));
+        let port = self.port.map_or(String::new(), |port| format!(":{port}"));
+        match &self.host {
+            host if host.contains(':') => write!(f, "ssh://{user}[{host}]{port}"),
+            host => write!(f, "ssh://{user}{host}{port}"),
+        }
+    }
+}
+
+impl Login {
+    /// `script` is our own, for `sh`. With no `'`, `!`, `\` or newline, any login shell passes it on.
+    pub fn command(&self, script: &str) -> Command {
+        let mut command = Command::new("ssh");
+        // A shared connection is used if there is one, but this one ends with accscope.
+        command.args(["-T", "-o", "ControlMaster=no", "-o", "RemoteCommand=none"]);
+        let interval = PATIENCE.as_secs().div_ceil(3);
+        command.args(["-o", &format!("ServerAliveInterval={interval}")]);
+        command.args(["-o", &format!("ConnectTimeout={}", 2 * interval)]);
+        command.args(self.user.iter().flat_map(|user| ["-l", user]));
+        command.args(self.port.iter().flat_map(|port| ["-p".into(), port.to_string()]));
+        // It has no terminal to ask at.
+        if std::env::var_os("SSH_ASKPASS").is_none() {
+            command.args(["-o", "BatchMode=yes"]);
+        }
+        command.args(["--", &self.host, &format!("sh -c '{script}'")]);
+        command
+    }
+}
+
+impl Hop {
+    pub fn command(&self) -> Result<Command> {
+        let mut command;
+        match self {
+            Self::Ssh(login) => {
+                let path = format!("{}:$PATH:$HOME/.cargo/bin:$HOME/.local/bin", greeting::home());
+                command = login.command(&format!("PATH=\"{path}\"; exec accscope serve"));
+            }
+            Self::Slurm(options) => {
+                command = Command::new("srun");
+                command.args(["--job-name=accscope", "--nodes=1", "--ntasks=1", "--unbuffered"]);
+                command.args(options).arg("--").arg(std::env::current_exe()?).arg("serve");
+                for setting in ["SLURM_LABELIO", "SLURM_STDINMODE", "SLURM_STDOUTMODE"] {
+                    command.env_remove(setting);
+                }
+            }
+            Self::Exec(line) => {
+                command = Command::new("sh");
+                command.args(["-c", "--", line]);
+            }
+        }
+        Ok(command)
+    }
+
+    /// In a sentence.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Ssh(login) => login.host.clone(),
+            Self::Slurm(_) => "the Slurm job".into(),
+            Self::Exec(line) => format!("`{line}`"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn words(address: &str) -> Vec<Vec<String>> {
+        let Address { hops, .. } = address.parse().unwrap();
+        let command = |hop: &Hop| {
+            let command = hop.command().unwrap();
+            command.get_args().map(|word| word.to_str().unwrap().to_owned()).collect()
+        };
+        hops.iter().map(command).collect()
+    }
+
+    #[test]
+    fn slurm_can_be_behind_ssh() {
+        let [ssh, srun] = &words("ssh://me@[::1]:2222/slurm:-p gpu --comment 'a; b'")[..] else {
+            panic!()
+        };
+        assert!(ssh.join(" ").contains("-l me -p 2222"));
+        assert_eq!(ssh[ssh.len() - 3..][..2], ["--", "::1"]);
+        assert!(!ssh.join(" ").contains("gpu"), "the options go by the link, and through no shell");
+        assert_eq!(srun[4..9], ["-p", "gpu", "--comment", "a; b", "--"]);
+    }
+
+    #[test]
+    fn a_far_device_can_be_chosen() {
+        assert_eq!("ssh://node/cuda:1".parse::<Address>().unwrap().device, Choice::Cuda(1));
+        assert_eq!("ssh://node/".parse::<Address>().unwrap().device, Choice::Auto);
+    }
+
+    #[test]
+    fn names_are_never_options_or_shell_text() {
+        for (address, problem) in [
+            ("ssh://-oProxyCommand=x", "no host's name"),
+            ("ssh://a;b", "no host's name"),
+            ("ssh://$(id)", "no host's name"),
+            ("ssh://", "no host's name"),
+            ("ssh://-F@host", "no user's name"),
+            ("ssh://host:x", "no port"),
+            ("ssh://host/gpu", "expected `auto`"),
+            ("slurm:--pty", "cannot be given `--pty`"),
+            ("slurm:gpu", "expected srun's options"),
+            ("slurm:-p 'gpu", "open quote"),
+            ("exec: ", "needs a command"),
+        ] {
+            let error = address.parse::<Address>().unwrap_err().to_string();
+            assert!(error.contains(problem), "{address}: {error}");
+        }
+    }
+}

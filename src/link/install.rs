@@ -1,0 +1,33 @@
+//! Copies this executable to another machine, into a folder that is this version's alone.
+
+use std::fs::File;
+use std::sync::Mutex;
+
+use anyhow::{Context, Result, ensure};
+
+use super::{Login, greeting, lock};
+
+static LACKING: Mutex<Option<Login>> = Mutex::new(None);
+
+pub(super) fn suggest(login: &Login) {
+    *lock(&LACKING) = Some(login.clone());
+}
+
+/// The last machine that a link has found without this version.
+pub fn lacking() -> Option<Login> {
+    lock(&LACKING).take()
+}
+
+/// The copy gets its name only once it has shown that it runs there.
+pub fn copy_to(login: &Login) -> Result<()> {
+    let script = format!(
+        "mkdir -p \"{0}\" && cd \"{0}\" && cat > new.$$ && chmod 755 new.$$ && ./new.$$ --version \
+         && mv new.$$ accscope || {{ rm -f new.$$; exit 1; }}",
+        greeting::home()
+    );
+    let executable = File::open(std::env::current_exe()?)?;
+    let done = login.command(&script).stdin(executable).output().context("cannot start ssh")?;
+    let words = String::from_utf8_lossy(&done.stderr);
+    ensure!(done.status.success(), "cannot copy accscope to {}\n{}", login.host, words.trim());
+    Ok(())
+}

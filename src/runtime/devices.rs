@@ -1,0 +1,201 @@
+//! Several devices, of which each of the program's threads has chosen one.
+//!
+//! The runtime works on one at a time. What it has for each of the others waits in a [`Seat`], and
+//! changes places with its own fields when a request is for that device.
+
+use std::collections::HashMap;
+use std::mem::swap;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+
+use super::data::Item;
+use super::foreign::Foreign;
+use super::heap::Heap;
+use super::kernels::{Build, Compiled};
+use super::meter::Unread;
+use super::queues::{Queues, SYNCHRONOUS};
+use super::streams::Streams;
+use super::turns::Awaited;
+use super::{Memory, Present, Runtime, output};
+use crate::recording::{Finding, Kind};
+use crate::source::Diagnostic;
+
+pub struct Seat {
+    memory: Memory,
+    present: Present,
+    queues: Queues,
+    state: u64,
+    streams: Streams,
+    awaited: Awaited,
+    foreign: Foreign,
+    heap: Heap,
+    compiled: HashMap<Build, Arc<Compiled>>,
+    image_is_mapped: bool,
+    unread: Unread,
+}
+
+pub struct Devices {
+    /// The one in hand has none.
+    seats: Vec<Option<Seat>>,
+    pub current: usize,
+    /// By thread, for those that have made a choice.
+    chosen: HashMap<u64, usize>,
+    /// The first that was given data or work. The host's states are about that one.
+    first_used: Option<usize>,
+}
+
+impl Default for Devices {
+    fn default() -> Self {
+        Self { seats: vec![None], current: 0, chosen: HashMap::new(), first_used: None }
+    }
+}
+
+impl Devices {
+    pub fn count(&self) -> usize {
+        self.seats.len()
+    }
+
+    /// The numbers go round, so a program that was written for more devices still runs.
+    pub fn numbered(&self, number: u64) -> usize {
+        let default = || std::env::var("ACC_DEVICE_NUM").ok()?.parse().ok();
+        usize::try_from(number as i32).ok().or_else(default).unwrap_or(0) % self.count()
+    }
+}
+
+impl Runtime<'_> {
+    pub fn add_device(&mut self, mut memory: Memory) -> Result<()> {
+        let (mut all, own) = (memory.device.addresses(), memory.device.addresses());
+        self.on_each_device(|this| {
+            let other = this.memory.device.addresses();
+            anyhow::ensure!(
+                own.end <= other.start || other.end <= own.start,
+                "two devices have the same addresses"
+            );
+            all = all.start.min(other.start)..all.end.max(other.end);
+            Ok(())
+        })?;
+        self.channel.announce(all);
+        self.devices.seats.push(Some(Seat {
+            state: output::new_state(&mut memory)?,
+            streams: Streams::new(!memory.tracks),
+            memory,
+            present: Present::default(),
+            queues: Queues::default(),
+            awaited: Awaited::default(),
+            foreign: Foreign::default(),
+            heap: Heap::default(),
+            compiled: HashMap::new(),
+            image_is_mapped: false,
+            unread: Unread::default(),
+        }));
+        Ok(())
+    }
+
+    pub fn device_number(&self) -> usize {
+        self.devices.current
+    }
+
+    pub fn turn_to(&mut self, number: usize) {
+        let Some(mut seat) = self.devices.seats[number].take() else { return };
+        swap(&mut self.memory, &mut seat.memory);
+        swap(&mut self.present, &mut seat.present);
+        swap(&mut self.queues, &mut seat.queues);
+        swap(&mut self.state, &mut seat.state);
+        swap(&mut self.streams, &mut seat.streams);
+        swap(&mut self.awaited, &mut seat.awaited);
+        swap(&mut self.foreign, &mut seat.foreign);
+        swap(&mut self.heap, &mut seat.heap);
+        swap(&mut self.compiled, &mut seat.compiled);
+        swap(&mut self.image_is_mapped, &mut seat.image_is_mapped);
+        self.meter.iter_mut().for_each(|meter| swap(&mut meter.unread, &mut seat.unread));
+        let left = std::mem::replace(&mut self.devices.current, number);
+        self.devices.seats[left] = Some(seat);
+        self.queues.turn_to(self.channel.thread());
+    }
+
+    /// After a failure it stays with that device, whose launches are the ones to blame.
+    pub fn on_device<T>(
+        &mut self,
+        number: usize,
+        job: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let own = self.devices.current;
+        self.turn_to(number);
+        job(self).inspect(|_| self.turn_to(own))
+    }
+
+    pub fn on_each_device(&mut self, mut job: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+        (0..self.devices.count()).try_for_each(|number| self.on_device(number, &mut job))
+    }
+
+    /// To the device of the thread whose request is in hand.
+    pub(super) fn turn_to_chosen(&mut self) {
+        let thread = self.channel.thread();
+        if self.devices.count() > 1 {
+            let chosen = self.devices.chosen.get(&thread).copied();
+            self.turn_to(chosen.unwrap_or_else(|| self.devices.numbered(u64::MAX)));
+        }
+        self.queues.turn_to(thread);
+    }
+
+    pub(super) fn turn_to_watched(&mut self) {
+        self.turn_to(self.devices.first_used.unwrap_or(self.devices.current));
+    }
+
+    /// For the thread's later requests. A negative number stands for the default.
+    pub(super) fn choose_device(&mut self, number: u64) -> Result<()> {
+        let number = self.devices.numbered(number);
+        if number != self.devices.current && self.has_heap() {
+            let error = Diagnostic::new("managed memory cannot be used with a second device");
+            bail!(Diagnostic { span: self.span.clone(), ..error });
+        }
+        self.devices.chosen.insert(self.channel.thread(), number);
+        Ok(())
+    }
+
+    /// A host byte has one state, which cannot say which of several devices it agrees with.
+    pub(super) fn note_device_use(&mut self) {
+        if *self.devices.first_used.get_or_insert(self.devices.current) != self.devices.current
+            && let Some(mut tracker) = self.tracker.take()
+        {
+            tracker.states.forget_all();
+            let message = "a second device is used from here on, so stale values, missing waits \
+                           and redundant copies are no longer looked for";
+            self.findings
+                .extend(self.span.clone().map(|at| Finding::new(Kind::Skipped, at, message)));
+        }
+    }
+
+    /// Has the host wait for these queues of a device. An empty list stands for all.
+    pub(super) fn wait_on(&mut self, number: usize, queues: &[i32]) -> Result<()> {
+        self.on_device(number, |this| this.enqueue(SYNCHRONOUS, Some(queues)))
+    }
+
+    /// `acc_memcpy_d2d`. Each end is a device's number, and the host's data that is present there.
+    pub(super) fn copy_between(&mut self, ends: [(usize, &Item); 2]) -> Result<()> {
+        let [to, from] = ends.map(|(number, item)| {
+            self.on_device(number, |this| {
+                let host = &item.pieces[0].host;
+                let mapping = this.present.containing(host.start).filter(|own| own.covers(host));
+                let address = mapping.map(|mapping| mapping.translate(host.start));
+                address.ok_or_else(|| this.absent(item, "is not present on the device"))
+            })
+        });
+        let ([(target, item), (source, _)], to, from) = (ends, to?, from?);
+        let length = item.pieces[0].length();
+        if target == source {
+            return self
+                .on_device(target, |this| this.copy_on_device("memcpy_d2d", to, from, length));
+        }
+        for (offset, length) in super::pieces(length) {
+            let mut bytes = vec![0; length];
+            self.on_device(source, |this| this.memory.device.download(from + offset, &mut bytes))?;
+            self.on_device(target, |this| {
+                this.select(None)?;
+                this.memory.upload(to + offset, &bytes)
+            })?;
+        }
+        Ok(())
+    }
+}
