@@ -67,7 +67,7 @@ pub fn compare(runtime: &mut Runtime, view: &View) -> Result<Differences> {
     for (offset, length) in pieces(view.range.end - view.range.start) {
         let start = view.range.start + offset;
         let device = &mut runtime.channel.staging()[..length];
-        runtime.memory.download_beside_image(start, device)?;
+        runtime.memory.download(start, device)?;
         let image = runtime.memory.image(start..start + length as u64);
 
         let share = length.div_ceil(*CORES).next_multiple_of(SHARE);

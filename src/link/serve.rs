@@ -148,8 +148,7 @@ pub fn work(setting: &str) -> Result<std::convert::Infallible> {
         if status == AGAIN {
             let _ = Frame::of(END).send(&mut *output);
         }
-        // SAFETY: nothing is buffered, and the driver's exit handlers would wait for a hung kernel.
-        unsafe { libc::_exit(status) }
+        leave(status)
     })?;
     worker::serve(&frames, &output, |seed, base| match simulated_ms {
         None => device::open(choice, Compiler::find, seed, base),
@@ -161,6 +160,11 @@ pub fn work(setting: &str) -> Result<std::convert::Infallible> {
     loop {
         frames.iter().for_each(drop);
     }
+}
+
+fn leave(status: i32) {
+    // SAFETY: nothing is buffered, and the driver's exit handlers would wait for a hung kernel.
+    unsafe { libc::_exit(status) }
 }
 
 /// Passes frames on, and returns the status to end with. Nothing follows `END` until it is answered.
@@ -185,6 +189,7 @@ fn read(sender: &Sender<Queued>, output: &Arc<Mutex<File>>) -> Result<i32> {
                 while output.lock().is_ok_and(|mut own| Frame::default().send(&mut *own).is_ok()) {
                     std::thread::sleep(BEAT);
                 }
+                leave(0)
             })
         });
         backlog.fetch_add(frame.bytes().len(), Relaxed);

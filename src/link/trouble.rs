@@ -36,7 +36,7 @@ pub struct Trouble<'a> {
 }
 
 /// What ssh or srun says, what that means, and what to do.
-const KNOWN: [(&[&str], &str, &str); 5] = [
+const KNOWN: [(&[&str], &str, &str); 4] = [
     (
         &["DUE TO TIME LIMIT", "exceeded its time limit"],
         "the Slurm job has run out of time",
@@ -48,11 +48,6 @@ const KNOWN: [(&[&str], &str, &str); 5] = [
         "`sacct` tells by whom",
     ),
     (&["nvalid partition"], "Slurm has no such partition", "`sinfo` lists them"),
-    (
-        &["Unable to allocate resources", "Unable to create step", "srun: unrecognized option"],
-        "Slurm has refused the job",
-        "the options after `slurm:` are srun's own",
-    ),
     (
         &["Permission denied (", "Host key verification failed", "Too many authentication"],
         "the login was refused",
@@ -101,6 +96,10 @@ impl Trouble<'_> {
             (_, true) if self.says(&["serve is neither a verb nor a file"]) => {
                 (format!("{name} has an accscope that cannot serve"), Some(self.how_to_install()))
             }
+            (_, true) if self.says(&["srun: "]) => (
+                "Slurm has refused the job".into(),
+                Some("the options after `slurm:` are srun's own".into()),
+            ),
             (_, true) => (format!("cannot reach {name}"), None),
             (_, false) => (format!("the link to {name} was lost"), None),
         }

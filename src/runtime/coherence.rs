@@ -82,9 +82,9 @@ impl Runtime<'_> {
     /// For each byte of a part of a mapping, whether the aligned word around it is the same on both sides.
     fn agreement(&mut self, part: &Range<u64>, device: u64) -> Result<Vec<bool>> {
         let mut theirs = vec![0; (part.end - part.start) as usize];
+        self.memory.download(device, &mut theirs)?;
         let own = self.channel.read(part.start, theirs.len())?;
         patch(&self.present.attachments, part.start, own, |attachment| attachment.device_value);
-        self.memory.device.correct(device, own, &mut theirs)?;
         let lead = (part.start.wrapping_neg() % 8).min(part.end - part.start) as usize;
         let words = [(&own[..lead], &theirs[..lead])]
             .into_iter()

@@ -297,8 +297,11 @@ impl Memory {
         &mut self.image[(range.start - base) as usize..(range.end - base) as usize]
     }
 
-    /// Downloads bytes that the image may well have too.
-    pub fn download_beside_image(&mut self, start: u64, bytes: &mut [u8]) -> Result<()> {
+    /// Of data, which the image of a checked run is likely to have too.
+    pub fn download(&mut self, start: u64, bytes: &mut [u8]) -> Result<()> {
+        if !self.tracks {
+            return self.device.download(start, bytes);
+        }
         let offset = (start - self.device.addresses().start) as usize;
         self.device.correct(start, &self.image[offset..][..bytes.len()], bytes)
     }

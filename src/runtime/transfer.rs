@@ -114,7 +114,7 @@ impl Runtime<'_> {
         }
         for (offset, length) in pieces(host.end - host.start) {
             let bytes = &mut self.channel.staging()[..length];
-            self.memory.device.download(device + offset, bytes)?;
+            self.memory.download(device + offset, bytes)?;
             patch(&self.present.attachments, host.start + offset, bytes, |attachment| {
                 attachment.host_value
             });

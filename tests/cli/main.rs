@@ -25,6 +25,7 @@ mod profile;
 mod programs;
 mod random;
 mod ranks;
+mod remote;
 mod samples;
 mod stepping;
 mod targets;

@@ -41,6 +41,16 @@ pub fn binary() -> PathBuf {
     std::path::absolute(path).unwrap()
 }
 
+/// The shell's command for a server of this device.
+pub fn serve(device: &str) -> String {
+    format!("'{}' serve --device {device}", binary().display())
+}
+
+/// The same device at the end of a link.
+pub fn served(device: &str) -> String {
+    format!("exec:{}", serve(device))
+}
+
 /// The text of a file in the repository.
 pub fn fixture(path: impl AsRef<Path>) -> String {
     let path = path.as_ref();
@@ -117,6 +127,9 @@ impl Project {
 
     /// `accscope VERB --device DEVICE ARGUMENTS`.
     pub fn verb(&self, verb: &str, device: &str, arguments: &[&str]) -> Run {
+        let is_far = std::env::var_os("ACCSCOPE_TEST_LINK").is_some();
+        let device =
+            if is_far && [EMULATOR, GPU].contains(&device) { &served(device) } else { device };
         self.accscope(&[&[verb, "--device", device], arguments].concat())
     }
 
