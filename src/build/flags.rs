@@ -85,8 +85,9 @@ impl Flags {
             .help("kernels keep C's usual types, so they would disagree with the host code"))
     }
 
+    /// `-P` would leave out the lines that findings go by.
     pub fn for_preprocessing(&self) -> impl Iterator<Item = &OsStr> {
-        self.iter().filter(|flag| {
+        self.iter().filter(|flag| *flag != "-P").filter(|flag| {
             !starts_with_any(flag, &["-L", "-l", "-W"]) || starts_with_any(flag, &["-Wp,"])
         })
     }

@@ -43,7 +43,11 @@ fn say(span: Option<&Span>, severity: &str, message: &str) {
 }
 
 /// Warns of what will run on the host. If the user asks, it also tells what became of each region.
-fn remark(Linked { translation, informs }: &Linked) {
+fn remark(Linked { translation, informs, warning }: &Linked) {
+    if let Some(warning) = warning {
+        say(None, "warning", &warning.message);
+        warning.help.iter().for_each(|help| say(None, "note", help));
+    }
     let regions = translation.regions.iter().zip(&translation.plan.regions);
     for (region, translated) in regions.filter(|_| *informs) {
         let Some(translated) = translated else { continue };

@@ -28,7 +28,7 @@ const JOINABLE: [&str; 16] = [
     "-idirafter",
 ];
 /// The others, with what stands for them in one word.
-const RESPELT: [(&str, &str); 10] = [
+const RESPELT: [(&str, &str); 11] = [
     ("-Xlinker", "-Wl,"),
     ("-Xassembler", "-Wa,"),
     ("-Xpreprocessor", "-Wp,"),
@@ -39,16 +39,20 @@ const RESPELT: [(&str, &str); 10] = [
     ("--sysroot", "--sysroot="),
     ("-isysroot", "-isysroot"),
     ("-target", "--target="),
+    ("-tp", "-tp="),
 ];
 /// Those that have no such form.
 const PAIRED: [&str; 6] = ["-Xclang", "-mllvm", "-e", "-aux-info", "-dumpbase", "-dumpdir"];
 /// nvc's ways to say what gcc and clang say otherwise.
-const TRANSLATED: [(&str, &str); 7] = [
+const TRANSLATED: [(&str, &str); 10] = [
     ("-fastsse", "-O2"),
     ("-fast", "-O2"),
     ("-mp", "-fopenmp"),
+    ("-mp=multicore", "-fopenmp"),
+    ("-mp=allcores", "-fopenmp"),
     ("-c99", "-std=gnu99"),
     ("-c11", "-std=gnu11"),
+    ("-c17", "-std=gnu17"),
     ("-gopt", "-g"),
     ("-Kieee", "-ffp-contract=off"),
 ];
@@ -73,6 +77,8 @@ pub enum Language {
     C,
     Cxx,
     Fortran,
+    /// To be precompiled.
+    Header,
     Other,
 }
 
@@ -196,6 +202,7 @@ impl Input {
         let extension = self.path.extension().unwrap_or_default();
         match &*self.stated.as_deref().unwrap_or(extension).to_string_lossy() {
             "c" | "i" | "cpp-output" => Language::C,
+            "h" | "hh" | "hpp" | "c-header" | "c++-header" => Language::Header,
             "C" | "cc" | "cp" | "cpp" | "cxx" | "c++" | "CPP" => Language::Cxx,
             other => match &*other.to_lowercase() {
                 "f" | "for" | "ftn" | "fpp" | "f77" | "f90" | "f95" | "f03" | "f08" => {
@@ -223,7 +230,7 @@ impl Input {
 /// Such as `-Msafeptr`. All of gcc's flags that begin so go on in capitals.
 fn is_hint_for_nvc(flag: &OsStr) -> bool {
     matches!(flag.as_encoded_bytes(), [b'-', b'M', b'a'..=b'z', ..])
-        || starts_with_any(flag, &["-tp=", "-cuda"])
+        || starts_with_any(flag, &["-tp=", "-cuda", "-Ktrap=", "-traceback"])
 }
 
 /// What follows `start` in `flag`.

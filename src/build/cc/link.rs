@@ -9,6 +9,7 @@ use std::ffi::OsString;
 use std::path::{Path, absolute};
 
 use anyhow::Context;
+use object::{Object, ObjectSymbol, ReadCache};
 
 use super::arguments::{Language, Stage, Word, after};
 use super::{Driver, Linked, Result, run};
@@ -18,8 +19,18 @@ use crate::build::recipe::{quoted, scratch_file};
 use crate::build::record::{Link, Record, records};
 use crate::build::shim::{self, Shim};
 use crate::build::{mpi, work_folder};
+use crate::source::Diagnostic;
 
 const OPENMP: &str = "-fopenmp";
+const HIDDEN: &str = "this library hides OpenACC's runtime, so it will share no device data with the rest of a program";
+
+/// As a version script or `--exclude-libs` may have it do.
+fn hides_shim(library: &Path) -> bool {
+    let Ok(file) = std::fs::File::open(library).map(ReadCache::new) else { return false };
+    object::File::parse(&file).is_ok_and(|library| {
+        library.symbol_by_name("accscope_request").is_some_and(|symbol| symbol.is_local())
+    })
+}
 
 fn uses_openmp(object: &Path) -> bool {
     records(object).unwrap_or_default().iter().any(|record| {
@@ -71,15 +82,20 @@ impl Driver {
             }
             // A library's routines may come from the executable.
             if has("-shared") {
-                return Ok(None);
+                let warning = hides_shim(&output).then(|| {
+                    Diagnostic::new(HIDDEN).help("let it export `accscope_*` and `acc_*`")
+                });
+                return Ok(Some(Linked { warning, ..Linked::default() }));
             }
             let executable = Executable::open(&output)?;
             let mut translation =
                 executable.program(&BTreeMap::new(), work.path())?.device_code(false)?.0;
             match std::mem::take(&mut translation.missing) {
-                missing if missing.is_empty() => {
-                    Ok(Some(Linked { translation, informs: self.invocation.informs }))
-                }
+                missing if missing.is_empty() => Ok(Some(Linked {
+                    translation,
+                    informs: self.invocation.informs,
+                    warning: None,
+                })),
                 missing => Err(missing.into()),
             }
         };

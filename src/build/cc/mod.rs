@@ -40,11 +40,13 @@ impl From<anyhow::Error> for Failure {
 
 type Result<T> = std::result::Result<T, Failure>;
 
-/// The device code of an executable that has been linked.
+/// What a link has to tell. Only an executable has device code.
+#[derive(Default)]
 pub struct Linked {
     pub translation: Translation,
     /// Whether the user wants to hear of all that was done, and not only of what could not be.
     pub informs: bool,
+    pub warning: Option<Diagnostic>,
 }
 
 struct Driver {
@@ -66,7 +68,8 @@ pub fn drive(mut arguments: Vec<OsString>) -> Result<Option<Linked>> {
     let Invocation { stage, output, .. } = &driver.invocation;
     let inputs: Vec<_> = driver.invocation.inputs().collect();
     let is_mistaken = *stage != Stage::Link && output.is_some() && inputs.len() > 1;
-    if inputs.is_empty() || *stage == Stage::Preprocess || is_mistaken {
+    let links_nothing = inputs.iter().all(|input| input.language() == Language::Header);
+    if links_nothing || *stage == Stage::Preprocess || is_mistaken {
         return run(driver.command()?.args(driver.invocation.whole())).map(|()| None);
     }
     inputs.iter().try_for_each(|input| driver.refuse_directives(input))?;

@@ -11,7 +11,7 @@ impl Driver {
         let (language, first) = match input.language() {
             Language::Cxx => ("C++", self.first_in_cxx(input)?),
             Language::Fortran => ("Fortran", first_in_fortran(input)),
-            Language::C | Language::Other => return Ok(()),
+            Language::C | Language::Header | Language::Other => return Ok(()),
         };
         let Some(span) = first else { return Ok(()) };
         let message = format!("accscope translates OpenACC in C only, and this file is {language}");

@@ -34,6 +34,7 @@ fn probes_get_the_answers_of_an_openacc_compiler() {
     let commands = "accscope cc -x c - -o piped < main.c; ./piped
         accscope cc -Werror -pedantic -std=c89 main.c -o /dev/null
         accscope cc -S main.c; accscope cc -fsyntax-only main.c; cc main.s -o plain; ./plain
+        echo 'int f(void);' > f.h; accscope cc f.h; test -f f.h.gch
         test \"$(accscope cc --version)\" = \"$(cc --version)\"
         echo _OPENACC | accscope cc -E -P -";
     assert_eq!(script(&project, commands).expect_status(0).stdout.trim(), "202211");
@@ -99,7 +100,7 @@ fn cxx_passes_through_unless_it_has_directives() {
 fn a_link_to_accscope_is_a_compiler_but_not_the_one_beneath() {
     let project = application();
     let commands = "ln -s \"$(command -v accscope)\" nvc
-        ./nvc -fast -Msafeptr -Minfo=accel -DFACTOR=2 -Ilib main.c lib/scale.c lib/sum.c -o app; ./app";
+        ./nvc -fast -tp px -P -Msafeptr -Minfo=accel -DFACTOR=2 -Ilib main.c lib/scale.c lib/sum.c -o app; ./app";
     let run = script(&project, commands).expect_status(0);
     assert_eq!(run.stdout, "9900\n");
     assert_eq!(run.stderr, "lib/scale.c:3: note: `parallel loop` in `scale` becomes 1 kernel\n");
@@ -115,6 +116,20 @@ fn objects_that_use_openmp_bring_its_runtime_to_the_link() {
     );
     script(&project, "accscope cc -mp -c main.c; accscope cc main.o; ./a.out").expect_status(0);
     project.check("emulator", &["./a.out"]).assert_clean();
+}
+
+#[test]
+fn a_library_that_hides_the_runtime_draws_a_warning() {
+    let project = application();
+    let build =
+        "accscope cc -shared -fPIC -DFACTOR=2 lib/*.c -Wl,--version-script=names -o libs.so";
+    project.write("names", "{ global: scale; sum; local: *; };");
+    let run = script(&project, build).expect_status(0);
+    assert!(run.stderr.starts_with("accscope: warning: this library hides"), "{run}");
+    project.write("names", "{ global: scale; sum; accscope_*; acc_*; local: *; };");
+    let commands = format!("{build}; accscope cc -Ilib main.c ./libs.so; ./a.out");
+    let run = script(&project, &commands).expect_status(0);
+    assert_eq!((&*run.stdout, &*run.stderr), ("9900\n", ""));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use super::{MAIN, SCALE, WITH_ARCHIVE, application, script, script_on};
 use crate::on_each_device;
-use crate::support::{EMULATOR, Project, line_of};
+use crate::support::{EMULATOR, Project, fixture, line_of};
 
 on_each_device!(runs_by_itself_and_under_the_verbs, a_fault_ends_a_program_that_runs_by_itself);
 
@@ -104,6 +104,27 @@ fn an_inline_function_needs_no_other_definition() {
     );
     script(&project, "accscope cc -O0 main.c; ./a.out").expect_status(0);
     project.check(EMULATOR, &["./a.out"]).assert_clean();
+}
+
+/// The records are those that the first release made of two files and a header. That program prints
+/// its argument and the last of ten squares, and with a second argument reads a stale one.
+#[test]
+fn an_executable_of_version_1_runs_as_a_twin() {
+    let project = Project::main("int main(void) {\n    #pragma acc wait\n    return 99;\n}\n");
+    let records = fixture("tests/cli/building/version1.records");
+    let holding = |records: &str| {
+        project.write("records", records);
+        let commands = "accscope cc main.c -o old; objcopy --update-section .accscope=records old
+            ./old 'a word'";
+        script(&project, commands)
+    };
+    assert_eq!(holding(&records).expect_status(7).stdout, "a word 81\n");
+    let report = project.check(EMULATOR, &["./old", "--", "a", "b"]);
+    let error = report.only_error();
+    assert_eq!((&error["kind"], &error["line"]), (&"stale-host".into(), &7.into()));
+
+    let run = holding(&records.replace("1 ", "2 ")).expect_status(2);
+    assert!(run.stderr.contains("built by a later accscope"), "{run}");
 }
 
 #[test]
