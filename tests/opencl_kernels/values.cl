@@ -23,6 +23,17 @@ kernel void unset_sum(global float *a, int n) {
     a[get_global_id(0)] = sum;
 }
 
+//! missing_case 16 16 int[16]
+kernel void missing_case(global int *a) {
+    int i = get_global_id(0), weight;
+    switch (i % 3) {
+    case 0: weight = 1; break;
+    case EITHER(3, 2):
+    case 1: weight = 2;
+    }
+    a[i] *= weight; // uninitialized: reads `weight`
+}
+
 //! unset_element 16 16 int[16] 3
 kernel void unset_element(global int *a, int n) {
     int table[4];

@@ -6,8 +6,8 @@
 use super::{ParallelLoop, Site};
 use crate::codegen::writer::Writer;
 use crate::ir::{
-    Expr, ExprKind, Extent, Place, PlaceKind, Stmt, StmtKind, Type, Use, VarId, VarSet, WorkItem,
-    declared, mentioned, statements, used,
+    Expr, ExprKind, Extent, Label, Place, PlaceKind, Stmt, StmtKind, Type, Use, VarId, VarSet,
+    WorkItem, declared, statements, used,
 };
 use crate::source::Span;
 
@@ -157,21 +157,37 @@ impl Writer<'_> {
     }
 }
 
-/// The variables that `block` declares, and that the next statement to mention them does not set.
+/// The variables that `block` declares, and that may be used before they are set as a whole.
 fn starting_unset(block: &[Stmt]) -> impl Iterator<Item = VarId> {
     block.iter().enumerate().filter_map(|(position, stmt)| {
         let StmtKind::Declare(var) = stmt.kind else { return None };
-        let mut later = block[position + 1..].iter();
-        let first = later.find(|&own| mentioned(std::slice::from_ref(own)).contains(&var))?;
-        let is_free = |value: &Expr| value.variables().all(|own| own != var);
-        let is_set = match &first.kind {
-            StmtKind::Assign(place, value) => place.as_variable() == Some(var) && is_free(value),
-            StmtKind::Zero(place) => place.as_variable() == Some(var),
-            StmtKind::For(counted) => counted.counter.var == var,
-            _ => false,
-        };
-        (!is_set).then_some(var)
+        follow(var, &block[position + 1..], false, &mut Vec::new()).is_none().then_some(var)
     })
+}
+
+/// Whether `var` is sure to be set after `block`, or None if it may be used too soon there.
+/// `early` gathers the labels that are jumped to before it is set.
+fn follow(var: VarId, block: &[Stmt], mut is_set: bool, early: &mut Vec<Label>) -> Option<bool> {
+    for stmt in block {
+        let is_assigned =
+            |place: &Place, how| how == Use::Write && place.as_variable() == Some(var);
+        let mut uses = stmt.uses();
+        uses.retain(|(place, _)| place.owner() == Some(var));
+        if !is_set && uses.iter().any(|&(place, how)| !is_assigned(place, how)) {
+            return None;
+        }
+        let parts = stmt.parts();
+        is_set |= !uses.is_empty() || parts.sets.contains(&&var);
+        let ends = parts.blocks.iter().map(|inner| follow(var, inner, is_set, early));
+        let is_set_by_all = ends.collect::<Option<Vec<_>>>()?.into_iter().all(|own| own);
+        match stmt.kind {
+            StmtKind::Block(_) | StmtKind::If(..) => is_set = is_set_by_all,
+            StmtKind::Goto(label) if !is_set => early.push(label),
+            StmtKind::Label(label) => is_set &= !early.contains(&label),
+            _ => {}
+        }
+    }
+    Some(is_set)
 }
 
 fn is_indexed(place: &Place) -> bool {
