@@ -141,6 +141,9 @@ pub struct Program {
     /// The command that builds the program, for when its sources have changed
     #[arg(long, value_name = "COMMAND")]
     pub build: Option<String>,
+    /// Read this file instead of the nearest accscope.toml
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
     #[command(flatten)]
     ranks: super::ranks::Arguments,
 }
@@ -160,9 +163,6 @@ pub struct Comparison {
     /// Whose values the program goes on with after a mismatch
     #[arg(long, value_enum, default_value = "device", value_name = "SIDE")]
     continue_from: Side,
-    /// Read this file instead of the nearest accscope.toml
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -180,6 +180,11 @@ impl Program {
         self.files[0].file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
+    /// For the verbs that want nothing of the settings but the build command.
+    pub fn approve_config(&self) -> Result<(), Diagnostic> {
+        self.config.iter().try_for_each(|named| Settings::load(Some(named)).map(drop))
+    }
+
     pub fn options(self, flags: Vec<OsString>, checks: Option<Checks>, output: Output) -> Options {
         let target = Target {
             files: self.files,
@@ -188,7 +193,7 @@ impl Program {
             build: self
                 .build
                 .map(|text| BuildCommand { text, folder: ".".into() })
-                .or_else(Settings::build_command),
+                .or_else(|| Settings::build_command(self.config)),
             launcher: self.ranks.launcher.unwrap_or_default().0,
             ..Target::default()
         };
@@ -218,8 +223,8 @@ pub fn plain_run(target: Target, devices: Vec<Address>, output: Output) -> Optio
 }
 
 impl Comparison {
-    pub fn checks(self) -> Result<Checks, Diagnostic> {
-        let settings = Settings::load(self.config.as_deref())?;
+    pub fn checks(self, program: &Program) -> Result<Checks, Diagnostic> {
+        let settings = Settings::load(program.config.as_deref())?;
         let mut tolerances = settings.tolerance;
         self.tolerance.into_iter().for_each(|flag| tolerances.merge(flag));
         let options =

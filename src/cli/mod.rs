@@ -66,11 +66,15 @@ fn dispatch() -> u8 {
         ControlFlow::Break(status) => return status,
     };
     match command_line.verb {
-        Some(Verb::Run(program)) => batch::run(program.options(flags, None, Output::Inherit)),
+        Some(Verb::Run(program)) => match program.approve_config() {
+            Ok(()) => batch::run(program.options(flags, None, Output::Inherit)),
+            Err(error) => report(&refusal(error), Format::Text),
+        },
         Some(Verb::Check { program, comparison, format, record }) => {
             let output = if format == Format::Text { Output::Inherit } else { Output::Stderr };
-            let options =
-                comparison.checks().map(|checks| program.options(flags, Some(checks), output));
+            let options = comparison
+                .checks(&program)
+                .map(|checks| program.options(flags, Some(checks), output));
             match (options.and_then(|options| Ok(debug::subject(options)?)), record) {
                 (Ok(Subject::Recording(recording)), _) => report(&recording, format),
                 (Ok(Subject::Program(options)), Some(file)) => {
@@ -86,7 +90,7 @@ fn dispatch() -> u8 {
         Some(Verb::Fix { program, comparison, format, diff }) => {
             let is_shared = format == Format::Text && !diff;
             let output = if is_shared { Output::Inherit } else { Output::Stderr };
-            match comparison.checks() {
+            match comparison.checks(&program) {
                 Ok(checks) => fix::fix(program.options(flags, Some(checks), output), format, diff),
                 Err(error) => report(&refusal(error), format),
             }
@@ -137,9 +141,8 @@ fn on_screen(
         return Err(Diagnostic::new("the interactive view needs a terminal")
             .help("`accscope check` prints the same findings"));
     }
-    let title = program.title();
-    let subject =
-        debug::subject(program.options(flags, Some(comparison.checks()?), Output::Capture))?;
+    let (title, checks) = (program.title(), comparison.checks(&program)?);
+    let subject = debug::subject(program.options(flags, Some(checks), Output::Capture))?;
     let first = Vec::from_iter(matches!(subject, Subject::Program(_)).then_some(Command::Run));
     Ok(tui::run(&title, subject, first)?.exit_status())
 }

@@ -41,7 +41,8 @@ pub fn main(
     let exports = [(trace, profile::chrome_trace as Export), (csv, profile::csv)];
     let exports: Vec<_> =
         exports.into_iter().filter_map(|(path, export)| Some((path?, export))).collect();
-    if let Some(error) = exports.iter().find_map(|(path, _)| objection(path, &program.files)) {
+    let objection = exports.iter().find_map(|(path, _)| objection(path, &program.files));
+    if let Some(error) = objection.or_else(|| program.approve_config().err()) {
         return report(&refusal(error), format);
     }
     let output = if format == Format::Text { Output::Inherit } else { Output::Stderr };

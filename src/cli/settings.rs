@@ -96,9 +96,9 @@ impl Settings {
         Ok(settings)
     }
 
-    /// That of the nearest file, to be run in its folder.
-    pub fn build_command() -> Option<BuildCommand> {
-        let path = users_own()?;
+    /// That of the named file, or else of the nearest, to be run in its folder.
+    pub fn build_command(named: Option<PathBuf>) -> Option<BuildCommand> {
+        let path = named.or_else(users_own)?;
         let text = Self::load(Some(&path)).ok()?.build?;
         Some(BuildCommand { text, folder: Path::new(".").join(path.parent()?) })
     }

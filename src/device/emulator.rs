@@ -163,9 +163,9 @@ impl Device for Emulator {
         Ok(ModuleId(self.modules.len() - 1))
     }
 
-    fn precompile(&self, texts: Vec<String>) {
+    fn precompile(&self, texts: Vec<&str>) {
         let compiler = &self.compiler;
-        let build = |text: String| Ok(compiler.build_kernels(&[EMULATOR_PRELUDE, &text].concat()));
+        let build = |text| Ok(compiler.build_kernels(&[EMULATOR_PRELUDE, text].concat()));
         drop(crate::build::in_parallel(texts, build));
     }
 

@@ -1,6 +1,6 @@
 //! Compiling a region's kernels, and running them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -44,6 +44,9 @@ pub struct Call {
     pub shape: Shape,
     pub arguments: Vec<Argument>,
 }
+
+/// Kernel text, and its kernels' names, each after the number of its region.
+type Written = (KernelText, Vec<(usize, String)>);
 
 pub type Shaped = (KernelId, Shape);
 
@@ -116,35 +119,26 @@ impl Calls {
 impl Runtime<'_> {
     /// Compiles what most launches will need, which can be done while the host code is being built.
     pub fn prepare(&mut self) -> Result<()> {
-        let (mut builds, mut texts) = (Vec::new(), Vec::new());
-        for flavor in
-            self.memory.tracks.then_some(Flavor::Checked).into_iter().chain([Flavor::Fast])
-        {
-            for (module, code) in self.plan.modules.iter().enumerate() {
-                let mut named = Vec::new();
-                for (number, translated) in self.plan.regions.iter().enumerate() {
-                    let own = translated.iter().filter(|own| own.module == module);
-                    let kernels = own.flat_map(|own| own.kernels(flavor)).enumerate();
-                    named.extend(kernels.map(|(at, own)| (codegen::kernel_name(number, at), own)));
-                }
-                if !named.is_empty() {
-                    builds.push(Build { module, flavor, fused: true });
-                    texts.push(codegen::kernels(code, &named, flavor).text);
-                }
-            }
-        }
-        self.memory.device.precompile(texts);
-        builds.into_iter().try_for_each(|build| self.compiled(build).map(drop))
+        let flavors =
+            self.memory.tracks.then_some(Flavor::Checked).into_iter().chain([Flavor::Fast]);
+        let modules: BTreeSet<usize> =
+            self.plan.regions.iter().flatten().map(|own| own.module).collect();
+        let builds = flavors.flat_map(|flavor| {
+            modules.iter().map(move |&module| Build { module, flavor, fused: true })
+        });
+        let written: Vec<_> = builds.map(|build| (build, self.written(build))).collect();
+        self.memory.device.precompile(written.iter().map(|(_, (own, _))| &*own.text).collect());
+        written.into_iter().try_for_each(|(build, own)| self.load_written(build, own).map(drop))
     }
 
     fn compiled(&mut self, build: Build) -> Result<Arc<Compiled>> {
         if let Some(compiled) = self.compiled.get(&build) {
             return Ok(compiled.clone());
         }
-        self.unmetered(|this| this.build(build))
+        self.unmetered(|this| this.load_written(build, this.written(build)))
     }
 
-    fn build(&mut self, build: Build) -> Result<Arc<Compiled>> {
+    fn written(&self, build: Build) -> Written {
         let (mut regions, mut named) = (Vec::new(), Vec::new());
         for (number, translated) in self.plan.regions.iter().enumerate() {
             for (position, kernel) in translated
@@ -158,8 +152,12 @@ impl Runtime<'_> {
             }
         }
         let text = codegen::kernels(&self.plan.modules[build.module], &named, build.flavor);
-        let names = regions.into_iter().zip(named.into_iter().map(|(name, _)| name));
-        let compiled = Compiled::load(&mut *self.memory.device, text, names, build.fused)?;
+        (text, regions.into_iter().zip(named.into_iter().map(|(name, _)| name)).collect())
+    }
+
+    fn load_written(&mut self, build: Build, (text, names): Written) -> Result<Arc<Compiled>> {
+        let compiled =
+            Compiled::load(&mut *self.memory.device, text, names.into_iter(), build.fused)?;
         Ok(self.compiled.entry(build).or_insert(compiled).clone())
     }
 

@@ -92,9 +92,6 @@ struct Search {
     /// Accept this much difference in a variable, in `float` or `double`, or in all
     #[arg(long, value_name = "[NAME:]abs=X,rel=X,ulps=N")]
     tolerance: Vec<Tolerances>,
-    /// Read this file instead of the nearest accscope.toml
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
 }
 
 fn up_to(most: i32) -> RangedU64ValueParser<u32> {
@@ -104,10 +101,11 @@ fn up_to(most: i32) -> RangedU64ValueParser<u32> {
 pub fn main(arguments: Arguments, flags: Vec<OsString>) -> u8 {
     let Arguments { program, apply, diff, format, search, mut commands } = arguments;
     commands.build = program.build.clone();
+    let config = program.config.clone();
     let output = if format == Shown::Text && !diff { Output::Inherit } else { Output::Stderr };
     let options = program.options(flags, None, output);
     let mut ending = Ending { by_commands: commands.searches(), ..Ending::default() };
-    let (tuning, mut recording) = match search.options(&options) {
+    let (tuning, mut recording) = match search.options(&options, config) {
         Ok(tuning) if commands.searches() => (tuning, outline(&options)),
         Ok(tuning) => (tuning.clone(), replay(&options, tuning)),
         Err(error) => (tune::Options::default(), refusal(error)),
@@ -158,8 +156,12 @@ pub fn main(arguments: Arguments, flags: Vec<OsString>) -> u8 {
 }
 
 impl Search {
-    fn options(self, session: &Options) -> Result<tune::Options, Diagnostic> {
-        let mut tolerances = Settings::load(self.config.as_deref())?.tolerance;
+    fn options(
+        self,
+        session: &Options,
+        config: Option<PathBuf>,
+    ) -> Result<tune::Options, Diagnostic> {
+        let mut tolerances = Settings::load(config.as_deref())?.tolerance;
         self.tolerance.into_iter().for_each(|flag| tolerances.merge(flag));
         // If the program does not translate, its run will say why.
         let outline = (!self.region.is_empty()).then(|| outline(session));

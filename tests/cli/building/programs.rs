@@ -70,6 +70,12 @@ fn a_file_that_has_changed_since_the_build_draws_a_warning() {
     report.assert_clean();
     assert_eq!(report.output(), "14850\n");
 
+    project.write("lib/scale.c", SCALE.replace("FACTOR", "4"));
+    project.write("lib/own.toml", format!("build = '''cd ..; {}'''", in_shell(WITH_ARCHIVE)));
+    let run = project.verb("run", EMULATOR, &["--config", "lib/own.toml", "./app"]);
+    assert_eq!(run.stdout, "19800\n", "{run}");
+    project.verb("run", EMULATOR, &["--config", "none.toml", "./app"]).expect_status(2);
+
     project.write("lib/scale.c", SCALE);
     let run = project.verb("run", EMULATOR, &["--build", "echo no rule; false", "./app"]);
     assert!(run.expect_status(2).stderr.contains("no rule"));
