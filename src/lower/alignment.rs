@@ -8,7 +8,7 @@ use crate::syntax::{Children, Node};
 
 impl<'t> Lowerer<'t> {
     /// The `natural` layout of the struct that `specifier` defines, as its attributes change it.
-    /// None if they do more than raise alignments to plain numbers.
+    /// None if they do more than raise alignments to known numbers.
     pub(super) fn aligned(
         &self,
         natural: Layout,
@@ -29,8 +29,14 @@ impl<'t> Lowerer<'t> {
         let (mut wanted, mut start) = (Vec::new(), body.start_byte());
         for declaration in body.named() {
             let members = declaration.fields("member");
-            let defines = declaration.descendants().any(|part| part.field("body").is_some());
-            if members.is_empty() || defines {
+            let defined = declaration.descendants().find(|part| part.field("body").is_some());
+            if members.is_empty() {
+                // An unnamed struct has taken its own attributes.
+                let keyword = defined?.field("keyword")?;
+                (most(start..keyword.start_byte())? == 1).then(|| wanted.push(1))?;
+                start = declaration.end_byte();
+                continue;
+            } else if defined.is_some() {
                 return None;
             }
             let shared = most(start..members[0].start_byte())?;

@@ -102,13 +102,12 @@ impl Parsed {
             .any(|special| special.start < range.end && range.start < special.end)
     }
 
-    /// For each of those, the alignment if it only asks for one, by a plain number.
+    /// For each of those, the alignment if it only asks for one, by numbers and sizes of numbers.
     pub fn alignments(&self, range: Range<usize>) -> impl Iterator<Item = Option<u64>> {
         let is_inside = move |own: &&Range<usize>| own.start < range.end && range.start < own.end;
         self.special_layouts.iter().filter(is_inside).map(|own| {
             let word = String::from_utf8_lossy(&self.text[own.clone()]);
-            let argument = self.text[own.end..].split(|&byte| byte == b')').next()?;
-            let number = std::str::from_utf8(argument).ok()?.trim_matches([' ', '(']).parse().ok();
+            let number = product(&self.text[own.end..]);
             number.filter(|_| ["aligned", "Alignas"].contains(&word.trim_matches('_')))
         })
     }
@@ -117,6 +116,23 @@ impl Parsed {
     pub fn has_layout_attribute(&self, range: Range<usize>) -> bool {
         self.special_layouts.iter().any(|special| range.contains(&special.start))
     }
+}
+
+/// The value of the brackets that `text` starts with, if they are like `(2 * sizeof(float))`.
+fn product(text: &[u8]) -> Option<u64> {
+    let (text, mut depth) = (text.trim_ascii_start(), 0);
+    let end = text.iter().position(|&byte| {
+        depth += i32::from(byte == b'(') - i32::from(byte == b')');
+        depth <= 0
+    })?;
+    let bare = str::from_utf8(&text[..end]).ok()?.replace(['(', ')', ' '], "");
+    bare.split('*').try_fold(1, |product: u64, factor| {
+        product.checked_mul(match factor.strip_prefix("sizeof") {
+            Some("int" | "float") => 4,
+            Some("long" | "double") => 8,
+            _ => factor.parse().ok()?,
+        })
+    })
 }
 
 fn parse(prepared: &[u8]) -> Tree {

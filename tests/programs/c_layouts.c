@@ -9,6 +9,13 @@ typedef struct {
     _Alignas(16) short first, second;
     struct padded inner;
 } spread;
+struct tagged {
+    char tag;
+    union {
+        struct { float x, y; } __attribute__((aligned(2 * sizeof(float))));
+        float parts[2];
+    };
+};
 struct packet { char kind; double payload[]; };
 
 #pragma acc routine seq
@@ -26,6 +33,7 @@ int main(void) {
     #pragma acc serial copy(failed, all, packets[0:8], copy[0:8])
     {
         CHECK(sizeof(spread) == size && _Alignof(spread) == 64 && sizeof(struct padded) == 32);
+        CHECK(sizeof(struct tagged) == 16 && _Alignof(struct tagged) == 8);
         CHECK(sizeof __func__ == 5 && __func__[1] == 'a');
         all[2].lanes[1] = 3, all[2].second = 4, all[2].inner.value = 5;
         all[1] = all[2];
