@@ -282,6 +282,9 @@ impl Profile {
             let share = launch_ns / (launch_ns + kernel_ns);
             return Some(Bound { limit: Limit::Launches, share });
         }
+        if region.work == Work::UNKNOWN {
+            return None;
+        }
         let (memory_ns, arithmetic_ns) =
             (rates.memory_ns(region.work), rates.arithmetic_ns(region.work));
         let limit = if arithmetic_ns > memory_ns { Limit::Arithmetic } else { Limit::Memory };
@@ -306,6 +309,9 @@ impl Rates {
 }
 
 impl Work {
+    /// That of a kernel which was not translated.
+    pub const UNKNOWN: Self = Self { bytes: 0, single: 0, double: 0, estimated: true };
+
     pub fn operations(&self) -> u64 {
         self.single.saturating_add(self.double)
     }

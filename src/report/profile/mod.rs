@@ -13,7 +13,7 @@ use super::words::{self, amount, counted};
 use super::{advice, text};
 use crate::advice::Advice;
 use crate::recording::profile::{
-    Activity, Bound, KernelProfile, Profile, RegionProfile, Track, Transfer,
+    Activity, Bound, KernelProfile, Profile, RegionProfile, Track, Transfer, Work,
 };
 use crate::recording::{DeviceKind, Recording};
 
@@ -126,7 +126,8 @@ fn launches(recording: &Recording, regions: &[(usize, &RegionProfile)], color: b
 }
 
 fn roofline(recording: &Recording, regions: &[(usize, &RegionProfile)], color: bool) -> String {
-    let rows = regions.iter().map(|&(number, RegionProfile { work, times, .. })| {
+    let counted = regions.iter().filter(|(_, region)| region.work != Work::UNKNOWN);
+    let rows = counted.map(|&(number, RegionProfile { work, times, .. })| {
         let total_ns = times.map(|times| times.total_ns);
         let about = if work.estimated { "~" } else { "" };
         vec![
@@ -203,7 +204,8 @@ fn totals(recording: &Recording, color: bool) -> String {
     let words::Totals { launches, on_host, .. } = words::Totals::of(recording);
     let runs = format!("{}, {} on the host", counted(launches, "launch"), counted(on_host, "run"));
     fields.push(("regions:", runs));
-    if recording.profile.regions.values().any(|region| region.work.estimated) {
+    let mut works = recording.profile.regions.values().map(|region| region.work);
+    if works.any(|work| work.estimated && work != Work::UNKNOWN) {
         fields.push(("counts:", "those marked ~ depend on the data, and are estimates".into()));
     }
     fields.push(("program:", words::ending(recording)));

@@ -2,7 +2,7 @@
 //!
 //! Its clock starts at the first call, and stands still during builds and accscope's own work.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -22,9 +22,6 @@ use crate::runtime::ndrange::Value;
 const INTERVAL: Duration = Duration::from_millis(100);
 /// With more events than this in hand, those that are complete are read without waiting for a wait.
 const BACKLOG: usize = 4096;
-/// How many of a region's queues are listed, and how many launches' counts are kept for reuse.
-const QUEUES: usize = 16;
-const COUNTS: usize = 1024;
 
 #[derive(Default)]
 pub struct Meter {
@@ -35,9 +32,6 @@ pub struct Meter {
     ran_ns: u64,
     reported: Option<Instant>,
     unread: VecDeque<Timing>,
-    counts: HashMap<Vec<u64>, Work>,
-    /// The work-items of each region's largest launch.
-    largest: HashMap<usize, u64>,
 }
 
 struct Timing {
@@ -135,14 +129,10 @@ impl Server<'_> {
         let (work, meter) = (self.work(request)?, &mut self.opencl.meter);
         let held_ns = meter.now_ns().saturating_sub(call.note());
         let region = meter.ledger.region(number);
-        region.launches += 1;
-        region.work += work;
         region.held_ns += held_ns;
         region.host_before_ns += std::mem::take(&mut meter.ran_ns);
-        region.queues.extend(Some(request.queue.number).filter(|_| region.queues.len() < QUEUES));
-        let (items, largest) = (request.items(), meter.largest.entry(number).or_default());
-        if items > *largest {
-            *largest = items;
+        let queue = Some(request.queue.number);
+        if let Some(region) = meter.ledger.launched(number, queue, work, request.items()) {
             // Where the runtime chooses the groups, all work-items are shown as one.
             let local = range.local.unwrap_or(range.global).map(|size| size.max(1));
             let gangs = [0, 1, 2].map(|d| range.global[d].div_ceil(local[d]) as u32);
@@ -153,12 +143,11 @@ impl Server<'_> {
         Ok(())
     }
 
-    /// Nothing, for a kernel that is not translated.
     fn work(&mut self, request: &Request) -> Result<Work> {
         let (Ok(_), Ok(values)) =
             (&request.routine.directive, request.values(|own| Some(own.notional())))
         else {
-            return Ok(Work { estimated: true, ..Work::default() });
+            return Ok(Work::UNKNOWN);
         };
         let range = request.range;
         let mut key = [range.offset, range.global, range.local.unwrap_or_default()].concat();
@@ -170,18 +159,12 @@ impl Server<'_> {
                 Value::Null | Value::Local(_) => {}
             }
         }
-        if let Some(work) = self.opencl.meter.counts.get(&key) {
-            return Ok(*work);
+        if let Some(work) = self.opencl.meter.ledger.counted(&key) {
+            return Ok(work);
         }
         let work =
             self.with_launch(request.routine.region, range, &values, |launch| launch.work())?;
-        let counts = &mut self.opencl.meter.counts;
-        if counts.len() == COUNTS {
-            counts.clear();
-        }
-        Ok(*counts
-            .entry(key)
-            .or_insert(work.unwrap_or(Work { estimated: true, ..Work::default() })))
+        Ok(self.opencl.meter.ledger.keep_count(key, work.unwrap_or(Work::UNKNOWN)))
     }
 
     /// Reads the events of the commands that the host has waited for.

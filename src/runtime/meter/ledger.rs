@@ -4,12 +4,15 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::sums::{Coverage, Histogram};
 use crate::recording::profile::{
-    Activity, Event, RegionProfile, Slice, TIMELINE_LIMIT, Totals, Track, Transfer,
+    Activity, Event, RegionProfile, Slice, TIMELINE_LIMIT, Totals, Track, Transfer, Work,
 };
 use crate::source::Span;
 
 /// The program's shorter turns count, but would only crowd the timeline.
 const SHORTEST_HOST_SLICE: u64 = 5000;
+/// How many of a region's queues are listed, and how many launches' counts are kept for reuse.
+const QUEUES: usize = 16;
+const COUNTS: usize = 1024;
 
 #[derive(Default)]
 pub struct Ledger {
@@ -20,6 +23,10 @@ pub struct Ledger {
     routes: HashMap<(Span, String, bool), usize>,
     busy: Coverage,
     slices_seen: usize,
+    /// By the region's number and the launch's values.
+    counts: HashMap<Vec<u64>, Work>,
+    /// The size of each region's largest launch.
+    largest: HashMap<usize, u64>,
 
     new_slices: Vec<Slice>,
     changed_regions: BTreeSet<usize>,
@@ -30,6 +37,35 @@ impl Ledger {
     pub fn region(&mut self, number: usize) -> &mut RegionProfile {
         self.changed_regions.insert(number);
         &mut self.regions.entry(number).or_default().0
+    }
+
+    /// The work of launches like the one that `key` describes, if it has been counted.
+    pub fn counted(&self, key: &[u64]) -> Option<Work> {
+        self.counts.get(key).copied()
+    }
+
+    pub fn keep_count(&mut self, key: Vec<u64>, work: Work) -> Work {
+        if self.counts.len() == COUNTS {
+            self.counts.clear();
+        }
+        *self.counts.entry(key).or_insert(work)
+    }
+
+    /// Adds a launch to its region. Returns the region if `size` makes this its largest launch so far.
+    pub fn launched(
+        &mut self,
+        number: usize,
+        queue: Option<i32>,
+        work: Work,
+        size: u64,
+    ) -> Option<&mut RegionProfile> {
+        let is_largest = self.largest.get(&number).is_none_or(|&largest| size > largest);
+        self.largest.extend(is_largest.then_some((number, size)));
+        let region = self.region(number);
+        region.launches += 1;
+        region.work += work;
+        region.queues.extend(queue.filter(|_| region.queues.len() < QUEUES));
+        is_largest.then_some(region)
     }
 
     /// Adds a copy to the others of its route, and returns their number.

@@ -8,7 +8,7 @@ mod ledger;
 mod sums;
 mod work;
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -24,9 +24,6 @@ use crate::recording::profile::{
     Activity, Captured, Event, KernelProfile, Slice, Track, Transfer, Work,
 };
 
-/// How many of a region's queues are listed, and how many launches' counts are kept for reuse.
-const QUEUES: usize = 16;
-const COUNTS: usize = 1024;
 /// Enough for a synchronous copy, whose time should not include pinning them.
 const BAYS: usize = 4;
 
@@ -45,10 +42,6 @@ pub struct Meter {
     launching: Option<usize>,
     copying: Option<usize>,
     pub(super) unread: Unread,
-    /// By the region's number and the launch's values.
-    counts: HashMap<Vec<u64>, Work>,
-    /// The work of each region's largest launch.
-    largest: HashMap<usize, u64>,
 }
 
 /// The times that one device has yet to give.
@@ -121,10 +114,7 @@ impl Meter {
             }
             key.extend(bound.memory.iter().flat_map(|memory| [memory.start, memory.end]));
         }
-        if self.counts.len() == COUNTS {
-            self.counts.clear();
-        }
-        *self.counts.entry(key).or_insert_with(|| launch.work())
+        self.ledger.counted(&key).unwrap_or_else(|| self.ledger.keep_count(key, launch.work()))
     }
 }
 
@@ -227,16 +217,9 @@ impl Runtime<'_> {
         let Some(meter) = &mut self.meter else { return Ok(()) };
         meter.launching = Some(launch.number);
         let work = meter.work(launch);
-        let region = meter.ledger.region(launch.number);
-        region.launches += 1;
-        region.work += work;
-        region.queues.extend(self.streams.queue().filter(|_| region.queues.len() < QUEUES));
-
         let size = work.bytes.saturating_add(work.operations());
-        if meter.largest.get(&launch.number).is_some_and(|&largest| largest >= size) {
-            return Ok(());
-        }
-        meter.largest.insert(launch.number, size);
+        let largest = meter.ledger.launched(launch.number, self.streams.queue(), work, size);
+        let Some(region) = largest else { return Ok(()) };
         region.sizes = launch.sizes;
         region.captures = (launch.captures())
             .map(|(capture, _, bound)| {
