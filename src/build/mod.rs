@@ -194,7 +194,17 @@ impl Assembly {
         command.args(arguments).args(shim.link_flags());
         command.arg("-o").arg(std::path::absolute(executable).map_err(one)?);
         folder.iter().for_each(|folder| _ = command.current_dir(folder));
-        output(&mut command).map(drop)
+        output(&mut command).map(drop).map_err(|errors| errors.into_iter().map(unlinked).collect())
+    }
+}
+
+/// The linker would list every call to OpenCL.
+fn unlinked(error: Diagnostic) -> Diagnostic {
+    if error.message.contains("undefined reference to `clGetPlatformIDs'") {
+        Diagnostic::new("the program calls OpenCL, but is not linked with it")
+            .help("add `-lOpenCL`")
+    } else {
+        error
     }
 }
 

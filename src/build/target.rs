@@ -33,17 +33,34 @@ pub struct Target {
     pub overlay: BTreeMap<Arc<str>, Vec<u8>>,
 }
 
+/// The executable that `file` names by its path, or else as a command.
+fn executable(file: &Path) -> Option<PathBuf> {
+    if file.extension().is_some_and(|extension| INPUTS.iter().any(|own| extension == *own)) {
+        return None;
+    }
+    let here = which::which(Path::new(".").join(file))
+        .ok()
+        .map(|_| Path::new(".").join(file.strip_prefix(".").unwrap_or(file)));
+    here.or_else(|| which::which(file).ok().filter(|_| !file.exists()))
+}
+
 impl Target {
-    /// The executable that the target names by its path, or else as a command.
+    /// Reads `./program input` and `script.py` as the commands that they would be in a shell.
+    pub fn with_operands(mut self) -> Self {
+        let Some(first) = self.files.first() else { return self };
+        let is_script = first.extension() == Some("py".as_ref()) && first.is_file();
+        match executable(first) {
+            Some(_) => {}
+            None if is_script => self.files.insert(0, "python3".into()),
+            None => return self,
+        }
+        self.arguments.splice(..0, self.files.drain(1..).map(Into::into));
+        self
+    }
+
     pub fn executable(&self) -> Option<PathBuf> {
         let [file] = &self.files[..] else { return None };
-        if file.extension().is_some_and(|extension| INPUTS.iter().any(|own| extension == *own)) {
-            return None;
-        }
-        let here = which::which(Path::new(".").join(file))
-            .ok()
-            .map(|_| Path::new(".").join(file.strip_prefix(".").unwrap_or(file)));
-        here.or_else(|| which::which(file).ok().filter(|_| !file.exists()))
+        executable(file)
     }
 
     /// Runs the build command, if there is one and the executable needs it. Returns whether an
@@ -131,11 +148,15 @@ impl Target {
                     files.push((recipe, text));
                 }
                 Some("o" | "a" | "so") => arguments.push(as_operand(file).into()),
-                _ => {
-                    return Err(vec![
-                        Diagnostic::new(format!("{} is not a C source file", file.display()))
-                            .help("name the program's .c files, or its executable alone"),
-                    ]);
+                other => {
+                    let help = match other {
+                        Some("cl") => {
+                            "name the program that builds these kernels, which finds them"
+                        }
+                        _ => "name the program's .c files, or its executable alone",
+                    };
+                    let message = format!("{} is not a C source file", file.display());
+                    return Err(vec![Diagnostic::new(message).help(help)]);
                 }
             }
         }

@@ -202,7 +202,11 @@ impl Program {
             checks,
             time_limit: self.timeout,
             rank: self.ranks.rank,
-            ..plain_run(target, self.device.into_iter().flat_map(|own| own.0).collect(), output)
+            ..plain_run(
+                target.with_operands(),
+                self.device.into_iter().flat_map(|own| own.0).collect(),
+                output,
+            )
         }
     }
 }
