@@ -138,6 +138,19 @@ pub struct Region {
     pub tally: Tally,
 }
 
+impl Region {
+    /// The construct of every OpenCL region.
+    pub const KERNEL: &str = "kernel";
+
+    /// The construct, with a kernel's name.
+    pub fn title(&self) -> String {
+        match &*self.construct {
+            Self::KERNEL => format!("{} {}", self.construct, self.function),
+            construct => construct.into(),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tally {
     /// Runs on the device.

@@ -27,7 +27,7 @@ pub fn regions(recording: &Recording, color: bool) -> String {
     };
     let mut columns = vec![
         column("region", false, &|region| region.span.to_string()),
-        column("construct", false, &|region| region.construct.clone()),
+        column("construct", false, &Region::title),
         verdicts(recording),
         column("launches", true, &|region| region.tally.launches.to_string()),
         column("checked", true, &|region| region.tally.checked.to_string()),

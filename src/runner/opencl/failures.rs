@@ -43,7 +43,10 @@ impl Server<'_> {
             finding.notes.push("Build the program with `-g` to see the line.".into());
         }
         if matches!(&**name, "clBuildProgram" | "clCompileProgram") {
-            finding.notes.extend(granted(self.build_log(call[0]))?.unwrap_or_default());
+            let log = granted(self.build_log(call[0]))?.unwrap_or_default();
+            let source = self.opencl.programs.source(call[0]);
+            finding.labels.extend(log.iter().filter_map(|line| source?.blame(line)));
+            finding.notes.extend(log);
         }
         // Programs ask for what may not be there, and then make do.
         if is_query || refusal == Refusal::NO_DEVICE {

@@ -68,6 +68,12 @@ pub enum Given {
     SharedVirtualMemory,
 }
 
+impl Programs {
+    pub fn source(&self, program: u64) -> Option<&Source> {
+        self.programs.get(&program)?.source.as_deref()
+    }
+}
+
 impl Server<'_> {
     pub(super) fn program_made(&mut self, call: &Call) -> Result<()> {
         let text = (call.name == "clCreateProgramWithSource")
@@ -165,7 +171,7 @@ impl Server<'_> {
     }
 
     fn add_region(&mut self, span: Span, last_line: u32, name: &str) {
-        let (construct, tally) = ("kernel".into(), Tally::default());
+        let (construct, tally) = (Region::KERNEL.into(), Tally::default());
         let region = Region { span, last_line, construct, function: name.into(), tally };
         self.tallies.push(tally);
         self.opencl.regions.push(region);

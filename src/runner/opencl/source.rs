@@ -72,6 +72,25 @@ impl Source {
         [labelled, self.text[done..].to_vec()].concat()
     }
 
+    /// Where an error in a runtime's log is, and what it says. Each runtime has a name of its own for
+    /// the text, so any will do that is not a header's.
+    pub fn blame(&self, report: &str) -> Option<(Span, String)> {
+        let (place, message) = match report.strip_prefix("error: ") {
+            Some(rest) => rest.split_once(": ")?,
+            None => report.split_once(": error: ")?,
+        };
+        let mut parts = place.split(':');
+        let (file, line) =
+            (parts.next()?.rsplit('/').next()?, parts.next()?.parse::<usize>().ok()?);
+        let text = String::from_utf8_lossy(&self.text);
+        if file.ends_with(".h") || text.contains(&format!("{file}\"")) {
+            return None;
+        }
+        let lines = self.text.split_inclusive(|&byte| byte == b'\n');
+        let at = lines.take(line.checked_sub(1)?).map(<[u8]>::len).sum();
+        Some((self.place(at).0, message.into()))
+    }
+
     /// The line that holds a byte of the text, and the byte's offset in that line's file.
     pub fn place(&self, at: usize) -> (Span, usize) {
         let holder = self.files.iter().find(|(range, _)| range.contains(&at));
@@ -102,5 +121,11 @@ mod tests {
         );
         assert_eq!(source.place(19), (Span { file: "ab.cl".into(), line: 2 }, 7));
         assert_eq!(source.place(26).0, Span { file: "<p>".into(), line: 4 });
+
+        let blamed = Some((Span { file: "ab.cl".into(), line: 2 }, "no `b`".into()));
+        assert_eq!(source.blame("<kernel>:3:5: error: no `b`"), blamed);
+        assert_eq!(source.blame("error: /cache/temp.cl:3:5: no `b`"), blamed);
+        assert_eq!(source.blame("./own.h:3:5: error: no `b`"), None);
+        assert_eq!(source.blame("<kernel>:3:5: warning: no `b`"), None);
     }
 }

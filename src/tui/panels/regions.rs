@@ -31,7 +31,7 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     });
     let mut columns = vec![
         Column::new("region", regions().map(|region| short_place(&region.span))).fit(Fit::Cut),
-        Column::new("construct", regions().map(|r| escape::line(&r.construct))).fit(Fit::Drop),
+        Column::new("construct", regions().map(|r| escape::line(&r.title()))).fit(Fit::Drop),
         Column::new("verdict", verdicts),
         Column::new("checked", tallies().map(|t| format!("{}/{}", t.checked, t.launches)))
             .numeric(),

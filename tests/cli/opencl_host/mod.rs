@@ -120,6 +120,25 @@ fn an_executable_is_checked_whatever_it_asks_of_the_runtime() {
 
 #[test]
 #[ignore = "needs OpenCL"]
+fn a_kernel_that_does_not_build_is_shown_in_its_file() {
+    let project = project();
+    compile(&project, SOURCES);
+    project
+        .write("kernels/kernels.cl", project.read("kernels/kernels.cl").replace("= 7", "= lost"));
+    let report = check(&project, &["./program", "plain"], &[]);
+    let label = &report.findings()[0]["labels"][0];
+    assert!(label["file"] == "kernels/kernels.cl" && label["line"] == 9, "{report}");
+}
+
+#[test]
+#[ignore = "needs OpenCL's headers"]
+fn the_library_that_is_missing_is_named() {
+    let run = project().accscope(&["run", "host.c"]).expect_status(2);
+    assert!(run.stderr.contains("add `-lOpenCL`"), "{run}");
+}
+
+#[test]
+#[ignore = "needs OpenCL"]
 fn fix_makes_a_copy_block() {
     let project = project();
     project.accscope(&["fix", "host.c", "-lOpenCL", "--", "early_read"]).expect_status(0);
@@ -150,7 +169,7 @@ fn a_program_that_loads_opencl_late_is_followed() {
 #[ignore = "needs OpenCL, and PyOpenCL for python3"]
 fn a_script_has_its_own_lines_and_its_string_is_a_file() {
     let script = fixture(format!("{FOLDER}/script.py"));
-    let report = check(&Project::new(&[("script.py", &script)]), &["python3"], &["script.py"]);
+    let report = check(&Project::new(&[("script.py", &script)]), &["script.py"], &[]);
     let expected = [
         ("out-of-bounds", "<program 1>", 3),
         ("api-error", "script.py", line_of(&script, "# refused")),
