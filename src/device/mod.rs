@@ -8,6 +8,7 @@ mod cuda;
 mod emulator;
 mod library;
 mod nvrtc;
+pub mod opencl;
 pub mod remote;
 mod simulation;
 mod windows;
@@ -142,6 +143,11 @@ pub trait Device: Send {
 
     /// Calls a function of a library that works on its memory.
     fn call(&mut self, call: &Call) -> Result<Reply>;
+
+    /// The OpenCL runtime of its machine, if that is at the far end of a link.
+    fn opencl(&self) -> Result<remote::OpenCl> {
+        bail!("the device is not remote")
+    }
 
     /// Streams are numbered from 0, which is selected at first, and run side by side.
     fn select(&mut self, _stream: usize) -> Result<()> {

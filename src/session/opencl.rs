@@ -24,10 +24,15 @@ const FLAGS: &str = "-std=gnu11 -O1 -shared -fPIC -fvisibility=hidden -U_FORTIFY
                      -DACC_PRELOADED -Wl,-Bsymbolic-functions -ldl -pthread -I";
 
 /// `folder` lasts as long as the run.
-pub fn interpose(program: &mut Command, _options: &Options, folder: &Path) -> Result<()> {
+pub fn interpose(program: &mut Command, options: &Options, folder: &Path) -> Result<()> {
     let headers = headers()?;
     let flags: Vec<_> = FLAGS.split(' ').map(OsStr::new).chain([headers.as_os_str()]).collect();
-    let built = Compiler::find()?.build(&LIBRARY.concat(), "so", &flags)?;
+    let is_far = options.devices.first().is_some_and(|first| !first.hops.is_empty());
+    let text = match is_far {
+        true => ["#define ACC_FAR\n", &LIBRARY.concat(), include_str!("opencl/far.c")].concat(),
+        false => LIBRARY.concat(),
+    };
+    let built = Compiler::find()?.build(&text, "so", &flags)?;
     // The cache's path may have a space or a colon, which would split it in these lists.
     let (library, ticket) = (folder.join("libaccscope.so"), folder.join("ticket"));
     std::os::unix::fs::symlink(built, &library)?;
@@ -40,6 +45,7 @@ pub fn interpose(program: &mut Command, _options: &Options, folder: &Path) -> Re
     append("LD_PRELOAD", library.as_os_str());
     append("OPENCL_LAYERS", library.as_os_str());
     append("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref());
+    program.envs(is_far.then_some(("OCL_ICD_VENDORS", &library)));
     // PyOpenCL would make its programs from the binaries of earlier runs, which cannot be checked.
     program.env("ACCSCOPE_OPENCL", ticket).env("PYOPENCL_NO_CACHE", "1");
     Ok(())

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
+use super::opencl::append;
 use super::wire::{Answer, Failure, Frame, Reply};
 use crate::device::Mark;
 
@@ -27,6 +28,9 @@ pub struct News {
     pub first_heard: Option<Instant>,
     /// By the number of a pair's second stamp.
     pub passed: HashMap<usize, Range<Duration>>,
+    /// The start of an answer from OpenCL, and how long it may get.
+    pub opencl: Vec<u8>,
+    pub opencl_limit: u64,
     /// Each stream's last mark.
     reached: HashMap<usize, u64>,
     /// Where the bytes that are on their way belong, oldest first. A failure empties it.
@@ -56,6 +60,7 @@ impl News {
                     self.places.push_front(&mut place[length..]);
                 }
             }
+            Reply::OpenClPart(run) => append(&mut self.opencl, &run, self.opencl_limit)?,
             Reply::Reached(mark) => drop(self.reached.insert(mark.stream, mark.count)),
             Reply::Passed(stamp, times) => drop(self.passed.insert(stamp, times)),
             Reply::Broken(failure) => return Err(failure.into()),

@@ -5,6 +5,7 @@
 //! taken in by a thread of its own, so that neither side can wait for the other to read.
 
 mod inbox;
+mod opencl;
 #[cfg(test)]
 mod tests;
 pub mod wire;
@@ -19,6 +20,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 
 use self::inbox::{Inbox, LOST};
+pub use self::opencl::OpenCl;
 use self::wire::{Answer, COPY, Frame, Request, Traits};
 use super::{Argument, Call, Device, KernelId, Mark, ModuleId, Reply, Stamp, Usage};
 use crate::analysis::{Capacity, Shape};
@@ -236,6 +238,10 @@ impl Device for Remote {
     fn call(&mut self, call: &Call) -> Result<Reply> {
         self.note_work();
         ask!(self.line, Request::Call(Box::new(call.clone())), Answer::Called(reply) => reply)
+    }
+
+    fn opencl(&self) -> Result<OpenCl> {
+        OpenCl::beside(&self.line)
     }
 
     fn select(&mut self, stream: usize) -> Result<()> {

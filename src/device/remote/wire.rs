@@ -73,6 +73,9 @@ pub enum Request<'a> {
     Stamp(usize),
     Usage(KernelId, Shape),
     Rates(Range<u64>),
+    /// Adds to the encoding of a [call](device::opencl::Call), which the next request makes.
+    OpenClPart(#[serde(borrow)] Run<'a>),
+    OpenCl,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -85,6 +88,8 @@ pub enum Reply<'a> {
     Passed(usize, Range<Duration>),
     /// A request that has no answer has failed. All later ones are dropped.
     Broken(Failure),
+    /// Adds to the encoding of an [answer](device::opencl::Answer), which [`Answer::OpenCl`] ends.
+    OpenClPart(#[serde(borrow)] Run<'a>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -97,6 +102,7 @@ pub enum Answer {
     Called(device::Reply),
     Usage(Option<Usage>),
     Rates(Option<(Rates, Duration)>),
+    OpenCl,
 }
 
 /// What never changes about a device.
@@ -173,12 +179,16 @@ pub fn runs<'a>(bytes: &'a [u8], known: &[u128]) -> impl Iterator<Item = Run<'a>
 }
 
 impl Run<'_> {
-    /// Stores it at the start of `place`, and returns its length.
-    pub fn store(&self, place: &mut [u8]) -> Result<usize> {
-        let length = match *self {
+    pub fn length(&self) -> usize {
+        match *self {
             Self::Bytes(bytes) => bytes.len(),
             Self::Repeated(_, length) | Self::Known(length) => length,
-        };
+        }
+    }
+
+    /// Stores it at the start of `place`, and returns its length.
+    pub fn store(&self, place: &mut [u8]) -> Result<usize> {
+        let length = self.length();
         let place = place.get_mut(..length).context("a copy is longer than its place")?;
         match *self {
             Self::Bytes(bytes) => place.copy_from_slice(bytes),

@@ -10,8 +10,10 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::opencl::append;
 use super::wire::{Answer, COPY, Failure, Frame, Reply, Request, Traits, runs};
-use crate::device::{Device, KernelId, Mark, Stamp};
+use crate::device::opencl::Agent;
+use crate::device::{Device, KernelId, Mark, SPAN, Stamp};
 use crate::recording::DeviceInfo;
 
 /// Others may write whole frames to `output` too. `open` is given the seed and the base.
@@ -75,6 +77,9 @@ struct Worker<'a, W> {
     stamp: Option<Stamp>,
     /// For each stream, what to tell when the device reaches each of its marks.
     awaited: BTreeMap<u8, VecDeque<(Mark, Milestone)>>,
+    agent: Option<Agent>,
+    /// The start of a call for it.
+    opencl: Vec<u8>,
 }
 
 enum Milestone {
@@ -113,6 +118,8 @@ impl<'a, W: Write> Worker<'a, W> {
             streams: [0].into(),
             stamp: None,
             awaited: BTreeMap::new(),
+            agent: None,
+            opencl: Vec::new(),
         })
     }
 
@@ -179,6 +186,8 @@ impl<'a, W: Write> Worker<'a, W> {
                     None => self.stamp = Some(stamp),
                 }
             }
+            Request::OpenClPart(run) => append(&mut self.opencl, &run, SPAN)?,
+            Request::OpenCl => self.call_opencl()?,
             question => {
                 let answer = self.answer(question).map_err(Failure::from);
                 self.tell_progress()?;
@@ -215,6 +224,17 @@ impl<'a, W: Write> Worker<'a, W> {
             }
             _ => bail!("the device has been started already"),
         })
+    }
+
+    fn call_opencl(&mut self) -> Result<()> {
+        let call = postcard::from_bytes(&std::mem::take(&mut self.opencl));
+        let agent = self.agent.take().map_or_else(Agent::new, Ok)?;
+        let answer = self.agent.insert(agent).take(call.context("a frame is malformed")?)?;
+        if let Some(message) = answer.map(|own| postcard::to_stdvec(&own)).transpose()? {
+            runs(&message, &[]).try_for_each(|run| self.outbox.push(&Reply::OpenClPart(run)))?;
+            self.outbox.push(&Reply::Answer(Ok(Answer::OpenCl)))?;
+        }
+        Ok(())
     }
 
     fn known_kernel(&self, kernel: KernelId) -> Result<KernelId> {

@@ -7,9 +7,8 @@ use std::fmt;
 use anyhow::Result;
 
 pub use self::Argument::{In, Out, Word};
+pub use crate::device::opencl::ARGUMENTS;
 
-/// The most arguments that a function has.
-pub const ARGUMENTS: usize = 14;
 /// Buffers are read and written in pieces of this size.
 const PIECE: usize = 16 << 20;
 
@@ -30,6 +29,7 @@ pub mod cl {
     pub const DEVICE_VERSION: u64 = 0x102f;
     pub const DEVICE_EXTENSIONS: u64 = 0x1030;
     pub const DEVICE_PLATFORM: u64 = 0x1031;
+    pub const DEVICE_SVM_CAPABILITIES: u64 = 0x1053;
     pub const QUEUE_OUT_OF_ORDER: u64 = 1;
     pub const QUEUE_PROFILING: u64 = 2;
     pub const QUEUE_PROPERTIES: u64 = 0x1093;
@@ -40,14 +40,24 @@ pub mod cl {
     pub const MEM_COPY_HOST_PTR: u64 = 32;
     /// `HOST_WRITE_ONLY`, `HOST_READ_ONLY` and `HOST_NO_ACCESS`.
     pub const MEM_HOST_LIMITS: u64 = 7 << 7;
+    /// `USE_HOST_PTR`, `ALLOC_HOST_PTR` and `COPY_HOST_PTR`.
+    pub const MEM_HOST_KINDS: u64 = 7 << 3;
+    pub const MEM_FLAGS: u64 = 0x1101;
+    pub const MEM_SIZE: u64 = 0x1102;
+    pub const MEM_HOST_PTR: u64 = 0x1103;
+    pub const IMAGE_ELEMENT_SIZE: u64 = 0x1111;
     pub const MAP_READ: u64 = 1;
+    pub const MAP_WRITE_INVALIDATE: u64 = 4;
     pub const PROGRAM_DEVICES: u64 = 0x1163;
     pub const PROGRAM_SOURCE: u64 = 0x1164;
+    pub const PROGRAM_BINARY_SIZES: u64 = 0x1165;
+    pub const PROGRAM_BINARIES: u64 = 0x1166;
     pub const PROGRAM_NUM_KERNELS: u64 = 0x1167;
     pub const PROGRAM_BUILD_LOG: u64 = 0x1183;
     pub const KERNEL_FUNCTION_NAME: u64 = 0x1190;
     pub const KERNEL_NUM_ARGS: u64 = 0x1191;
     pub const KERNEL_COMPILE_WORK_GROUP_SIZE: u64 = 0x11b1;
+    pub const EVENT_COMMAND_QUEUE: u64 = 0x11d0;
     pub const EVENT_COMMAND_EXECUTION_STATUS: u64 = 0x11d3;
     pub const PROFILING_QUEUED: u64 = 0x1280;
     pub const PROFILING_START: u64 = 0x1282;
@@ -81,6 +91,11 @@ pub struct Refusal(pub i32);
 
 impl Refusal {
     pub const NO_DEVICE: Self = Self(-1);
+    pub const OUT_OF_HOST_MEMORY: Self = Self(-6);
+    pub const INVALID_VALUE: Self = Self(-30);
+    pub const INVALID_IMAGE_FORMAT: Self = Self(-39);
+    pub const INVALID_WAIT_LIST: Self = Self(-57);
+    pub const INVALID_EVENT: Self = Self(-58);
     pub const NO_PLATFORM: Self = Self(-1001);
 
     pub fn of(status: u64) -> Option<Self> {

@@ -1,4 +1,4 @@
-//! An OpenCL runtime in the runner itself, for the CPU's reference and for trials.
+//! An OpenCL runtime for the runner itself, for the CPU's reference and for trials.
 //!
 //! So what accscope runs for its own ends cannot harm the program, and can outlive it.
 
@@ -6,42 +6,38 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use libloading::Library;
 
-use super::api::{self, ARGUMENTS, Api, Argument, Device, In, Out, Refusal, Word, cl, granted};
+use super::api::{self, Api, Argument, Device, In, Out, Refusal, Word, cl, granted};
+use super::far::Far;
 use super::launch::Request;
 use super::programs::Given;
+use crate::device::opencl;
 use crate::runtime::ndrange::NdRange;
 
-/// A loader of OpenCL's runtimes. It stays loaded, since they start threads.
-pub struct Loader(&'static Library);
+pub enum Loader {
+    Own(opencl::Loader),
+    Far(Far),
+}
 
 impl Api for Loader {
     fn call(&mut self, name: &str, arguments: &mut [Argument]) -> Result<u64> {
-        type W = u64;
-        type Function = unsafe extern "C" fn(W, W, W, W, W, W, W, W, W, W, W, W, W, W) -> W;
-        let mut words = [0; ARGUMENTS];
-        for (word, argument) in words.iter_mut().zip(arguments) {
-            *word = match argument {
-                Word(own) => *own,
-                In(bytes) => bytes.as_ptr() as u64,
-                Out(bytes) => bytes.as_mut_ptr() as u64,
-            };
-        }
-        let [a, b, c, d, e, f, g, h, i, j, k, l, m, n] = words;
-        // SAFETY: OpenCL's functions take only integers and pointers, and C's calling conventions
-        // let them ignore further ones. The callers give them the sizes of what they point to.
-        Ok(unsafe { self.0.get::<Function>(name)?(a, b, c, d, e, f, g, h, i, j, k, l, m, n) })
+        let loader = match self {
+            Self::Own(loader) => loader,
+            Self::Far(far) => return far.call(None, name, arguments),
+        };
+        let words = arguments.iter_mut().map(|argument| match argument {
+            Word(own) => *own,
+            In(bytes) => bytes.as_ptr() as u64,
+            Out(bytes) => bytes.as_mut_ptr() as u64,
+        });
+        // SAFETY: the callers give each function the sizes of what they point to.
+        unsafe { loader.call(name, &Vec::from_iter(words)) }
     }
 }
 
 impl Loader {
     pub fn open(path: &Path) -> Result<Self> {
-        // SAFETY: a loader's initialisers do nothing that concerns this process.
-        let library = unsafe { Library::new(path) };
-        Ok(Self(Box::leak(Box::new(
-            library.ok().with_context(|| format!("no {}", path.display()))?,
-        ))))
+        opencl::Loader::open(path).map(Self::Own)
     }
 
     /// Those of every platform, with their handles.
@@ -147,8 +143,7 @@ pub struct Bench {
 
 impl Bench {
     /// On the first device that `suits`.
-    pub fn open(loader: &Path, suits: impl Fn(&Device) -> bool) -> Result<Self> {
-        let mut loader = Loader::open(loader)?;
+    pub fn open(mut loader: Loader, suits: impl Fn(&Device) -> bool) -> Result<Self> {
         let found = loader.devices()?.into_iter().find(|(_, device)| suits(device));
         let (device, _) = found.context("accscope cannot open the program's device")?;
         let list = device.to_ne_bytes();
@@ -192,7 +187,10 @@ impl Bench {
     fn build(&mut self, text: &[u8], options: &str) -> Result<Result<u64, String>> {
         let [start, length] = [text.as_ptr() as usize, text.len()].map(usize::to_ne_bytes);
         let arguments = [Word(self.context), Word(1), In(&start), In(&length)];
-        let program = self.loader.make("clCreateProgramWithSource", arguments)?;
+        let program = match &self.loader {
+            Loader::Far(far) => far.program(self.context, text)?,
+            Loader::Own(_) => self.loader.make("clCreateProgramWithSource", arguments)?,
+        };
         // Some runtimes print a count of the warnings.
         let options = format!("{options} -w\0");
         let arguments = &mut [Word(program), Word(0), Word(0), In(options.as_bytes())];
@@ -225,6 +223,30 @@ impl Bench {
 
     pub fn write(&mut self, buffer: u64, bytes: &[u8]) -> Result<()> {
         self.loader.write([self.queue, buffer, 0], bytes)
+    }
+
+    pub fn copy(&mut self, from: u64, to: u64, size: usize) -> Result<()> {
+        let arguments = [self.queue, from, to, 0, 0, size as u64];
+        self.loader.order("clEnqueueCopyBuffer", &mut arguments.map(Word))
+    }
+
+    /// Reads or writes the start of a buffer, and gives the runtime's time for that in nanoseconds.
+    pub fn time_copy(&mut self, buffer: u64, bytes: &mut [u8], to_device: bool) -> Result<u64> {
+        let (place, mut event) = ([self.queue, buffer, 1, 0, bytes.len() as u64], [0; 8]);
+        let (name, host) = match to_device {
+            true => ("clEnqueueWriteBuffer", In(bytes)),
+            false => ("clEnqueueReadBuffer", Out(bytes)),
+        };
+        let rest = [host, Word(0), Word(0), Out(&mut event)];
+        self.loader.order(name, &mut Vec::from_iter(place.map(Word).into_iter().chain(rest)))?;
+        self.finish(u64::from_ne_bytes(event))
+    }
+
+    /// Waits for the last command, and gives up its event for its time.
+    fn finish(&mut self, event: u64) -> Result<u64> {
+        self.loader.order("clFinish", &mut [Word(self.queue)])?;
+        let time = self.loader.duration(event);
+        self.loader.order("clReleaseEvent", &mut [Word(event)]).and(time)
     }
 
     pub fn results(&mut self, sample: &Sample, buffers: &[u64]) -> Result<Vec<Vec<u8>>> {
@@ -261,10 +283,7 @@ impl Bench {
         let sizes = [In(&offset), In(&global), local.as_deref().map_or(Word(0), In)];
         let arguments = first.chain(sizes).chain([Word(0), Word(0), Out(&mut event)]);
         self.loader.order("clEnqueueNDRangeKernel", &mut Vec::from_iter(arguments))?;
-        self.loader.order("clFinish", &mut [Word(self.queue)])?;
-        let event = u64::from_ne_bytes(event);
-        let time = self.loader.duration(event);
-        self.loader.order("clReleaseEvent", &mut [Word(event)]).and(time)
+        self.finish(u64::from_ne_bytes(event))
     }
 
     /// Returns what the sample's memories hold afterwards.

@@ -96,7 +96,12 @@ impl Server<'_> {
         self.opencl.loader = self.link().locate(0)?.0;
         if !std::mem::replace(&mut self.opencl.has_device, true) {
             let (name, kind) = (device.name.clone(), DeviceKind::OpenCl);
-            self.tell(Event::Device(DeviceInfo { kind, name, fallback: None, host: None }));
+            self.tell(Event::Device(DeviceInfo {
+                kind,
+                name,
+                fallback: None,
+                host: self.far_host(),
+            }));
         }
         let queues = &mut self.opencl.queues;
         queues.made += 1;

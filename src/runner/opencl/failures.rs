@@ -14,8 +14,9 @@ const LOG_LINES: usize = 20;
 pub const HOW_TO_GET_ONE: &str =
     "OpenCL programs need your GPU's driver, or PoCL: `apt install pocl-opencl-icd`";
 
-pub fn no_platform() -> Diagnostic {
-    Diagnostic::new("the program found no OpenCL platform").help(HOW_TO_GET_ONE)
+pub fn no_platform(far_host: Option<String>) -> Diagnostic {
+    let place = far_host.map_or(String::new(), |host| format!(" on {host}, where the device is"));
+    Diagnostic::new(format!("the program found no OpenCL platform{place}")).help(HOW_TO_GET_ONE)
 }
 
 pub fn unseen() -> Diagnostic {

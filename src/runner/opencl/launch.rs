@@ -178,6 +178,7 @@ impl<'a> Server<'a> {
             written: mirrors.collect(),
             call,
             request,
+            far: self.opencl.far.clone(),
             reference: self.reference(&request.queue.device),
             status: None,
             changed: Vec::new(),

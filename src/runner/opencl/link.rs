@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::api::{self, ARGUMENTS, Api, Argument, In, Out, Refusal, Word};
+use super::far::Far;
 use crate::runtime::{Channel, Command};
 
 /// Where the members of `struct call` are, in words.
@@ -34,6 +35,8 @@ pub enum Order {
     Proceed,
     /// Return this status, since the runner has done the work.
     Done(i32),
+    /// Return what the far side's runtime has.
+    Forwarded(u64),
     /// Wait for this queue, which the runner must not do while it holds the channel. Then ask again.
     Drain(u64),
     /// Tell of no more calls.
@@ -109,6 +112,7 @@ impl Call {
         let (kind, result) = match order {
             Order::Proceed => (0, self.result()),
             Order::Done(status) => (1, status as u64),
+            Order::Forwarded(result) => (1, result),
             Order::Drain(queue) => (2, queue),
             Order::StandAside => (3, self.result()),
         };
@@ -121,11 +125,16 @@ impl Call {
 pub struct Link<'a> {
     pub channel: &'a mut Channel,
     pub invoker: u64,
+    /// The runtime that stands in for its own.
+    pub far: Option<Far>,
 }
 
 impl Api for Link<'_> {
     /// Beside OpenCL's functions, it reaches the C library's and the library's own.
     fn call(&mut self, name: &str, arguments: &mut [Argument]) -> Result<u64> {
+        if let Some(far) = self.far.clone().filter(|_| name.starts_with("cl")) {
+            return far.call(Some(self), name, arguments);
+        }
         let (mut words, mut end) = (vec![0; ARGUMENTS], 0);
         let mut places = Vec::new();
         for (word, argument) in words.iter_mut().zip(&*arguments) {

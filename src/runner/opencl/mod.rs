@@ -10,6 +10,7 @@ mod buffers;
 mod commands;
 mod copies;
 mod failures;
+mod far;
 mod hazards;
 mod launch;
 mod link;
@@ -59,6 +60,8 @@ pub struct State {
     invoker: u64,
     /// The file of the program's loader.
     loader: PathBuf,
+    /// The runtime that its calls go to, if that is not its own.
+    far: Option<far::Far>,
     /// A CPU's runtime, once one has been sought.
     reference: OnceCell<Option<Rc<RefCell<Bench>>>>,
     /// The user's files that the front has been given, if they could be read.
@@ -129,6 +132,9 @@ impl Server<'_> {
             self.opencl.meter.asked();
         }
         call.touched().into_iter().for_each(|address| self.guard_touched(address));
+        if stage >= far::FORWARD {
+            return self.forward(stage, call);
+        }
         let mut order = Order::Proceed;
         match (stage, call.refusal()) {
             (BEFORE, _) if self.opencl.follows => order = self.before(&mut call)?,
@@ -137,7 +143,8 @@ impl Server<'_> {
             (_, None) if call.name.starts_with("clCreateCommandQueue") => {
                 self.queue_made(&call)?;
                 // A plain run wants only the device's name.
-                order = if self.opencl.follows { order } else { Order::StandAside };
+                let is_needed = self.opencl.follows || self.opencl.far.is_some();
+                order = if is_needed { order } else { Order::StandAside };
             }
             (_, None) if self.opencl.follows => self.after(&call)?,
             (_, None) => {}
@@ -247,7 +254,7 @@ impl Server<'_> {
         let is_unseen = self.opencl.follows && !self.opencl.has_device && self.opencl.invoker == 0;
         ensure!(!(is_foreign && is_unseen), failures::unseen());
         let State { has_context, lacks_platform, places, regions, .. } = &self.opencl;
-        ensure!(*has_context || !lacks_platform, failures::no_platform());
+        ensure!(*has_context || !lacks_platform, failures::no_platform(self.far_host()));
         if let Some(place) = places.iter().find(|place| !regions.iter().any(|own| place.is_in(own)))
         {
             let known: Vec<String> = regions.iter().map(|region| region.span.to_string()).collect();
@@ -262,8 +269,17 @@ impl Server<'_> {
         Ok(buffers.leaks().chain(copies.redundant()).collect())
     }
 
+    /// The machine that the program's runtime is on, if that is at the far end of a link.
+    fn far_host(&self) -> Option<String> {
+        self.opencl.far.as_ref().and_then(|_| self.runtime.memory.device.info().host)
+    }
+
     fn link(&mut self) -> Link<'_> {
-        Link { channel: &mut self.runtime.channel, invoker: self.opencl.invoker }
+        Link {
+            channel: &mut self.runtime.channel,
+            invoker: self.opencl.invoker,
+            far: self.opencl.far.clone(),
+        }
     }
 
     /// Calls a function of one object, whose refusal the program will hear of by its own calls.
@@ -276,7 +292,8 @@ impl Server<'_> {
     }
 
     fn site(&mut self, call: &Call) -> Result<Span> {
-        let mut link = Link { channel: &mut self.runtime.channel, invoker: call.invoker() };
+        let mut link =
+            Link { channel: &mut self.runtime.channel, invoker: call.invoker(), far: None };
         let span = self.opencl.sites.of(call, &mut link, &self.runtime.plan.files)?;
         self.show(&span.file);
         Ok(span)
@@ -304,7 +321,8 @@ impl Server<'_> {
 
     /// The runtime to compare a device with. A CPU's would only repeat itself.
     fn reference(&self, device: &Device) -> Option<Rc<RefCell<Bench>>> {
-        let open = || Bench::open(&self.opencl.loader, |other| other.is_cpu).ok();
+        let open =
+            || Bench::open(Loader::open(&self.opencl.loader).ok()?, |other| other.is_cpu).ok();
         (!device.is_cpu)
             .then(|| self.opencl.reference.get_or_init(|| open().map(|own| Rc::new(own.into()))))?
             .clone()

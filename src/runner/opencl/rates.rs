@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use super::api::{Api, Device, cl};
+use super::api::{Api, Device, In, Word, cl};
 use super::bench::{Bench, Input};
 use crate::recording::profile::Rates;
 use crate::runtime::ndrange::NdRange;
@@ -41,15 +41,13 @@ pub fn measure(bench: &mut Bench, device: &Device) -> Result<Rates> {
     let length: u64 = most.min(if device.is_cpu { 64 << 20 } else { 256 << 20 });
     let arrays = [bench.allocate(length)?, bench.allocate(length)?, bench.allocate(length)?];
     let mut zeros = vec![0; COPIED];
-    for (array, start) in
-        arrays.iter().flat_map(|&own| (0..length).step_by(COPIED).map(move |at| (own, at)))
-    {
-        bench.loader.write([bench.queue, array, start], &zeros)?;
+    for array in arrays {
+        let fill =
+            &mut [Word(bench.queue), Word(array), In(&[0; 4]), Word(4), Word(0), Word(length)];
+        bench.loader.order("clEnqueueFillBuffer", fill)?;
     }
-    let upload = rate(COPIED as u64, 3, || clocked(|| bench.write(arrays[0], &zeros)))?;
-    let download = rate(COPIED as u64, 3, || {
-        clocked(|| bench.loader.read([bench.queue, arrays[0], 0], &mut zeros))
-    })?;
+    let upload = rate(COPIED as u64, 3, || bench.time_copy(arrays[0], &mut zeros, true))?;
+    let download = rate(COPIED as u64, 3, || bench.time_copy(arrays[0], &mut zeros, false))?;
 
     let (triad, inputs) = (bench.kernel(KERNELS, options, "triad")?, [0, 1, 2].map(Input::Memory));
     let bandwidth =

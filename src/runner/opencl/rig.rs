@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::bench::{Bench, Input, Sample};
+use super::bench::{Bench, Input, Loader, Sample};
 use crate::check::{Number, View};
 use crate::recording::tuning::{Event, Point, Trial};
 use crate::runner::tuner::Watchdog;
@@ -31,6 +31,8 @@ pub struct Rig<'a> {
     pub facts: &'a Facts,
     kept: &'a Kept,
     buffers: Vec<u64>,
+    /// Copies of the inputs beside a remote device, which spare them the link.
+    originals: Vec<u64>,
     expected: Vec<Vec<u8>>,
     /// Of the kernel as it is written.
     pub time: Duration,
@@ -54,7 +56,22 @@ impl<'a> Rig<'a> {
         let buffers =
             sizes.map(|size| bench.allocate(size)).collect::<Result<_>>().map_err(dropped)?;
         let (expected, time, point) = (Vec::new(), Duration::from_secs(3600), Point::default());
-        let mut rig = Self { bench, watchdog, facts, kept, buffers, expected, time, point };
+        let mut rig = Self {
+            bench,
+            watchdog,
+            facts,
+            kept,
+            buffers,
+            originals: Vec::new(),
+            expected,
+            time,
+            point,
+        };
+        if let Loader::Far(_) = rig.bench.loader {
+            rig.originals = rig.bench.buffers(&kept.sample).map_err(dropped)?;
+            let mut pairs = rig.originals.iter().zip(&kept.sample.memories);
+            pairs.try_for_each(|(own, bytes)| rig.bench.write(*own, bytes))?;
+        }
         rig.time = Duration::from_nanos(rig.run(&facts.written, true)? as u64);
         rig.expected = rig.bench.results(&kept.sample, &rig.buffers).map_err(dropped)?;
         rig.time = rig.time.min(
@@ -108,7 +125,7 @@ impl<'a> Rig<'a> {
 
     /// Restores what the kernel changes, or else `all` of its inputs.
     fn run(&mut self, variant: &Variant, all: bool) -> Result<f64, Failure> {
-        let Self { bench, watchdog, facts, kept, buffers, .. } = self;
+        let Self { bench, watchdog, facts, kept, buffers, originals, .. } = self;
         let kernel = bench
             .kernel(variant.text.as_bytes(), &variant.options, &facts.name)
             .map_err(dropped)?;
@@ -122,7 +139,10 @@ impl<'a> Rig<'a> {
         let inputs: Vec<Input> = inputs.collect();
         for (memory, bytes) in kept.sample.memories.iter().enumerate() {
             if all || kept.views.iter().any(|(written, _)| *written == memory) {
-                bench.write(buffers[memory], bytes)?;
+                match originals.get(memory) {
+                    Some(&original) => bench.copy(original, buffers[memory], bytes.len())?,
+                    None => bench.write(buffers[memory], bytes)?,
+                }
             }
         }
         let (point, reason) = (self.point, "it hung or faulted".to_owned());
@@ -150,6 +170,6 @@ impl<'a> Rig<'a> {
 
 impl Drop for Rig<'_> {
     fn drop(&mut self) {
-        let _ = self.bench.free(&self.buffers);
+        let _ = self.bench.free(&[&self.buffers[..], &self.originals].concat());
     }
 }

@@ -10,6 +10,7 @@ use anyhow::Result;
 use super::api::{self, Api, In, Refusal, Word, granted};
 use super::bench::{Bench, Sample};
 use super::commands::wait_list;
+use super::far::Far;
 use super::launch::Request;
 use super::link::{Call, Link};
 use super::programs::Routine;
@@ -22,6 +23,7 @@ use crate::runtime::{Launch, Runtime};
 pub struct Real<'a> {
     pub call: &'a Call,
     pub request: &'a Request,
+    pub far: Option<Far>,
     /// The handle and the mirror of each buffer that it may write.
     pub written: Vec<(u64, Range<u64>)>,
     pub reference: Option<Rc<RefCell<Bench>>>,
@@ -35,7 +37,8 @@ pub struct Real<'a> {
 impl Real<'_> {
     fn run(&mut self, runtime: &mut Runtime, launch: &Launch) -> Result<u64> {
         let (call, at) = (self.call, wait_list(&self.call.name).expect("launches have wait lists"));
-        let mut link = Link { channel: &mut runtime.channel, invoker: call.invoker() };
+        let mut link =
+            Link { channel: &mut runtime.channel, invoker: call.invoker(), far: self.far.clone() };
         let mut arguments: Vec<_> = (0..at + 3).map(|position| Word(call[position])).collect();
         // The result must be the one that the checks' own choice of groups gives.
         let group = launch.group_size().map(|size| api::bytes(&size));

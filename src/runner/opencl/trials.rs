@@ -8,7 +8,7 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::api::{Device, cl, granted};
-use super::bench::{Bench, Sample};
+use super::bench::{Bench, Loader, Sample};
 use super::launch::Request;
 use super::link::Call;
 use super::programs::Routine;
@@ -164,7 +164,9 @@ impl Server<'_> {
         let Some(device) = kernels.values().next().map(|own| own.device.clone()) else {
             return Ok(());
         };
-        let mut bench = match Bench::open(&self.opencl.loader, |own| *own == *device) {
+        let far = self.opencl.far.clone().map(Loader::Far);
+        let loader = far.map_or_else(|| Loader::open(&self.opencl.loader), Ok);
+        let mut bench = match loader.and_then(|loader| Bench::open(loader, |own| *own == *device)) {
             // A profile stands without its limits and its advice.
             Err(_) if advises => return Ok(()),
             bench => bench?,

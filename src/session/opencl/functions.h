@@ -1,7 +1,23 @@
 /* OpenCL's functions: the place in a loader's dispatch table, the name, the position of the argument
  * that takes the error (0 if the error is returned), and what the runner hears of a call. */
 
+/* With a remote device, the loader must see no handle, since it would take that for a pointer. */
+#ifdef ACC_FAR
+#define FAR_FUNCTIONS \
+    FUNCTION(13, clSetCommandQueueProperty, 0, FAILURES) \
+    FUNCTION(66, clCreateFromGLBuffer, 3, FAILURES) \
+    FUNCTION(67, clCreateFromGLTexture2D, 5, FAILURES) \
+    FUNCTION(68, clCreateFromGLTexture3D, 5, FAILURES) \
+    FUNCTION(69, clCreateFromGLRenderbuffer, 3, FAILURES) \
+    FUNCTION(107, clGetExtensionFunctionAddressForPlatform, 0, FAILURES) \
+    FUNCTION(108, clCreateFromGLTexture, 5, FAILURES) \
+    FUNCTION(126, clSVMAlloc, 0, FAILURES)
+#else
+#define FAR_FUNCTIONS
+#endif
+
 #define FUNCTIONS \
+    FAR_FUNCTIONS \
     FUNCTION(0, clGetPlatformIDs, 0, FAILURES) \
     FUNCTION(1, clGetPlatformInfo, 0, FAILURES) \
     FUNCTION(2, clGetDeviceIDs, 0, FAILURES) \

@@ -11,7 +11,7 @@
 
 enum { ARGUMENTS = 14, FRAMES = 12, SLOTS = 149, NO_PLATFORM = -1001 };
 enum hearing { FAILURES, RESULTS, AROUND };
-enum stage { BEFORE, AFTER };
+enum stage { BEFORE, AFTER, FORWARD, UNFORWARDED };
 /* The runner's answer before a call. To drain, the library finishes the queue in `result`.
  * After a call, it may ask to be left alone from then on. */
 enum order { PROCEED, DONE, DRAIN, STAND_ASIDE };
@@ -44,6 +44,12 @@ static const struct function {
     enum hearing hearing;
 } functions[SLOTS] = {
 #define FUNCTION(slot, name, error_at, hearing) [slot] = {#name, error_at, hearing},
+    FUNCTIONS
+#undef FUNCTION
+};
+
+enum {
+#define FUNCTION(slot, name, error_at, hearing) AT_##name = slot,
     FUNCTIONS
 #undef FUNCTION
 };
@@ -122,6 +128,12 @@ static void find_caller(struct call *call) {
     if (!call->script_line) backtrace(call->frames, FRAMES);
 }
 
+#ifdef ACC_FAR
+static word perform(int slot, struct call *call);
+#else
+static word perform(int slot, struct call *call) { return apply(find(slot), call->arguments); }
+#endif
+
 static word intercept(int slot, const word *arguments) {
     const struct function *function = &functions[slot], *outer = running;
     if (outer == function || has_left) return apply(find(slot), arguments);
@@ -132,7 +144,9 @@ static word intercept(int slot, const word *arguments) {
         find_caller(&call);
         for (word order; (order = tell(BEFORE, &call)) != PROCEED;) {
             if (order == DONE) return call.result;
-            invoke((word *)&(struct call){.arguments = {call.result}, .name = "clFinish"});
+            running = &functions[AT_clFinish];
+            perform(AT_clFinish, &(struct call){.arguments = {call.result}});
+            running = outer;
         }
     }
     int own_error = 0, *error = &own_error;
@@ -140,7 +154,7 @@ static word intercept(int slot, const word *arguments) {
     else if (function->error_at) call.arguments[function->error_at] = W(error);
     running = function;
     in_opencl++;
-    call.result = apply(find(slot), call.arguments);
+    call.result = perform(slot, &call);
     in_opencl--;
     running = outer;
     call.error = function->error_at ? *error : (int)call.result;

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod endings;
+mod opencl;
 mod several;
 
 use std::io::Write;

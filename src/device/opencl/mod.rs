@@ -1,0 +1,86 @@
+//! Calls to the OpenCL runtime at the far end of a link, as plain data. [`Agent`] makes them there.
+//!
+//! Objects go by the far side's own handles, except for the events of commands. The client names
+//! those, with odd numbers, so that it can go on before a command has arrived.
+
+mod agent;
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+pub use self::agent::{Agent, Loader};
+
+/// The most arguments that a function has.
+pub const ARGUMENTS: usize = 14;
+pub const NO_PLATFORM: i32 = -1001;
+
+#[derive(Serialize, Deserialize)]
+pub struct Call {
+    pub name: String,
+    pub arguments: Vec<Argument>,
+    /// If not, the function returns a status, which is expected to be zero.
+    pub is_answered: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Argument {
+    Word(u64),
+    /// A pointer to these bytes.
+    In(ByteBuf),
+    /// A pointer to room for an output of this size.
+    Out(u64),
+    /// Pointers to these.
+    Ins(Vec<ByteBuf>),
+    Outs(Vec<u64>),
+    /// An `In` that lasts until the call's event has ended.
+    Lent(ByteBuf),
+    /// An `Out` that comes with the news of that end.
+    Awaited(u64),
+    Event(u64),
+    Events(Vec<u64>),
+    /// Room for an event, which gets this name.
+    NewEvent(u64),
+    Options(Options),
+}
+
+/// A build's options, with the client's files that it includes. The paths are absolute.
+#[derive(Serialize, Deserialize)]
+pub struct Options {
+    pub text: String,
+    pub folders: Vec<PathBuf>,
+    pub files: Vec<(PathBuf, ByteBuf)>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Answer {
+    pub result: u64,
+    pub outputs: Vec<ByteBuf>,
+    /// The rest is what has happened since the last answer.
+    pub ended: Vec<Ended>,
+    pub printed: ByteBuf,
+    /// The first call with no answer that failed, and its status.
+    pub failure: Option<(String, i32)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Ended {
+    pub event: u64,
+    /// When it was queued, submitted, started and ended.
+    pub times: Option<[u64; 4]>,
+    /// What was awaited, unless the command failed.
+    pub bytes: ByteBuf,
+}
+
+impl Call {
+    /// How many bytes it has the far side send back, now or later.
+    pub fn wanted(&self) -> u64 {
+        let size = |argument: &Argument| match argument {
+            Argument::Out(size) | Argument::Awaited(size) => *size,
+            Argument::Outs(sizes) => sizes.iter().sum(),
+            _ => 0,
+        };
+        self.arguments.iter().map(size).sum()
+    }
+}
