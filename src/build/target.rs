@@ -47,7 +47,9 @@ fn executable(file: &Path) -> Option<PathBuf> {
 impl Target {
     /// Reads `./program input` and `script.py` as the commands that they would be in a shell.
     pub fn with_operands(mut self) -> Self {
-        let Some(first) = self.files.first() else { return self };
+        // Before a C file, a command is more likely to be a mistaken verb.
+        let has_source = self.files.iter().any(|file| file.extension() == Some("c".as_ref()));
+        let Some(first) = self.files.first().filter(|_| !has_source) else { return self };
         let is_script = first.extension() == Some("py".as_ref()) && first.is_file();
         match executable(first) {
             Some(_) => {}

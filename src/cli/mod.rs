@@ -131,8 +131,8 @@ fn on_screen(
 ) -> Result<u8, Diagnostic> {
     if let Some(missing) = program
         .files
-        .iter()
-        .find(|file| !file.exists() && which::which(file).is_err() && program.build.is_none())
+        .first()
+        .filter(|file| !file.exists() && which::which(file).is_err() && program.build.is_none())
     {
         let error = Diagnostic::new(format!("{} is neither a verb nor a file", missing.display()));
         return Err(error.help("`accscope --help` lists the verbs"));
