@@ -81,6 +81,11 @@ impl Target {
         }
     }
 
+    /// Whether it is an executable with nothing in it that accscope built.
+    pub fn is_foreign(&self) -> bool {
+        self.build.is_none() && self.executable().is_some() && self.recipes().is_empty()
+    }
+
     /// Whether `file` is compiled by itself, and not only included.
     pub fn compiles(&self, file: &str) -> bool {
         self.recipes().iter().any(|recipe| &*recipe.name() == file)

@@ -19,6 +19,7 @@ use super::process::{Process, kill_orphans};
 use super::subject::{Links, Subject};
 use super::{Options, opencl, selection};
 use crate::build::{self, Built, Errors, one};
+use crate::device::Choice;
 use crate::link::{Address, Connection};
 use crate::recording::{Event, Outcome};
 use crate::runner::VERB;
@@ -225,7 +226,7 @@ impl Supervisor<'_> {
         let mut command = Command::new(std::env::current_exe()?);
         // In a group of its own, Ctrl-C leaves it to be stopped in good order.
         command.arg(VERB).stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).process_group(0);
-        let Options { devices, seed, tune, .. } = self.options;
+        let Options { devices, seed, tune, checks, target, .. } = self.options;
         // A process has one device of its own. With more, each gets a process, so that all work at once.
         let own = match &devices[..] {
             [Address { hops, device }] if hops.is_empty() => Some(*device),
@@ -236,6 +237,11 @@ impl Supervisor<'_> {
         let sockets: Vec<_> = ends.iter().map(AsRawFd::as_raw_fd).collect();
         let process = Process::spawn(command, [&links.descriptors(), &sockets[..]].concat())?;
         let devices = match own {
+            // It can only be OpenCL's, which needs our device for checks alone. A second context
+            // would cost time and memory, and a GPU in exclusive mode allows none.
+            Some(Choice::Auto) if checks.is_none() && target.is_foreign() => {
+                Devices::Own(Choice::Emulator)
+            }
             Some(device) => Devices::Own(device),
             None if tune.is_some() => Devices::Benches(sockets),
             None => Devices::Linked(sockets),

@@ -48,9 +48,3 @@ kernel void unset_component(global float *a) {
     EITHER(, v.w = 0);
     a[get_global_id(0)] = v.x * v.w; // uninitialized: reads `v.w`
 }
-
-//! signed_overflow 16 16 int[16] 2147483647
-kernel void signed_overflow(global int *a, int most) { // mismatch: `a` differs
-    int next = EITHER(most + 1, (uint)most + 1);
-    a[get_global_id(0)] = next > most;
-}

@@ -97,8 +97,8 @@ fn barriers(device: &str) {
 
 #[test]
 #[ignore = "needs PoCL"]
-fn the_emulator_takes_a_cpus_largest_groups() {
-    are_found_only_when_faulty("wide.cl", EMULATOR);
+fn faults_that_need_a_cpu_are_found() {
+    are_found_only_when_faulty("cpu.cl", EMULATOR);
 }
 
 fn the_language_means_what_the_device_takes_it_to(device: &str) {
