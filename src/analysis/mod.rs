@@ -77,8 +77,9 @@ pub fn schedule(
     region: &Region,
 ) -> Result<(Schedule, Vec<(Span, Obstacle)>), Diagnostic> {
     let facts = Facts::new(module, region);
-    let [for_speed, decisions] = [Goal::Speed, Goal::Exposure]
-        .map(|goal| independence::decide(module, region, &facts, goal));
+    let decide = |goal| independence::decide(module, region, &facts, goal);
+    let decisions = decide(Goal::Exposure);
+    let for_speed = (region.construct == Construct::Kernels).then(|| decide(Goal::Speed));
     let mut body = region.body.clone();
     decisions.apply(&mut body);
 
@@ -108,7 +109,7 @@ pub fn schedule(
         let assumptions: Vec<_> =
             loops.filter_map(|id| decisions.assumptions.get(&id)).flatten().cloned().collect();
         let mut fast = piece.clone();
-        for_speed.apply(&mut fast);
+        for_speed.iter().for_each(|own| own.apply(&mut fast));
         for (goal, piece, list) in
             [(Goal::Speed, fast, &mut kernels), (Goal::Exposure, piece, &mut probes)]
         {

@@ -1,5 +1,6 @@
 //! The walk through host code, from directive to directive.
 
+use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
 use super::clause::Head;
@@ -25,6 +26,8 @@ pub struct Host<'t> {
     pub routines: HashMap<String, Routine>,
     /// The globals that the file defines with an initialiser.
     pub initialized: HashSet<String>,
+    /// By the id of their function's node, for those that have been asked about.
+    pub mentions: RefCell<HashMap<usize, super::liveness::Names<'t>>>,
     /// The outermost `loop` directives that are in no compute region.
     orphans: Vec<Node<'t>>,
     /// Typedefs with an alignment of their own, which moves the members that have them as types.
