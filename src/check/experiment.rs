@@ -19,6 +19,9 @@ use crate::runtime::{Launch, Noise, Purpose, Runtime, Snapshot};
 const MARGIN: f64 = 2.0;
 /// More samples are drawn only while most differences are within this factor of what they cause.
 const HOPELESS: f64 = 1e4;
+/// Or within this share of the largest value, since the one error that mattered may have been so
+/// small as to be rounded away.
+const SLIGHT: f64 = 1e-5;
 const RANDOM_RUNS: usize = 12;
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -169,7 +172,7 @@ impl Case<'_, '_> {
     /// another sample might strike out more.
     fn explain(&mut self, blurred: &[u8]) -> bool {
         let view = self.suspect.view;
-        let (mut near, mut far) = (0, 0);
+        let (mut near, mut far, slight) = (0, 0, SLIGHT * view.scale(&self.reference));
         for bytes in [Some(&mut self.device), self.serial.as_mut()].into_iter().flatten() {
             let mut explained = Vec::new();
             view.compare(view.range.start, bytes, &self.reference, |cell, value, reference| {
@@ -181,7 +184,7 @@ impl Case<'_, '_> {
                 // A blurred run that overflows or takes a root of less than zero measures nothing.
                 match reach.is_finite() {
                     true if error <= MARGIN * reach => explained.push((at, cell.scalar.size())),
-                    true if error <= HOPELESS * reach => near += 1,
+                    true if error <= slight.max(HOPELESS * reach) => near += 1,
                     _ => far += 1,
                 }
             });

@@ -113,3 +113,10 @@ kernel void locked(volatile global int *shared, global int *own) {
     own[get_global_id(0)]++;
     atomic_xchg(shared, 11);
 }
+
+// Where the device fuses, what is left is the product's rounding error. On the CPU it is zero.
+//! cancels 2048 64 float[2048] float[2048]
+kernel void cancels(global const float *a, global float *out) {
+    float x = a[get_global_id(0)] + 0.1f, y = 1 / x;
+    out[get_global_id(0)] = get_global_id(0) ? 1 - x * y : 1;
+}
