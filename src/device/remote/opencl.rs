@@ -1,9 +1,13 @@
 //! The use of a link for calls to the far side's OpenCL. A call or an answer may be longer than a
 //! frame, so its encoding crosses in runs.
 
+use std::io::{self, BufWriter, Write};
+
 use anyhow::{Context, Result, bail, ensure};
+use serde::Serialize;
 
 use super::Line;
+use super::inbox::LOST;
 use super::wire::{self, Answer, Frame, Request, Run};
 use crate::device::opencl;
 
@@ -22,8 +26,30 @@ pub(super) fn append(message: &mut Vec<u8>, run: &Run, limit: u64) -> Result<()>
     let (start, length) = (message.len(), run.length());
     ensure!(length as u64 <= limit.saturating_sub(start as u64), "a message is too long");
     message.try_reserve(length)?;
-    message.resize(start + length, 0);
-    run.store(&mut message[start..]).map(drop)
+    match *run {
+        Run::Bytes(bytes) => message.extend_from_slice(bytes),
+        Run::Repeated(byte, _) => message.extend_from_slice(&vec![byte; length]),
+        Run::Known(_) => bail!("a frame is malformed"),
+    }
+    Ok(())
+}
+
+struct Runs<F>(F);
+
+impl<F: FnMut(Run) -> Result<()>> Write for Runs<F> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        wire::runs(bytes, &[]).try_for_each(&mut self.0).map_err(io::Error::other)?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Hands over a message's encoding as it is made, with no copy of its long parts.
+pub(super) fn encode(message: &impl Serialize, take: impl FnMut(Run) -> Result<()>) -> Result<()> {
+    postcard::to_io(message, BufWriter::new(Runs(take))).context(LOST).map(drop)
 }
 
 impl OpenCl {
@@ -33,17 +59,13 @@ impl OpenCl {
     }
 
     /// A call that is not answered waits for a later one, or for [`Self::flush`].
-    pub fn send(&mut self, call: opencl::Call) -> Result<Option<opencl::Answer>> {
-        let (is_answered, message) = (call.is_answered, postcard::to_stdvec(&call)?);
+    pub fn send(&mut self, call: &opencl::Call) -> Result<Option<opencl::Answer>> {
         self.wanted += call.wanted();
-        drop(call);
-        for run in wire::runs(&message, &[]) {
+        encode(call, |run| {
             self.line.outgoing.push(&Request::OpenClPart(run));
-            if self.line.outgoing.is_full() {
-                self.line.flush()?;
-            }
-        }
-        if !is_answered {
+            if self.line.outgoing.is_full() { self.line.flush() } else { Ok(()) }
+        })?;
+        if !call.is_answered {
             self.line.outgoing.push(&Request::OpenCl);
             return Ok(None);
         }

@@ -10,7 +10,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::opencl::append;
+use super::opencl::{append, encode};
 use super::wire::{Answer, COPY, Failure, Frame, Reply, Request, Traits, runs};
 use crate::device::opencl::Agent;
 use crate::device::{Device, KernelId, Mark, SPAN, Stamp};
@@ -230,8 +230,8 @@ impl<'a, W: Write> Worker<'a, W> {
         let call = postcard::from_bytes(&std::mem::take(&mut self.opencl));
         let agent = self.agent.take().map_or_else(Agent::new, Ok)?;
         let answer = self.agent.insert(agent).take(call.context("a frame is malformed")?)?;
-        if let Some(message) = answer.map(|own| postcard::to_stdvec(&own)).transpose()? {
-            runs(&message, &[]).try_for_each(|run| self.outbox.push(&Reply::OpenClPart(run)))?;
+        if let Some(answer) = answer {
+            encode(&answer, |run| self.outbox.push(&Reply::OpenClPart(run)))?;
             self.outbox.push(&Reply::Answer(Ok(Answer::OpenCl)))?;
         }
         Ok(())

@@ -136,6 +136,8 @@ pub struct Bench {
     device: u64,
     context: u64,
     pub queue: u64,
+    /// The nanoseconds from when the runtime got the last command to its end.
+    pub turnaround: u64,
     /// By their texts and options; or else why they did not build.
     programs: HashMap<(Vec<u8>, String), Result<u64, String>>,
     kernels: HashMap<(u64, String), u64>,
@@ -156,6 +158,7 @@ impl Bench {
             device,
             context,
             queue,
+            turnaround: 0,
             programs: HashMap::new(),
             kernels: HashMap::new(),
         })
@@ -246,6 +249,10 @@ impl Bench {
     fn finish(&mut self, event: u64) -> Result<u64> {
         self.loader.order("clFinish", &mut [Word(self.queue)])?;
         let time = self.loader.duration(event);
+        let [queued, end] = [cl::PROFILING_QUEUED, cl::PROFILING_END].map(|which| {
+            self.loader.number("clGetEventProfilingInfo", &[event, which]).unwrap_or(0)
+        });
+        self.turnaround = end.saturating_sub(queued);
         self.loader.order("clReleaseEvent", &mut [Word(event)]).and(time)
     }
 

@@ -109,6 +109,8 @@ impl Call {
     }
 
     pub fn answer(mut self, channel: &mut Channel, order: Order) {
+        // A forwarded call may have stored an event in its room.
+        let last = if let Order::Forwarded(_) = order { RESULT } else { NOTE };
         let (kind, result) = match order {
             Order::Proceed => (0, self.result()),
             Order::Done(status) => (1, status as u64),
@@ -117,7 +119,7 @@ impl Call {
             Order::StandAside => (3, self.result()),
         };
         self.set(RESULT, result);
-        channel.answer(kind, &self.words[..=NOTE]);
+        channel.answer(kind, &self.words[..=last]);
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::api::{Api, Device, In, Word, cl};
-use super::bench::{Bench, Input};
+use super::bench::{Bench, Input, Loader};
 use crate::recording::profile::Rates;
 use crate::runtime::ndrange::NdRange;
 
@@ -63,7 +63,11 @@ pub fn measure(bench: &mut Bench, device: &Device) -> Result<Rates> {
     let has_doubles = device.extensions.contains("cl_khr_fp64");
     let double = if has_doubles { arithmetic("doubles", widths[1])? } else { f64::MIN_POSITIVE };
     let nothing = bench.kernel(KERNELS, options, "nothing")?;
-    let launches = rate(1, 20, || clocked(|| bench.run(nothing, (&[], &[]), &flat(1))))?;
+    let launches = rate(1, 20, || {
+        let time = clocked(|| bench.run(nothing, (&[], &[]), &flat(1)))?;
+        // The link's delay is no limit of the device's.
+        Ok(if let Loader::Far(_) = bench.loader { bench.turnaround } else { time })
+    })?;
     bench.free(&arrays)?;
     Ok(Rates {
         bandwidth,

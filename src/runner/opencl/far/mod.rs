@@ -157,7 +157,7 @@ impl Trip<'_> {
     /// Gives the result and the outputs, if it is answered, and takes in the news that comes with them.
     fn send(&mut self, call: opencl::Call) -> Result<(u64, Vec<ByteBuf>)> {
         let is_urgent = call.name.starts_with("clEnqueue") || call.name == "clFlush";
-        let Some(answer) = self.line.send(call)? else {
+        let Some(answer) = self.line.send(&call)? else {
             return if is_urgent { self.line.flush() } else { Ok(()) }.map(|()| (0, Vec::new()));
         };
         self.print(&answer.printed)?;

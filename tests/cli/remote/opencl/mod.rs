@@ -56,6 +56,7 @@ fn debug_profile_and_tune_work(device: &str) {
     let profile = run(&project, &server, "profile --format json tour.c -lOpenCL -- 3").report();
     let region = &profile.regions()[0];
     assert!(region["launches"] == 3 && region["time_ns"].as_u64() > Some(0), "{profile}");
+    assert!(profile["profile"]["transfers"][0]["time_ns"].is_u64(), "{profile}");
     assert!(profile["profile"]["limits"].is_object(), "{profile}");
 
     let tune = "tune --format json --untimed --search grid --lanes 16,32 tour.c -lOpenCL -- 3";
