@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 
 use super::eval::{Machine, scalar};
 use crate::check::{Layout, Number, Scalar, parting};
-use crate::ir::{Expr, Extent, Module, Place, Type};
+use crate::ir::{Expr, ExprKind, Extent, Module, Place, Type};
 use crate::lower::query::Query;
 use crate::recording::replay::READ_LIMIT;
 
@@ -105,11 +105,7 @@ impl Machine<'_> {
                 {
                     self.whole(&place, room)
                 }
-                query => {
-                    let value = query.value();
-                    *room = room.saturating_sub(1);
-                    Ok(Datum::Number(scalar(self.module, &value.ty)?, self.number(&value)?))
-                }
+                query => self.computed(&query.value(), room),
             };
         };
         let mut bound =
@@ -135,6 +131,15 @@ impl Machine<'_> {
             ));
         }
         Ok(Datum::Group(items, false))
+    }
+
+    fn computed(&mut self, value: &Expr, room: &mut usize) -> Result<Datum> {
+        if let ExprKind::Vector(components) = &value.kind {
+            let items = components.iter().map(|own| Ok((None, self.computed(own, room)?)));
+            return Ok(Datum::Group(items.collect::<Result<_>>()?, false));
+        }
+        *room = room.saturating_sub(1);
+        Ok(Datum::Number(scalar(self.module, &value.ty)?, self.number(value)?))
     }
 
     fn whole(&mut self, place: &Place, room: &mut usize) -> Result<Datum> {

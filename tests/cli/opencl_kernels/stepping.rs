@@ -88,4 +88,16 @@ fn a_finding_opens_at_its_work_item(device: &str) {
     assert_eq!(replies[2]["value"], "1", "{}", replies[2]);
 }
 
-with_opencl!(a_work_item_steps_through_a_barrier, a_finding_opens_at_its_work_item);
+fn a_swizzle_is_printed(device: &str) {
+    let project = project("values.cl");
+    let stop = format!("break values.cl:{}", line_of(&project.read("values.cl"), "reads `v.w`"));
+    let arguments = ["values.cl", "-I.", "unset_component"];
+    let replies = debug(&project, device, &arguments, &[&stop, "run", "print 2 * v.wx"]);
+    assert_value(&replies[2], format_args!("{{0.0, {}}}", 2.0 * input(0)));
+}
+
+with_opencl!(
+    a_work_item_steps_through_a_barrier,
+    a_finding_opens_at_its_work_item,
+    a_swizzle_is_printed
+);
