@@ -3,6 +3,8 @@
 //! So what accscope runs for its own ends cannot harm the program, and can outlive it.
 
 use std::collections::HashMap;
+use std::fs::File;
+use std::os::fd::{AsFd, AsRawFd};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
@@ -194,10 +196,10 @@ impl Bench {
             Loader::Far(far) => far.program(self.context, text)?,
             Loader::Own(_) => self.loader.make("clCreateProgramWithSource", arguments)?,
         };
-        // Some runtimes print a count of the warnings.
         let options = format!("{options} -w\0");
         let arguments = &mut [Word(program), Word(0), Word(0), In(options.as_bytes())];
-        let Err(refusal) = granted(self.loader.order("clBuildProgram", arguments))? else {
+        let Err(refusal) = granted(quietly(|| self.loader.order("clBuildProgram", arguments))?)?
+        else {
             return Ok(Ok(program));
         };
         let log = self
@@ -312,4 +314,17 @@ impl Bench {
         let results = run();
         self.free(&buffers).and(results)
     }
+}
+
+/// Runs `job` with no standard error, where some runtimes count a build's errors. The user would take
+/// a trial's for the program's.
+fn quietly<T>(job: impl FnOnce() -> T) -> Result<T> {
+    let (kept, null) =
+        (std::io::stderr().as_fd().try_clone_to_owned()?, File::create("/dev/null")?);
+    // SAFETY: both descriptors are open, and standard error has no owner to be surprised.
+    let point_at = |target: &dyn AsRawFd| unsafe { libc::dup2(target.as_raw_fd(), 2) };
+    point_at(&null);
+    let result = job();
+    point_at(&kept);
+    Ok(result)
 }
