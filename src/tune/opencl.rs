@@ -269,10 +269,10 @@ fn position(text: &str, part: &str) -> Range<usize> {
 
 /// Where a macro's value is among a build's options.
 fn option(options: &str, name: &str) -> Option<Range<usize>> {
-    let values = options
+    let mut values = options
         .split_whitespace()
         .filter_map(|word| word.trim_start_matches("-D").strip_prefix(name)?.strip_prefix('='));
-    Some(position(options, values.last()?))
+    Some(position(options, values.next_back()?))
 }
 
 /// Where its value is in a `#define`, if that is one word.

@@ -45,6 +45,9 @@ pub struct Trials {
     kernels: BTreeMap<usize, Launches>,
 }
 
+/// With its range and its line.
+type KeptLaunch = (Kept, NdRange, Span);
+
 /// What is known of all of a kernel's launches.
 struct Launches {
     routine: Rc<Routine>,
@@ -54,8 +57,8 @@ struct Launches {
     is_aliased: bool,
     /// The largest size of each buffer, by its parameter's position.
     sizes: BTreeMap<usize, u64>,
-    /// One that is at least half as large as any, with its range and its line.
-    kept: Option<(Kept, NdRange, Span)>,
+    /// One that is at least half as large as any.
+    kept: Option<KeptLaunch>,
     offered: u64,
 }
 
@@ -235,7 +238,7 @@ impl Server<'_> {
         launches: &'l Launches,
         device: &Device,
         bench: &mut Bench,
-    ) -> Result<(Facts, &'l (Kept, NdRange, Span), &'l Source), Failure> {
+    ) -> Result<(Facts, &'l KeptLaunch, &'l Source), Failure> {
         let Routine { name, region, source, options, .. } = &*launches.routine;
         let lacks = |reason: &str| Failure::Dropped(reason.into());
         let translated = self.runtime.plan.regions[*region].as_ref();
