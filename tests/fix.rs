@@ -142,6 +142,31 @@ int main(void) {
 }
 
 #[test]
+fn an_update_in_another_function_takes_that_functions_names() {
+    let project = Project::main(
+        "void twice(int *v, int count) {
+    #pragma acc parallel loop present(v[0:count])
+    for (int i = 0; i < count; i++) v[i] *= 2;
+}
+int main(void) {
+    int n = 8, a[8] = {0}, last;
+    #pragma acc data copyin(a[0:n])
+    {
+        a[7] = 21;
+        twice(a, n);
+        last = a[7];
+    }
+    return last != 42;
+}
+",
+    );
+    fix(&project, &["main.c"]).expect_status(0);
+    let text = project.read("main.c");
+    assert!(text.contains("update device(v[0:count])"), "{text}");
+    assert!(text.contains("update self(v[0:count])"), "{text}");
+}
+
+#[test]
 fn a_read_only_file_is_left_alone() {
     let project = Project::main(SUM);
     fs::set_permissions(project.path().join("main.c"), Permissions::from_mode(0o444)).unwrap();

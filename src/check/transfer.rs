@@ -150,7 +150,11 @@ pub fn stale_host(mut finding: Finding, history: &History) -> Finding {
             region.line
         ));
         let after = |text: String| Change::InsertAfter { statement: region.clone(), text };
-        finding.cures.extend(insert_update(mapping, "self", after));
+        finding.cures.extend(insert_update(
+            history.in_writer.as_ref().unwrap_or(mapping),
+            "self",
+            after,
+        ));
     }
     finding
 }

@@ -159,6 +159,7 @@ impl Runtime<'_> {
                 self.tracker.as_mut().and_then(|tracker| tracker.history_mut(host.start))
             {
                 history.device_write = write(&seen.sites()[*site].span);
+                history.in_writer = history.mapping.as_ref().map(|own| launch.in_own_words(own));
             }
         }
         Ok(())

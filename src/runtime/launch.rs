@@ -58,6 +58,22 @@ pub enum Access {
 }
 
 impl<'p> Launch<'p> {
+    /// A mapping as the region's `present` clause has it, if one gives its section. Another function
+    /// may have made it, with names that mean nothing here.
+    pub fn in_own_words(&self, mapping: &Mapping) -> Mapping {
+        let names_it = |item: &&Item| {
+            item.clause == DataClause::Present
+                && item.text.ends_with(']')
+                && matches!(&item.pieces[..], [only] if mapping.covers(&only.host))
+        };
+        let mut items = self.held.iter().filter(names_it);
+        let (Some(Item { name, text, .. }), None) = (items.next(), items.next()) else {
+            return mapping.clone();
+        };
+        let (name, text, span) = (name.clone(), text.clone(), self.translated.region.span.clone());
+        Mapping { name, text, span: Some(span), by_call: false, ..mapping.clone() }
+    }
+
     pub fn captures(&self) -> impl Iterator<Item = (&'p Capture, &'p Binding, &Bound)> {
         let Translated { region, schedule, .. } = self.translated;
         region

@@ -28,6 +28,8 @@ pub struct History {
     pub name: String,
     /// The region that last wrote it on the device, and a line there that does.
     pub device_write: Option<(usize, Span, Span)>,
+    /// The mapping in that region's words.
+    pub in_writer: Option<Mapping>,
     /// The directive that last copied it back, with the clause.
     pub copied_back: Option<(Span, DataClause)>,
     /// The directive that ended the mapping, with the clause.

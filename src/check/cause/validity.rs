@@ -96,7 +96,7 @@ pub fn stale_device(scene: &Scene, report: &Report) -> Option<Finding> {
         region.line
     ));
     let before = |text: String| Change::InsertBefore { statement: region.clone(), text };
-    finding.cures.extend(insert_update(mapping, "device", before));
+    finding.cures.extend(insert_update(&scene.launch.in_own_words(mapping), "device", before));
     Some(finding)
 }
 

@@ -240,6 +240,7 @@ impl Runtime<'_> {
             let construct = self.directive.map_or(line, |directive| &directive.span);
             if let Some(history) = tracker.history_mut(host.start) {
                 history.device_write = Some((0, construct.clone(), line.clone()));
+                history.in_writer = None;
             }
         }
         Ok(())
