@@ -127,7 +127,7 @@ pub trait Device: Send {
     fn load(&mut self, text: &str, fused: bool) -> Result<ModuleId>;
     /// Puts in the cache, all at once, what [`Self::load`] will want for these texts when fused. It
     /// is for `load` to tell of failures.
-    fn precompile(&self, _texts: Vec<&str>) {}
+    fn precompile(&mut self, _texts: Vec<&str>) {}
     fn kernel(&mut self, module: ModuleId, name: &str) -> Result<(KernelId, Capacity)>;
     fn launch(&mut self, kernel: KernelId, shape: Shape, arguments: &mut [Argument]) -> Result<()>;
     /// Starts a stopwatch for the launches up to the next [`Self::finish`].

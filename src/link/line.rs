@@ -6,14 +6,15 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use super::greeting::{Listener, Order, VERSION};
+use super::pulse::{BEAT, Up, beat};
 use super::serve::end_within;
 use super::trouble::{Symptom, Trouble};
-use super::{Address, BEAT, Hop, KEEPERS, PATIENCE, lock};
+use super::{Address, Hop, KEEPERS, PATIENCE, lock};
 use crate::device::remote::wire::{END, Frame};
 use crate::source::Diagnostic;
 
@@ -39,8 +40,7 @@ pub struct Line {
     /// Our own `accscope serve`.
     keeper: Child,
     down: BufReader<UnixStream>,
-    /// With whether signs of life may be sent.
-    up: Arc<Mutex<(UnixStream, bool)>>,
+    up: Arc<Mutex<Up>>,
     words: Arc<Mutex<Vec<String>>>,
     scribe: JoinHandle<()>,
 }
@@ -63,7 +63,7 @@ impl Line {
             let _ = frame.send(line.down.get_ref());
         }
         *lock(&status.waiting) = None;
-        lock(&line.up).1 = true;
+        lock(&line.up).is_open = true;
         Ok(line)
     }
 
@@ -87,9 +87,14 @@ impl Line {
         let (words, errors) = (Arc::default(), keeper.stderr.take().expect("it is piped"));
         let shared = Arc::clone(&words);
         let scribe = std::thread::Builder::new().spawn(move || take_down(errors, &shared))?;
-        let up = Arc::new(Mutex::new((ours.try_clone()?, false)));
-        let watched = Arc::downgrade(&up);
-        std::thread::Builder::new().spawn(move || beat(&watched))?;
+        let up = Arc::new(Mutex::new(Up {
+            socket: ours.try_clone()?,
+            is_open: false,
+            used: Instant::now(),
+        }));
+        let (watched, has_srun) =
+            (Arc::downgrade(&up), matches!(address.hops.last(), Some(Hop::Slurm(_))));
+        std::thread::Builder::new().spawn(move || beat(&watched, has_srun))?;
         Ok(Self { address, keeper, down: BufReader::new(ours), up, words, scribe })
     }
 
@@ -129,13 +134,17 @@ impl Line {
         std::thread::scope(|scope| {
             scope.spawn(|| {
                 let (mut frame, mut requests) = (Frame::default(), BufReader::new(runner));
-                while frame.receive(&mut requests).is_ok() && frame.send(&lock(&up).0).is_ok() {}
-                let (socket, may_beat) = &mut *lock(&up);
-                *may_beat = false;
-                let _ = Frame::of(END).send(socket);
+                while frame.receive(&mut requests).is_ok() {
+                    let mut up = lock(&up);
+                    let Ok(()) = frame.send(&up.socket) else { break };
+                    up.used = Instant::now();
+                }
+                let mut up = lock(&up);
+                up.is_open = false;
+                let _ = Frame::of(END).send(&up.socket);
             });
             let Err(symptom) = self.pass_down(runner, status) else {
-                lock(&up).1 = true;
+                lock(&up).is_open = true;
                 return Some(self);
             };
             let hop = self.address.hops.last().cloned();
@@ -206,16 +215,6 @@ fn take_down(text: impl Read, words: &Mutex<Vec<String>>) {
             words.remove(0);
         }
         line.clear();
-    }
-}
-
-fn beat(up: &Weak<Mutex<(UnixStream, bool)>>) {
-    while let Some(up) = up.upgrade() {
-        if let (socket, true) = &*lock(&up) {
-            let _ = Frame::default().send(socket);
-        }
-        drop(up);
-        std::thread::sleep(BEAT);
     }
 }
 

@@ -11,6 +11,7 @@ mod address;
 mod greeting;
 pub mod install;
 mod line;
+mod pulse;
 pub mod serve;
 mod trouble;
 
@@ -23,9 +24,6 @@ use std::time::{Duration, Instant};
 pub use self::address::{Address, FORMS, Hop, Login};
 use self::line::{Line, Status};
 use crate::source::Diagnostic;
-
-/// The time between signs of life.
-const BEAT: Duration = Duration::from_millis(500);
 
 /// How long the far side may be silent.
 static PATIENCE: LazyLock<Duration> = LazyLock::new(|| {

@@ -5,6 +5,7 @@
 //! srun give its allocation back.
 
 use std::fs::File;
+use std::io::ErrorKind::{InvalidData, TimedOut};
 use std::io::{self, BufReader, IsTerminal, Write};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -16,8 +17,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::PATIENCE;
 use super::greeting::{self, Order};
-use super::{BEAT, PATIENCE};
+use super::pulse::{BEAT, Input};
 use crate::device::remote::wire::{END, Frame};
 use crate::device::remote::worker;
 use crate::device::{self, Choice, Simulation};
@@ -37,7 +39,7 @@ fn patience() -> Duration {
 }
 
 /// Waits for one of these events on standard input, or for its other end to close.
-fn input_has(events: libc::c_short, limit: Duration) -> bool {
+pub(super) fn input_has(events: libc::c_short, limit: Duration) -> bool {
     let mut watched = libc::pollfd { fd: 0, events: events | libc::POLLRDHUP, revents: 0 };
     // SAFETY: it is given one record.
     unsafe { libc::poll(&mut watched, 1, limit.as_millis().min(1 << 30) as i32) > 0 }
@@ -169,14 +171,14 @@ fn leave(status: i32) {
 
 /// Passes frames on, and returns the status to end with. Nothing follows `END` until it is answered.
 fn read(sender: &Sender<Queued>, output: &Arc<Mutex<File>>) -> Result<i32> {
-    let (mut input, backlog) = (BufReader::new(input()?), Arc::new(AtomicUsize::new(0)));
-    let mut pulse = None;
+    let mut input = BufReader::new(Input { file: input()?, output: None, patience: patience() });
+    let (mut pulse, backlog) = (None, Arc::new(AtomicUsize::new(0)));
     loop {
-        let is_heard = !input.buffer().is_empty() || input_has(libc::POLLIN, patience());
-        ensure!(is_heard, "the client has been silent for {} s", patience().as_secs());
         let mut frame = Frame::default();
         match frame.receive(&mut input) {
-            Err(error) if error.kind() == io::ErrorKind::InvalidData => return Err(error.into()),
+            Err(error) if matches!(error.kind(), InvalidData | TimedOut) => {
+                return Err(error.into());
+            }
             Err(_) => return Ok(0),
             Ok(()) if frame.bytes().is_empty() => continue,
             Ok(()) if frame.bytes() == END => return Ok(AGAIN),
@@ -184,6 +186,7 @@ fn read(sender: &Sender<Queued>, output: &Arc<Mutex<File>>) -> Result<i32> {
         }
         // Between runs, nobody listens.
         pulse.get_or_insert_with(|| {
+            input.get_mut().output = std::env::var_os("SLURM_STEP_ID").map(|_| output.clone());
             let output = output.clone();
             std::thread::spawn(move || {
                 while output.lock().is_ok_and(|mut own| Frame::default().send(&mut *own).is_ok()) {

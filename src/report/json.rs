@@ -67,7 +67,6 @@ fn report(recording: &Recording) -> Report<'_> {
 struct Report<'a> {
     version: u32,
     device: Option<Device<'a>>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     more_devices: Vec<Device<'a>>,
     program: Program,
     ranks: Vec<Rank<'a>>,
@@ -87,7 +86,6 @@ struct Device<'a> {
     kind: &'static str,
     name: &'a str,
     fallback: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     host: Option<&'a str>,
 }
 

@@ -233,7 +233,7 @@ impl Device for Cuda {
         Ok(ModuleId(self.modules.len() - 1))
     }
 
-    fn precompile(&self, texts: Vec<&str>) {
+    fn precompile(&mut self, texts: Vec<&str>) {
         let (nvrtc, Ok(architecture)) = (&self.nvrtc, self.architecture()) else { return };
         let build = |text| Ok(nvrtc.compile(text, &architecture, true));
         drop(crate::build::in_parallel(texts, build));

@@ -207,6 +207,12 @@ impl Device for Remote {
         self.traits.fuses
     }
 
+    fn precompile(&mut self, texts: Vec<&str>) {
+        if texts.iter().map(|text| text.len()).sum::<usize>() < wire::FRAME / 4 {
+            self.line.outgoing.push(&Request::Precompile(texts));
+        }
+    }
+
     fn load(&mut self, text: &str, fused: bool) -> Result<ModuleId> {
         ask!(self.line, Request::Load { text, fused }, Answer::Module(module) => module)
     }

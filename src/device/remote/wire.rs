@@ -56,6 +56,7 @@ pub enum Request<'a> {
         byte: u8,
         length: u64,
     },
+    Precompile(#[serde(borrow)] Vec<&'a str>),
     Load {
         text: &'a str,
         fused: bool,

@@ -167,6 +167,7 @@ impl<'a, W: Write> Worker<'a, W> {
                 let kernel = self.known_kernel(kernel)?;
                 self.device.launch(kernel, shape, &mut arguments)?;
             }
+            Request::Precompile(texts) => device.precompile(texts),
             Request::StartClock => device.start_clock()?,
             Request::Settle => device.settle()?,
             Request::Select(stream) => {
