@@ -47,7 +47,8 @@ impl News {
         self.places.is_empty() && self.failure.is_none()
     }
 
-    fn take(&mut self, reply: Reply) -> Result<()> {
+    /// Returns whether anyone may be waiting for it.
+    fn take(&mut self, reply: Reply) -> Result<bool> {
         match reply {
             Reply::Answer(answer) => {
                 self.first_heard.get_or_insert_with(Instant::now);
@@ -58,6 +59,7 @@ impl News {
                 let length = run.store(place)?;
                 if length < place.len() {
                     self.places.push_front(&mut place[length..]);
+                    return Ok(false);
                 }
             }
             Reply::OpenClPart(run) => append(&mut self.opencl, &run, self.opencl_limit)?,
@@ -65,7 +67,7 @@ impl News {
             Reply::Passed(stamp, times) => drop(self.passed.insert(stamp, times)),
             Reply::Broken(failure) => return Err(failure.into()),
         }
-        Ok(())
+        Ok(true)
     }
 }
 
@@ -84,8 +86,11 @@ impl Inbox {
         let mut frame = Frame::default();
         loop {
             frame.receive(&mut socket).context(LOST)?;
-            frame.messages().try_for_each(|reply| self.news().take(reply?))?;
-            self.changed.notify_all();
+            for reply in frame.messages() {
+                if self.news().take(reply?)? {
+                    self.changed.notify_all();
+                }
+            }
         }
     }
 

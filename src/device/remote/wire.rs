@@ -253,12 +253,16 @@ impl Frame {
         let mut length = [0; 4];
         from.read_exact(&mut length)?;
         let length = checked(u32::from_le_bytes(length) as usize)?;
-        self.0.truncate(4);
-        self.0.reserve(length.min(2 * FULL));
-        match from.take(length as u64).read_to_end(&mut self.0)? {
-            read if read == length => Ok(()),
-            _ => Err(io::ErrorKind::UnexpectedEof.into()),
+        // What is there from the last frame need not be cleared.
+        self.0.truncate(4 + length);
+        let mut filled = 4;
+        while filled < 4 + length {
+            let end = (4 + length).min(filled + 4 * FULL);
+            self.0.resize(self.0.len().max(end), 0);
+            from.read_exact(&mut self.0[filled..end])?;
+            filled = end;
         }
+        Ok(())
     }
 }
 
