@@ -1,22 +1,35 @@
 //! Files named by a hash of all that went into them. They appear whole or not at all, so any number
-//! of runs can share the folder.
+//! of runs can share the folder. Those that have been unused for longest make room for new ones.
 
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Once;
+use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 
+const ROOM: u64 = 1 << 30;
+/// Another run may hold the name of anything that was used this lately.
+const IN_USE: Duration = Duration::from_secs(3600);
+
+/// Code in it is loaded and run, so it must be the user's alone.
 pub fn cache_folder() -> Result<PathBuf> {
+    const ADVICE: &str = "set XDG_CACHE_HOME to a writable folder of your own";
     let named =
         std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    let base = named
-        .or_else(|| Some(std::env::home_dir()?.join(".cache")))
-        .context("set HOME or XDG_CACHE_HOME")?;
+    let base = named.or_else(|| Some(std::env::home_dir()?.join(".cache"))).context(ADVICE)?;
     let folder = base.join("accscope");
-    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder).with_context(|| {
-        format!("cannot create {}; set XDG_CACHE_HOME to a writable folder", folder.display())
-    })?;
+    let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder);
+    let found = (made.and_then(|()| folder.metadata()))
+        .with_context(|| format!("cannot create {}; {ADVICE}", folder.display()))?;
+    // SAFETY: it has no effects, and cannot fail.
+    let is_own = found.uid() == unsafe { libc::geteuid() };
+    ensure!(is_own, "{} is another user's; {ADVICE}", folder.display());
+    if found.mode() & 0o077 != 0 {
+        fs::set_permissions(&folder, Permissions::from_mode(0o700))?;
+    }
     Ok(folder)
 }
 
@@ -26,7 +39,8 @@ pub fn cached<'a>(
     extension: &str,
     build: impl FnOnce(&Path) -> Result<()>,
 ) -> Result<PathBuf> {
-    let mut hash = Sha256::new();
+    // A cluster's nodes share a home, and may differ in their processors alone.
+    let mut hash = Sha256::new_with_prefix(std::env::consts::ARCH);
     for part in key {
         hash.update(part.len().to_le_bytes());
         hash.update(part);
@@ -34,14 +48,64 @@ pub fn cached<'a>(
     let name: String = hash.finalize().iter().take(16).map(|byte| format!("{byte:02x}")).collect();
     let folder = cache_folder()?;
     let path = folder.join(name).with_extension(extension);
-    if !path.exists() {
-        let work = tempfile::tempdir_in(&folder)
-            .with_context(|| format!("cannot write in {}", folder.display()))?;
-        let unfinished = work.path().join("unfinished");
-        build(&unfinished)?;
-        // Another run may have finished the same folder first, which is as good.
-        std::fs::rename(&unfinished, &path)
-            .or_else(|error| if path.exists() { Ok(()) } else { Err(error) })?;
+    if let Ok(file) = File::open(&path) {
+        let _ = file.set_modified(SystemTime::now());
+        return Ok(path);
     }
+    static TRIMMED: Once = Once::new();
+    TRIMMED.call_once(|| trim(&folder, ROOM));
+    let work = tempfile::tempdir_in(&folder)
+        .with_context(|| format!("cannot write in {}", folder.display()))?;
+    let unfinished = work.path().join("unfinished");
+    build(&unfinished)?;
+    // Another run may have finished the same folder first, which is as good.
+    fs::rename(&unfinished, &path)
+        .or_else(|error| if path.exists() { Ok(()) } else { Err(error) })?;
     Ok(path)
+}
+
+/// Also removes what killed runs have left unfinished. Dependency files name the headers, which stay.
+fn trim(folder: &Path, room: u64) {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let described = entries.filter_map(|entry| {
+        let found = entry.metadata().ok()?;
+        Some((found.modified().ok()?.elapsed().unwrap_or_default(), found.len(), entry))
+    });
+    let mut entries: Vec<_> = described.collect();
+    entries.sort_by_key(|(age, ..)| *age);
+    let mut total = 0;
+    for (age, size, entry) in entries {
+        total += size;
+        if age > IN_USE && entry.file_name().as_encoded_bytes().starts_with(b".") {
+            let _ = fs::remove_dir_all(entry.path());
+        } else if age > IN_USE && total > room {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_longest_unused_go_unless_they_may_be_in_use() {
+        let folder = tempfile::tempdir().unwrap();
+        let left = |room| {
+            trim(folder.path(), room);
+            let names = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().file_name());
+            let mut names: Vec<String> = names.map(|name| name.into_string().unwrap()).collect();
+            names.sort();
+            names.join(" ")
+        };
+        for (name, hours) in [("fresh", 0), ("older", 2), ("oldest", 3), (".unfinished", 4)] {
+            let path = folder.path().join(name);
+            if hours < 4 { fs::write(&path, [0; 100]) } else { fs::create_dir(&path) }.unwrap();
+            let used = SystemTime::now() - Duration::from_secs(3600 * hours);
+            File::open(path).unwrap().set_modified(used).unwrap();
+        }
+        assert_eq!(left(300), "fresh older oldest");
+        assert_eq!(left(250), "fresh older");
+        assert_eq!(left(0), "fresh");
+    }
 }
