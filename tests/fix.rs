@@ -4,7 +4,7 @@ mod support;
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use support::{EMULATOR, Project, Run, fixture};
 
@@ -244,4 +244,32 @@ fn comments_and_settings_silence_a_finding() {
     check(SUM, &table.replace("'sum'", "'other'")).only_error();
     let unknown = check(SUM, &table.replace("race", "rcae")).expect_status(2);
     assert_eq!(unknown["errors"][0]["line"], 2, "{unknown}");
+}
+
+/// Half of the kills come while the new file is beside the old one, if that moment can be caught.
+#[test]
+fn a_kill_leaves_the_old_source_or_the_new_one() {
+    let kills = std::env::var("ACCSCOPE_TEST_KILLS").map_or(4, |own| own.parse().unwrap());
+    // A long file takes a while to write.
+    let old = format!("{SUM}// {}\n", "x".repeat(2 << 20));
+    let project = Project::main(&old);
+    let began = std::time::Instant::now();
+    fix(&project, &["main.c"]).expect_status(0);
+    let whole = began.elapsed();
+    for kill in 0..kills {
+        let project = Project::main(&old);
+        let mut command = project.command(&["fix", "--device", EMULATOR, "main.c"]);
+        let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        if kill % 2 == 0 {
+            std::thread::sleep(whole.mul_f64((f64::from(kill) * 0.618).fract()));
+        } else {
+            let is_writing = || fs::read_dir(project.path()).unwrap().count() > 1;
+            while !is_writing() && child.try_wait().unwrap().is_none() {
+                std::thread::sleep(std::time::Duration::from_micros(300));
+            }
+        }
+        child.kill().and_then(|()| child.wait()).unwrap();
+        let left = project.read("main.c");
+        assert!(left == old || left == mended(&old), "kill {kill} left {} bytes", left.len());
+    }
 }

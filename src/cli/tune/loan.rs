@@ -14,7 +14,8 @@ use crate::edit::{Edit, disk};
 const GUARDIAN: &str = r#"read -r line && exit
 folder=$1; shift; number=0
 for file; do
-    cmp -s "$folder/$number.after" "$file" && cat "$folder/$number.before" > "$file"
+    cmp -s "$folder/$number.after" "$file" && cp -p "$file" "$file.$$" &&
+        cat "$folder/$number.before" > "$file.$$" && mv "$file.$$" "$file" || rm -f "$file.$$"
     number=$((number + 1))
 done
 rm -r "$folder""#;
@@ -34,7 +35,7 @@ impl Loan {
         for (number, (file, revision)) in edit.files.iter().enumerate() {
             std::fs::write(copies.path().join(format!("{number}.before")), &revision.before)?;
             std::fs::write(copies.path().join(format!("{number}.after")), &revision.after)?;
-            command.arg(std::path::absolute(&**file)?);
+            command.arg(std::fs::canonicalize(&**file)?);
         }
         // In a group of its own, it outlives a signal from the terminal.
         command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
