@@ -23,7 +23,7 @@ pub const SNAPSHOTS: u64 = 1024;
 const TARGET_HELP: &str =
     "Compiler flags (-I, -D, -U, -O, -std=, -L, -l, -f..., -m...) may stand among the files.";
 
-/// Finds where an OpenACC program goes wrong on the GPU. With no verb, shows the check on screen.
+/// Finds where an OpenACC or OpenCL program goes wrong on the GPU. With no verb, shows the check on screen.
 #[derive(Parser)]
 #[command(version, args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, arg_required_else_help = true, after_help = TARGET_HELP)]
 pub struct CommandLine {
@@ -105,6 +105,10 @@ pub enum Verb {
         #[arg(long, value_enum, default_value = "text")]
         format: TextOrJson,
     },
+    /// Print the script that completes accscope's words in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page, as in: accscope manual | man -l -
+    Manual,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

@@ -8,6 +8,7 @@ mod cc;
 mod debug;
 mod doctor;
 mod fix;
+mod manual;
 mod profile;
 mod ranks;
 mod remote;
@@ -100,6 +101,8 @@ fn dispatch() -> u8 {
         Some(Verb::Cc { arguments }) => cc::main(&arguments),
         Some(Verb::Serve { device, simulate }) => remote::status(serve::main(device, simulate)),
         Some(Verb::Install { machine }) => remote::status(remote::install(&machine)),
+        Some(Verb::Completions { shell }) => manual::completions(shell),
+        Some(Verb::Manual) => manual::manual(),
         Some(Verb::Explain { kind }) => explain(kind.as_deref()),
         Some(Verb::Doctor { format }) => {
             let (text, works) = doctor::doctor(format);

@@ -44,3 +44,13 @@ fn the_text_says_where_regions_will_run() {
 fn a_gpu_is_found() {
     assert_eq!(doctor(&[]).expect_status(0)["device"], "cuda");
 }
+
+#[test]
+fn the_manual_and_the_completions_know_the_verbs() {
+    let project = Project::new(&[]);
+    let manual = project.accscope(&["manual"]).expect_status(0).stdout;
+    assert!(manual.contains(".TH accscope 1") && manual.contains(r"\-\-launches"), "{manual}");
+    assert!(manual.contains(r"\-\-apply") && !manual.contains("simulate"), "{manual}");
+    let completions = project.accscope(&["completions", "bash"]).expect_status(0).stdout;
+    assert!(completions.contains("complete -F") && completions.contains("--apply"));
+}
