@@ -2,6 +2,8 @@
 //!
 //! Each module uses only those above it in this list.
 
+mod limits;
+
 mod source;
 
 mod toolchain;
@@ -50,11 +52,14 @@ mod tui;
 
 mod cli;
 
+#[cfg(test)]
+mod fuzz;
+
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
     let is_runner = std::env::args_os().nth(1).is_some_and(|verb| verb == runner::VERB);
     let work = move || if is_runner { runner::main().is_err().into() } else { cli::main() };
-    let thread = std::thread::Builder::new().stack_size(build::STACK).spawn(work);
+    let thread = std::thread::Builder::new().stack_size(limits::STACK).spawn(work);
     thread.ok().and_then(|thread| thread.join().ok()).unwrap_or(2).into()
 }

@@ -29,6 +29,7 @@ use self::recipe::Recipe;
 use self::shim::Shim;
 pub use self::shim::headers;
 pub use self::target::Target;
+use crate::limits::{self, STACK};
 use crate::plan::Plan;
 use crate::recording::{Finding, Region};
 use crate::source::Diagnostic;
@@ -208,16 +209,15 @@ fn unlinked(error: Diagnostic) -> Diagnostic {
     }
 }
 
-/// Generated code can nest expressions thousands deep, and every pass recurses over them.
-pub const STACK: usize = 1 << 30;
-
 /// Fails with the errors of the first item that has any.
 pub fn in_parallel<T: Send, R: Send>(
     items: Vec<T>,
     work: impl Fn(T) -> Result<R, Errors> + Send + Sync,
 ) -> Result<Vec<R>, Errors> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(items.len().clamp(1, cores.min(16)));
+    let stacks = limits::addresses(16 * STACK as u64) as usize / STACK;
+    let pool =
+        rayon::ThreadPoolBuilder::new().num_threads(items.len().min(cores).min(stacks).max(1));
     let pool = pool.stack_size(STACK).build().map_err(one)?;
     pool.install(|| items.into_par_iter().map(work).collect::<Vec<_>>()).into_iter().collect()
 }

@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::markers::local_name;
 use super::{Errors, Flags, inline, one, shim};
 use crate::codegen::Bodies;
-use crate::source::BOM;
+use crate::limits::SOURCE;
+use crate::source::{BOM, Diagnostic};
 use crate::syntax::Parsed;
 use crate::toolchain::{Compiler, cached, output};
 use crate::translate::Unit;
@@ -60,11 +61,23 @@ impl Recipe {
 
     /// Takes `overlay` for the file's contents, if there is one. `work` is a folder for this run.
     pub fn preprocess(&self, overlay: Option<&[u8]>, work: &Path) -> Result<Vec<u8>, Errors> {
+        let size = self.folder.as_deref().unwrap_or("".as_ref()).join(&self.file).metadata();
+        self.hold_to_limit(size.map_or(0, |own| own.len()))?;
         let input = match overlay {
             Some(bytes) => self.stand_in(bytes, work).map_err(one)?,
             None => vec![self.file.clone().into()],
         };
         output(self.preprocessor().map_err(one)?.args(input))
+    }
+
+    fn hold_to_limit(&self, size: u64) -> Result<(), Errors> {
+        if size > SOURCE {
+            let message = format!("{} is over the limit of {} MiB", self.name(), SOURCE >> 20);
+            let help =
+                "that counts its headers; compile large tables by themselves, and link the object";
+            return Err(vec![Diagnostic::new(message).help(help)]);
+        }
+        Ok(())
     }
 
     /// The preprocessor's arguments for a copy that goes by the file's name, and finds its neighbours.
@@ -83,6 +96,7 @@ impl Recipe {
 
     /// Lowers preprocessed text, and gives it back as the compiler is to have it.
     pub fn translate(&self, text: Vec<u8>, watched: bool) -> Result<(Unit, Vec<u8>), Errors> {
+        self.hold_to_limit(text.len() as u64)?;
         // What GCC's nested functions see of their parent is shared by all of OpenMP's threads.
         let has_threads =
             self.flags.has("-fopenmp") && text.windows(11).any(|word| word == b"#pragma omp");

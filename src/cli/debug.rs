@@ -142,6 +142,8 @@ pub fn subject(options: Options) -> Result<Subject> {
     if start.is_empty() || !MAGIC.as_bytes().starts_with(&start) {
         return Ok(Subject::Program(Box::new(options)));
     }
+    let is_small = path.metadata()?.len() < crate::recording::LIMIT;
+    anyhow::ensure!(is_small, "{} holds more than the limit of 1 GiB", path.display());
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
     let recording = Recording::from_bytes(&bytes)
         .map_err(|reason| anyhow::anyhow!("{} {reason}", path.display()))?;

@@ -14,6 +14,7 @@ use super::library::Libraries;
 use super::{Argument, Call, Device, KernelFault, KernelId, ModuleId, Reply, SPAN};
 use crate::analysis::{Capacity, Shape};
 use crate::codegen::EMULATOR_PRELUDE;
+use crate::limits;
 use crate::recording::{DeviceInfo, DeviceKind};
 use crate::source::Diagnostic;
 use crate::toolchain::Compiler;
@@ -63,7 +64,7 @@ impl Emulator {
         let (base, size) = unsafe {
             let size = libc::sysconf(libc::_SC_PHYS_PAGES) as usize
                 * libc::sysconf(libc::_SC_PAGESIZE) as usize;
-            let size = size.min(SPAN as usize);
+            let size = limits::addresses(SPAN.min(size as u64)) as usize;
             let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
             (libc::mmap(base as *mut c_void, size, libc::PROT_NONE, flags, -1, 0), size)
         };
@@ -163,7 +164,7 @@ impl Device for Emulator {
         Ok(ModuleId(self.modules.len() - 1))
     }
 
-    fn precompile(&self, texts: Vec<&str>) {
+    fn precompile(&mut self, texts: Vec<&str>) {
         let compiler = &self.compiler;
         let build = |text| Ok(compiler.build_kernels(&[EMULATOR_PRELUDE, text].concat()));
         drop(crate::build::in_parallel(texts, build));

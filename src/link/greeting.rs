@@ -21,7 +21,9 @@ const CHATTER: usize = 1 << 20;
 pub static VERSION: LazyLock<String> = LazyLock::new(|| {
     let messages = concat!(
         include_str!("greeting.rs"),
-include_str!("address.rs"), include_str!("../device/remote/wire.rs"), include_str!("../device/opencl/mod.rs")
+        include_str!("address.rs"),
+        include_str!("../device/remote/wire.rs"),
+        include_str!("../device/opencl/mod.rs")
     );
     let hash = XxHash3_128::oneshot([messages, CUDA_PRELUDE, EMULATOR_PRELUDE].concat().as_bytes());
     format!("{}-{:08x}", env!("CARGO_PKG_VERSION"), hash as u32)

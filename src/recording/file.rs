@@ -16,7 +16,7 @@ use crate::ir::VarId;
 pub const MAGIC: &str = "accscope recording, version ";
 const VERSION: u64 = 1;
 /// The most that a file may unpack to.
-const LIMIT: u64 = 1 << 30;
+pub const LIMIT: u64 = 1 << 30;
 
 impl Recording {
     pub fn to_bytes(&self) -> Vec<u8> {
@@ -40,7 +40,7 @@ impl Recording {
         );
         let mut plain = Vec::new();
         GzDecoder::new(packed).take(LIMIT).read_to_end(&mut plain).ok().context(DAMAGED)?;
-        ensure!((plain.len() as u64) < LIMIT, "holds more than the limit of {LIMIT} bytes");
+        ensure!((plain.len() as u64) < LIMIT, "holds more than the limit of 1 GiB");
         let mut recording: Self =
             ciborium::from_reader(&plain[..]).ok().filter(Self::is_consistent).context(DAMAGED)?;
         for (name, bytes) in std::mem::take(&mut recording.originals) {

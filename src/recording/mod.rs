@@ -19,7 +19,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use self::cure::{Change, Cure};
-pub use self::file::MAGIC;
+pub use self::file::{LIMIT, MAGIC};
 pub use self::finding::{Difference, Element, Finding, Kind, Severity, Writer};
 pub use self::rank::Rank;
 pub use self::silence::Ignore;

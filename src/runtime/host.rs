@@ -25,8 +25,11 @@ const DIRTY: usize = (CHUNK + 4 * CHUNK / LINE) as usize;
 const CHUNK_BYTES: usize = DIRTY + 64 * LINE as usize;
 /// Enough for half a tebibyte of mapped data. Only what is used takes memory.
 const CHUNKS: usize = 1 << 19;
+
 /// What a checked run adds to the channel's shared memory.
-pub const WATCH_BYTES: u64 = (DIRECTORY_BYTES + CHUNKS * CHUNK_BYTES) as u64;
+pub fn watch_bytes() -> u64 {
+    DIRECTORY_BYTES as u64 + crate::limits::addresses((CHUNKS * CHUNK_BYTES) as u64)
+}
 
 /// The hooks report a write from `Leaving` and `Arriving`, and a read from `Arriving` on.
 #[derive(Clone, Copy, PartialEq)]
@@ -64,7 +67,7 @@ impl HostStates {
         let memory = unsafe {
             MmapOptions::new()
                 .offset(CHANNEL_BYTES)
-                .len(WATCH_BYTES as usize)
+                .len(watch_bytes() as usize)
                 .no_reserve_swap()
                 .map_mut(channel)
         }?;
@@ -80,10 +83,12 @@ impl HostStates {
 
     /// The states of a range that lies within one of [`parts`]. It is watched from now on.
     pub fn states(&mut self, part: &Range<u64>) -> &mut [u8] {
-        let next = (self.chunks.len() + 1).min(CHUNKS - 1);
+        // When the chunks run out, the last stands for all the rest, and the hooks never see it.
+        let last = (self.memory.len() - DIRECTORY_BYTES) / CHUNK_BYTES - 1;
+        let next = (self.chunks.len() + 1).min(last);
         let number = *self.chunks.entry(part.start / CHUNK).or_insert(next);
         self.memory[..DIRECTORY_BYTES].as_chunks_mut().0
-            [(part.start / CHUNK) as usize % (1 << 28)] = (number as u32).to_ne_bytes();
+            [(part.start / CHUNK) as usize % (1 << 28)] = ((number % last) as u32).to_ne_bytes();
         let start = DIRECTORY_BYTES + number * CHUNK_BYTES + (part.start % CHUNK) as usize;
         &mut self.memory[start..start + (part.end - part.start) as usize]
     }

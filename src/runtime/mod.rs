@@ -44,7 +44,7 @@ use self::channel::Request;
 pub use self::channel::{CHANNEL_BYTES, Channel, Command, Gone, pieces};
 use self::data::{Count, Item};
 use self::depot::Depot;
-pub use self::host::{HostStates, Lines, State, WATCH_BYTES};
+pub use self::host::{HostStates, Lines, State, watch_bytes};
 pub use self::kernels::{Calls, Compiled, Purpose, Shaped};
 pub use self::launch::Launch;
 pub use self::memory::{Memory, Validity};

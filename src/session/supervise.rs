@@ -24,7 +24,7 @@ use crate::link::{Address, Connection};
 use crate::recording::{Event, Outcome};
 use crate::runner::VERB;
 use crate::runner::protocol::{Checks, Devices, Ending, Job, OpenCl, Report, Setup, receive, send};
-use crate::runtime::{CHANNEL_BYTES, WATCH_BYTES};
+use crate::runtime::{CHANNEL_BYTES, watch_bytes};
 use crate::source::Diagnostic;
 use crate::toolchain::Compiler;
 
@@ -201,7 +201,7 @@ impl Supervisor<'_> {
         });
         links
             .channel
-            .set_len(CHANNEL_BYTES + u64::from(built.watched) * WATCH_BYTES)
+            .set_len(CHANNEL_BYTES + u64::from(built.watched) * watch_bytes())
             .map_err(one)?;
         // If the runner has failed, its report says why.
         let _ = send(

@@ -18,7 +18,8 @@ use tree_sitter_language::LanguageFn;
 
 use self::lines::LineMap;
 pub use self::tokens::unescape;
-use crate::source::Span;
+use crate::limits::DEPTH;
+use crate::source::{Diagnostic, Span};
 
 unsafe extern "C" {
     fn tree_sitter_openacc() -> *const ();
@@ -51,6 +52,27 @@ impl Parsed {
 
     pub fn root(&self) -> Node<'_> {
         self.tree.root_node()
+    }
+
+    /// Fails if the passes could not recurse through it.
+    pub fn hold_to_depth(&self) -> Result<(), Diagnostic> {
+        let (mut cursor, mut depth) = (self.tree.walk(), 0);
+        // A node with few descendants cannot lead much deeper.
+        while depth <= DEPTH {
+            if depth + cursor.node().descendant_count() > DEPTH && cursor.goto_first_child() {
+                depth += 1;
+                continue;
+            }
+            while !cursor.goto_next_sibling() {
+                if !cursor.goto_parent() {
+                    return Ok(());
+                }
+                depth -= 1;
+            }
+        }
+        let message = format!("this code nests more than {DEPTH} levels deep");
+        let help = "each term of a sum and each `else if` is a level; split it into statements";
+        Err(Diagnostic::at(self.span(cursor.node()), message).help(help))
     }
 
     pub fn span_at(&self, offset: usize) -> Span {

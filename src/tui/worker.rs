@@ -14,7 +14,7 @@ use anyhow::Result;
 use super::agenda::Job;
 use super::measuring::Measure;
 use crate::advice::{Advice, advise};
-use crate::build::STACK;
+use crate::limits::STACK;
 use crate::recording::{Event, Recording};
 use crate::session::Session;
 use crate::step::{Breakpoint, Debugger, Reply, Subject, Update};

@@ -85,11 +85,7 @@ fn only_the_blocks_that_differ_are_sent() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::with_cases(64)
-    })]
+    #![proptest_config(crate::fuzz::config())]
 
     #[test]
     fn runs_rebuild_the_bytes(stretches in vec((0..3_u8, 0..9000_usize), 0..8), change: usize) {
@@ -109,6 +105,9 @@ proptest! {
     fn no_frame_makes_either_side_panic(bytes in vec(prop_oneof![0..20_u8, any::<u8>()], 0..60)) {
         let frame = Frame::of(&bytes);
         prop_assert!(frame.messages::<wire::Reply>().count() <= bytes.len());
-        failure_after(frame);
+        // Its agent takes over the standard output of the process.
+        if !frame.messages().any(|request| matches!(request, Ok(Request::OpenCl))) {
+            failure_after(frame);
+        }
     }
 }

@@ -13,7 +13,7 @@ use anyhow::{Context, Result, bail};
 
 use super::folder::{Folder, Journal, News, Order};
 use super::{GRACE, POLL};
-use crate::build::STACK;
+use crate::limits::STACK;
 use crate::recording::{Event, Outcome};
 use crate::session::supervise::{self, Origin};
 
