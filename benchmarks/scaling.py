@@ -1,0 +1,49 @@
+#!/usr/bin/env python3
+"""Times `accscope check` with empty caches, and again with ten times the source, launches or data."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from check_cost import measure_check
+from common import HERE, Command, argument_parser, print_table
+
+FUNCTION = """
+static double step{number}(int n, double *a) {{
+    double sum = 0;
+    #pragma acc parallel loop copy(a[0:n]) reduction(+:sum)
+    for (int i = 0; i < n; i++) sum += a[i] += i % {number};
+    return sum;
+}}
+"""
+
+
+def source(folder: Path, regions: int) -> Command:
+    numbers = range(1, regions + 1)
+    calls = "".join(f"    step{number}(64, a);\n" for number in numbers)
+    functions = "".join(FUNCTION.format(number=number) for number in numbers)
+    (folder / "many.c").write_text(f"{functions}\nint main(void) {{\n    static double a[64];\n{calls}}}\n")
+    return [folder / "many.c"]
+
+
+def main() -> None:
+    options = argument_parser(__doc__).parse_args()
+    rows = []
+    with tempfile.TemporaryDirectory() as name:
+        subjects = {
+            "20 regions": lambda scale: source(Path(name), 20 * scale),
+            "2,000 launches": lambda scale: [HERE / "launches.c", "--", str(2000 * scale)],
+            "4 MB of data": lambda scale: [HERE / "stencil.c", "--", str(round(500 * scale**0.5)), "2"],
+        }
+        for title, subject in subjects.items():
+            figures = []
+            for scale in [1, 10]:
+                os.environ["XDG_CACHE_HOME"] = tempfile.mkdtemp(dir=name)
+                figures.append(measure_check([options.accscope, "check", "--device", options.device, *subject(scale)]))
+            (_, time, memory), (_, later, more) = figures
+            rows.append([title, f"{time:.1f} s", f"{later / time:.1f}x", f"{memory >> 20} MiB", f"{more / memory:.1f}x"])
+    print_table(["From", "Time", "Tenfold", "Memory", "Tenfold"], rows)
+
+
+if __name__ == "__main__":
+    main()
