@@ -55,7 +55,12 @@ impl Parsed {
     }
 
     /// Fails if the passes could not recurse through it.
-    pub fn hold_to_depth(&self) -> Result<(), Diagnostic> {
+    pub fn within_limits(text: Vec<u8>) -> Result<Self, Diagnostic> {
+        let parsed = Self::new(text);
+        parsed.hold_to_depth().map(|()| parsed)
+    }
+
+    fn hold_to_depth(&self) -> Result<(), Diagnostic> {
         let (mut cursor, mut depth) = (self.tree.walk(), 0);
         // A node with few descendants cannot lead much deeper.
         while depth <= DEPTH {

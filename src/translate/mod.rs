@@ -35,7 +35,6 @@ pub struct Unit {
 impl Unit {
     /// `bodies` is for [`codegen::rewrite`]. Fails with the mistakes in the file's directives.
     pub fn new(file: Arc<str>, source: &Parsed, bodies: Bodies) -> Result<Self, Vec<Diagnostic>> {
-        source.hold_to_depth().map_err(|error| vec![error])?;
         let lowered = lower(source)?;
         let stubs = codegen::stubs(source);
         let rewrite = |key: u64| {

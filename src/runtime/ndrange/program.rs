@@ -52,8 +52,8 @@ impl Runtime<'_> {
 }
 
 pub(super) fn extend(plan: &mut Plan, compiler: &Compiler, source: &Source) -> Program {
-    let parsed = match preprocess(compiler, source) {
-        Ok(text) => Parsed::new(text),
+    let parsed = match preprocess(compiler, source).and_then(Parsed::within_limits) {
+        Ok(parsed) => parsed,
         Err(error) => return Program { error: Some(error), ..Program::default() },
     };
     let (mut entries, mut files) = (Vec::new(), BTreeSet::new());

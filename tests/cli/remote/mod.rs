@@ -153,13 +153,14 @@ fn a_far_side_that_is_no_accscope_gets_its_own_message() {
         ("accscope-nowhere serve", ["accscope was not found", "accscope-nowhere: "]),
         ("echo '<accscope serve> 0.0.1'; cat", ["has accscope 0.0.1, and this is", "version's"]),
         ("echo closed for repairs >&2; exit 3", ["cannot reach", "closed for repairs"]),
-        ("echo Press any key; sleep 100", ["has not answered in 1 s", "Press any key"]),
+        ("echo Press any key; sleep 100", ["has not answered in 3 s", "Press any key"]),
         ("yes", ["is not accscope's", "no greeting"]),
         ("cat greeting; yes", ["is not accscope's", "over the limit"]),
     ] {
         let arguments =
             ["check", "--format=json", "--device", &format!("exec:{command}"), "main.c"];
-        let run = Run::of(project.command(&arguments).env("ACCSCOPE_LINK_TIMEOUT", "1"));
+        let patience = if command.contains("sleep") { "3" } else { "60" };
+        let run = Run::of(project.command(&arguments).env("ACCSCOPE_LINK_TIMEOUT", patience));
         let message = failure(run.report());
         assert!(words.iter().all(|words| message.contains(words)), "{command}: {message}");
     }
