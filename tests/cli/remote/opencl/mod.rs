@@ -117,6 +117,10 @@ fn what_the_far_side_cannot_do_is_a_clear_error() {
     let place = format!("tour.c:{}", line_of(&project.read("tour.c"), "clSVMAlloc"));
     assert!(svm.stderr.contains("`clSVMAlloc` cannot") && svm.stderr.contains(&place), "{svm}");
 
+    let stray = run(&project, &server(EMULATOR), "run tour.c -lOpenCL -- stray").expect_status(2);
+    let words = ["`clEnqueueWriteBuffer`", "CL_INVALID_CONTEXT"];
+    assert!(words.iter().all(|word| stray.stderr.contains(word)), "{stray}");
+
     let bare = format!("exec:{}", serve(EMULATOR));
     let none = run(&project, &bare, "run tour.c -lOpenCL").expect_status(2);
     assert!(none.stderr.contains("no OpenCL platform on "), "{none}");

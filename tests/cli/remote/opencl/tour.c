@@ -160,6 +160,16 @@ static void binaries(void) {
     OK(clFinish(queue));
 }
 
+/* The second write looks like the first, and is refused. */
+static void stray_event(void) {
+    cl_event stray = clCreateUserEvent(clCreateContext(NULL, 1, &device, NULL, NULL, &error), &error);
+    cl_mem buffer = counting();
+    OK(clSetUserEventStatus(stray, CL_COMPLETE));
+    for (int waits = 0; waits < 2; waits++)
+        clEnqueueWriteBuffer(queue, buffer, CL_TRUE, 0, BYTES, got, waits, waits ? &stray : NULL, NULL);
+    clFinish(queue);
+}
+
 int main(int count, char **arguments) {
     cl_platform_id platforms[8];
     cl_uint found = 0;
@@ -176,6 +186,7 @@ int main(int count, char **arguments) {
     OK(error);
     for (int i = 0; i < N; i++) counted[i] = i;
     sem_init(&called, 0, 0);
+    if (count > 1 && !strcmp(arguments[1], "stray")) stray_event();
     launches(count > 1 ? atoi(arguments[1]) : 3);
     if (count == 1) refusals(), mappings(), copies(), long_copy(), images(), gates(), binaries();
     return 0;
