@@ -98,14 +98,18 @@ impl Writer<'_> {
                 self.define(*inner, defined);
             }
         }
-        self.line(format!("{} record{} {{", self.keyword(id), id.0));
         // Vectors get their alignment from gaps alone, so that no compiler counts on it.
         let record = Type::Record(id);
         let is_loose = self.holds_vector(&record);
         let implied = |align: u64| if is_loose { 1 } else { align };
-        let (mut end, mut natural): (u64, u64) = (0, 1);
-        let fields = layout.fields.iter().enumerate();
-        for (position, field) in fields.filter(|(_, field)| !is_flexible(&field.ty)) {
+        let fields = layout.fields.iter().enumerate().filter(|(_, field)| !is_flexible(&field.ty));
+        let natural = fields.clone().filter_map(|(_, field)| self.module.align(&field.ty)).max();
+        let is_raised = layout.align > natural.unwrap_or(1) && !is_loose;
+        let raised =
+            if is_raised { format!("ACC_ALIGNED({}) ", layout.align) } else { String::new() };
+        self.line(format!("{} {raised}record{} {{", self.keyword(id), id.0));
+        let mut end: u64 = 0;
+        for (position, field) in fields {
             let align = self.module.align(&field.ty).unwrap_or(1);
             if field.offset > end.next_multiple_of(implied(align)) {
                 self.line(format!("    char acc_gap{position}[{}];", field.offset - end));
@@ -113,7 +117,6 @@ impl Writer<'_> {
             if !self.module[id].union {
                 end = field.offset + self.module.size(&field.ty).unwrap_or(0);
             }
-            natural = natural.max(align);
             let is_padding = field.bits.is_some() && field.name.is_empty();
             let name = if is_padding {
                 String::new()
@@ -128,9 +131,11 @@ impl Writer<'_> {
         if needs_gap && layout.size > end.next_multiple_of(implied(layout.align)) {
             self.line(format!("    char acc_gap[{}];", layout.size - end));
         }
-        match layout.align > natural && !is_loose {
-            true => self.line(format!("}} __attribute__((aligned({})));", layout.align)),
-            false => self.line("};"),
+        self.line("};");
+        // A compiler that ignored the request would give wrong results, and no error.
+        if is_raised {
+            let holds = format!("sizeof(record{}) % {} == 0", id.0, layout.align);
+            self.line(format!("typedef char acc_is_aligned{}[{holds} ? 1 : -1];", id.0));
         }
         if let Some((component, length)) = self.module.vector(&record) {
             let (name, component) = (self.type_name(&record), self.type_name(component));

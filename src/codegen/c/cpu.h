@@ -12,6 +12,7 @@
 #define ACC_ANY_SHAPE static
 #define ACC_ENTRY(kernel, ...) void kernel##_entry(void **arguments) { kernel(__VA_ARGS__); }
 #define ACC_ARGUMENT(T, position) (*(T *)arguments[position])
+#define ACC_ALIGNED(bytes) __attribute__((aligned(bytes)))
 #define ACC_COVERS 0
 #define ACC_ROLLED
 #define ACC_UNROLLED

@@ -10,6 +10,7 @@
 #define ACC_COVERS 1
 #define ACC_ROLLED _Pragma("unroll 1")
 #define ACC_UNROLLED _Pragma("unroll 4")
+#define ACC_ALIGNED(bytes) __align__(bytes)
 #define ACC_STORE(place, value) place = value
 #define ACC_INFINITY __longlong_as_double(0x7ff0000000000000ll)
 #define ACC_NAN __longlong_as_double(0x7ff8000000000000ll)
