@@ -33,7 +33,9 @@ fn verdicts(device: &str) -> Vec<Value> {
     arguments.extend(commands.iter().flat_map(|command| ["-x", command]));
     let debug = project.verb("debug", device, &arguments);
     assert!(debug.stdout.contains(r#""value":"5""#), "{debug}");
-    seen.push(debug.stdout.into());
+    // A note may say that the race has gone another way this time.
+    let replies = debug.stdout.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    seen.extend(replies.flat_map(|own| ["line", "iteration", "value"].map(|key| own[key].clone())));
 
     let profile = project.verb("profile", device, &["--format", "json", "histogram.c"]).report();
     seen.extend(profile.regions().iter().map(|region| region["launches"].clone()));

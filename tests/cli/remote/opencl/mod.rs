@@ -40,7 +40,14 @@ fn findings_are_the_local_ones(device: &str) {
         let [local, far] = [device, &server(device)].map(|device| {
             let command = format!("check --format json host.c -lOpenCL -- {case}");
             let report = run(&project, device, &command).report().expect_status(1);
-            (report.findings().to_vec(), report.output(), report["device"]["name"].clone())
+            // Which work-item a GPU catches first is a matter of chance.
+            let place =
+                |own: &Value| ["kind", "file", "line", "variable"].map(|key| own[key].clone());
+            (
+                report.findings().iter().map(place).collect::<Vec<_>>(),
+                report.output(),
+                report["device"]["name"].clone(),
+            )
         });
         assert_eq!(far, local);
     }
