@@ -10,7 +10,7 @@ use std::sync::mpsc::sync_channel;
 use anyhow::{Context, Result};
 
 use super::arguments::plain_run;
-use super::batch::{announce_fallback, print, refusals, wants_color};
+use super::batch::{announce_device, print, refusals, wants_color};
 use super::remote::Devices;
 use crate::build::{self, Built, Errors, Target, one};
 use crate::recording::{Event, Outcome, Recording};
@@ -57,7 +57,7 @@ fn attend(built: &Built, links: &Links) -> Result<Recording, Errors> {
     let outcome: Outcome = std::thread::scope(|scope| {
         scope.spawn(|| {
             for event in events {
-                announce_fallback(&event);
+                announce_device(&event);
                 recording.apply(event);
             }
         });

@@ -28,7 +28,7 @@ pub fn print(mut stream: impl Write, text: impl AsRef<[u8]>) {
 }
 
 /// What a user must hear of even where there is no report and no progress.
-pub fn announce_fallback(event: &Event) {
+pub fn announce_device(event: &Event) {
     let words = match event {
         Event::Device(DeviceInfo { fallback: Some(reason), .. }) => {
             format!("running on the emulator: {reason}")
@@ -49,7 +49,7 @@ pub fn rebuild(target: &Target) -> anyhow::Result<()> {
 }
 
 pub fn run(options: Options) -> u8 {
-    let recording = record(options, |_, event| event.into_iter().for_each(announce_fallback));
+    let recording = record(options, |_, event| event.into_iter().for_each(announce_device));
     print(std::io::stderr(), text::problems(&recording, wants_color(&std::io::stderr())));
     // As a shell and timeout(1) report them.
     match recording.outcome {

@@ -5,11 +5,10 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::str::FromStr;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail};
 
 use super::batch::print;
 use super::settings::Settings;
-use crate::device::MOST;
 use crate::link::{Address, FORMS, Hop, Login, install};
 use crate::report::escape;
 
@@ -24,9 +23,7 @@ impl FromStr for Devices {
         // Commands and options have commas of their own.
         let is_list = !text.contains("exec:") && !text.contains("slurm:");
         let each = if is_list { text.split(',').collect() } else { vec![text] };
-        let addresses = each.into_iter().map(named).collect::<Result<Vec<_>>>()?.concat();
-        ensure!(addresses.len() <= MOST, "there can be at most {MOST} devices");
-        Ok(Self(addresses))
+        Ok(Self(each.into_iter().map(named).collect::<Result<Vec<_>>>()?.concat()))
     }
 }
 

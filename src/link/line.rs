@@ -161,6 +161,7 @@ impl Line {
             frame.receive(&mut self.down)?;
             match frame.bytes() {
                 [] => {}
+                END if lock(&self.up).is_open => return Err(Symptom::Ended),
                 END => return Ok(()),
                 _ => drop(frame.send(runner)),
             }

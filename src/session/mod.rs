@@ -6,6 +6,7 @@ mod output;
 mod overlay;
 mod process;
 pub mod ranks;
+mod runner;
 mod selection;
 mod subject;
 mod supervise;

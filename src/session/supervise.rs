@@ -2,33 +2,28 @@
 
 use std::io::Write;
 use std::net::Shutdown;
-use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Command, ExitStatus};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, channel};
+use std::sync::mpsc::SyncSender;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
 
 use super::process::{Process, kill_orphans};
+use super::runner::Runner;
 use super::subject::{Links, Subject};
 use super::{Options, opencl, selection};
 use crate::build::{self, Built, Errors, one};
-use crate::device::Choice;
-use crate::link::{Address, Connection};
 use crate::recording::{Event, Outcome};
-use crate::runner::VERB;
-use crate::runner::protocol::{Checks, Devices, Ending, Job, OpenCl, Report, Setup, receive, send};
+use crate::runner::protocol::{Checks, Ending, Job, OpenCl, send};
 use crate::runtime::{CHANNEL_BYTES, watch_bytes};
-use crate::source::Diagnostic;
 use crate::toolchain::Compiler;
 
-const POLL: Duration = Duration::from_millis(5);
 /// How long a process gets to leave by itself.
 const GRACE: Duration = Duration::from_secs(1);
 
@@ -98,23 +93,6 @@ struct Supervisor<'a> {
     capture: Option<JoinHandle<()>>,
 }
 
-struct Runner {
-    process: Process,
-    socket: UnixStream,
-    reports: Receiver<Report>,
-    /// After the process, so that they are dropped when it is gone.
-    connections: Vec<Connection>,
-    waiting: Option<String>,
-    ready: bool,
-    ending: Option<Ending>,
-}
-
-impl Runner {
-    fn link_failure(&self) -> Option<Diagnostic> {
-        self.connections.iter().find_map(Connection::failure).cloned()
-    }
-}
-
 impl Supervisor<'_> {
     fn emit(&self, event: Event) {
         let _ = self.events.send(event);
@@ -130,8 +108,9 @@ impl Supervisor<'_> {
         let (near, far) = Links::pair().context("cannot make a channel").map_err(one)?;
         let links = if let Origin::Attended(_, links) = origin { links } else { &near };
         // The device starts while the source is translated, and compiles while the host code does.
-        let mut runner =
-            self.start_runner(compiler, links).context("cannot start the runner").map_err(one)?;
+        let mut runner = Runner::start(self.options, compiler, links)
+            .context("cannot start the runner")
+            .map_err(one)?;
         let prepared;
         let built = match origin {
             Origin::Target => {
@@ -152,11 +131,7 @@ impl Supervisor<'_> {
         drop(near);
 
         while !runner.ready {
-            self.listen(&mut runner);
-            let waiting = runner.connections.iter().find_map(Connection::waiting);
-            if std::mem::replace(&mut runner.waiting, waiting.clone()) != waiting {
-                self.emit(Event::Waiting(waiting));
-            }
+            runner.listen().into_iter().for_each(|event| self.emit(event));
             if let Some(failure) = runner.link_failure() {
                 return Err(vec![failure]);
             }
@@ -221,50 +196,6 @@ impl Supervisor<'_> {
         Ok(())
     }
 
-    fn start_runner(&self, compiler: Compiler, links: &Links) -> anyhow::Result<Runner> {
-        let (socket, theirs) = UnixStream::pair()?;
-        let mut command = Command::new(std::env::current_exe()?);
-        // In a group of its own, Ctrl-C leaves it to be stopped in good order.
-        command.arg(VERB).stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).process_group(0);
-        let Options { devices, seed, tune, checks, target, .. } = self.options;
-        // A process has one device of its own. With more, each gets a process, so that all work at once.
-        let own = match &devices[..] {
-            [Address { hops, device }] if hops.is_empty() => Some(*device),
-            _ => None,
-        };
-        let opened = devices.iter().filter(|_| own.is_none()).map(Connection::open);
-        let (connections, ends): (_, Vec<_>) = opened.collect::<Result<_, _>>()?;
-        let sockets: Vec<_> = ends.iter().map(AsRawFd::as_raw_fd).collect();
-        let process = Process::spawn(command, [&links.descriptors(), &sockets[..]].concat())?;
-        let devices = match own {
-            // It can only be OpenCL's, which needs our device for checks alone. A second context
-            // would cost time and memory, and a GPU in exclusive mode allows none.
-            Some(Choice::Auto) if checks.is_none() && target.is_foreign() => {
-                Devices::Own(Choice::Emulator)
-            }
-            Some(device) => Devices::Own(device),
-            None if tune.is_some() => Devices::Benches(sockets),
-            None => Devices::Linked(sockets),
-        };
-        let [doorbell, memory, image] = links.descriptors();
-        send(&socket, &Setup { devices, seed: *seed, compiler, doorbell, channel: memory, image })?;
-
-        let (sender, reports) = channel();
-        let reader = socket.try_clone()?;
-        std::thread::Builder::new().spawn(move || {
-            while receive(&reader).is_ok_and(|report| sender.send(report).is_ok()) {}
-        })?;
-        Ok(Runner {
-            process,
-            socket,
-            reports,
-            connections,
-            waiting: None,
-            ready: false,
-            ending: None,
-        })
-    }
-
     fn start_program(
         &mut self,
         origin: &Origin,
@@ -295,31 +226,6 @@ impl Supervisor<'_> {
         Ok(Process::spawn(command, inherited)?)
     }
 
-    /// Takes the runner's next report, if one comes soon.
-    fn listen(&self, runner: &mut Runner) {
-        match runner.reports.recv_timeout(POLL) {
-            Ok(Report::Event(event)) => self.emit(event),
-            Ok(Report::Ready) => runner.ready = true,
-            Ok(Report::Ended(ending)) => runner.ending = Some(ending),
-            Err(RecvTimeoutError::Timeout) => {}
-            Err(RecvTimeoutError::Disconnected) if runner.ending.is_some() => {
-                std::thread::sleep(POLL)
-            }
-            Err(RecvTimeoutError::Disconnected) => {
-                let status = runner
-                    .process
-                    .0
-                    .wait()
-                    .map_or_else(|error| error.to_string(), |status| status.to_string());
-                let died = Diagnostic::new(format!("accscope's runner died ({status})"));
-                runner.ending = Some(Ending::Failed(died.help(
-                    "the machine may be out of memory, or a \
-                 kernel on the emulator may have written far out of bounds",
-                )));
-            }
-        }
-    }
-
     fn watch(&self, mut runner: Runner, mut program: Subject) -> Result<Outcome, Errors> {
         let started = Instant::now();
         let mut status: Option<ExitStatus> = None;
@@ -327,9 +233,9 @@ impl Supervisor<'_> {
         let mut winding_down: Option<Instant> = None;
         let mut cut_short = None;
         let Options { profile, tune, checks, .. } = self.options;
-        let lags = !runner.connections.is_empty() && checks.is_none();
+        let lags = runner.is_linked() && checks.is_none();
         while status.is_none() || runner.ending.is_none() {
-            self.listen(&mut runner);
+            runner.listen().into_iter().for_each(|event| self.emit(event));
             if runner.ending.is_some() && matches!(program, Subject::Attended(_)) {
                 program.end();
             }

@@ -46,7 +46,9 @@ fn compile_all(files: &[PathBuf]) {
 #[test]
 #[ignore = "needs NVRTC"]
 fn nvrtc_compiles_every_sample_and_test_program() {
-    let files: Vec<PathBuf> = c_files("samples").chain(c_files("tests/programs")).collect();
+    let needs_headers = |file: &PathBuf| file.ends_with("halo.c") || file.ends_with("cublas.c");
+    let samples = c_files("samples").filter(|file| !needs_headers(file));
+    let files: Vec<PathBuf> = samples.chain(c_files("tests/programs")).collect();
     std::thread::scope(|scope| {
         for part in files.chunks(8) {
             scope.spawn(|| compile_all(part));

@@ -59,6 +59,13 @@ fn a_recording_that_is_too_large() {
 }
 
 #[test]
+fn too_many_devices() {
+    let run =
+        Project::main("int main(void) {}\n").verb("run", &["emulator"; 33].join(","), &["main.c"]);
+    assert!(run.status == Some(2) && run.stderr.contains("at most 32 devices"), "{run}");
+}
+
+#[test]
 fn the_cache_is_made_private() {
     use std::os::unix::fs::PermissionsExt;
     let project = Project::new(&[("accscope/left", "")]);

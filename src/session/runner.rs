@@ -1,0 +1,117 @@
+//! The front's hold on a runner: its process, its reports, and the links to its devices.
+
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use super::Options;
+use super::process::Process;
+use super::subject::Links;
+use crate::device::{Choice, MOST};
+use crate::link::{Address, Connection};
+use crate::recording::Event;
+use crate::runner::VERB;
+use crate::runner::protocol::{Devices, Ending, Report, Setup, receive, send};
+use crate::source::Diagnostic;
+use crate::toolchain::Compiler;
+
+const POLL: Duration = Duration::from_millis(5);
+
+pub struct Runner {
+    pub process: Process,
+    pub socket: UnixStream,
+    reports: Receiver<Report>,
+    /// After the process, so that they are dropped when it is gone.
+    connections: Vec<Connection>,
+    /// What the views have been told that a link waits for.
+    waiting: Option<String>,
+    pub ready: bool,
+    pub ending: Option<Ending>,
+}
+
+impl Runner {
+    pub fn start(options: &Options, compiler: Compiler, links: &Links) -> Result<Self> {
+        let (socket, theirs) = UnixStream::pair()?;
+        let mut command = Command::new(std::env::current_exe()?);
+        // In a group of its own, Ctrl-C leaves it to be stopped in good order.
+        command.arg(VERB).stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).process_group(0);
+        let Options { devices, seed, tune, checks, target, .. } = options;
+        ensure!(devices.len() <= MOST, "there can be at most {MOST} devices");
+        // A process has one device of its own. With more, each gets a process, so that all work at once.
+        let own = match &devices[..] {
+            [Address { hops, device }] if hops.is_empty() => Some(*device),
+            _ => None,
+        };
+        let opened = devices.iter().filter(|_| own.is_none()).map(Connection::open);
+        let (connections, ends): (_, Vec<_>) = opened.collect::<Result<_, _>>()?;
+        let sockets: Vec<_> = ends.iter().map(AsRawFd::as_raw_fd).collect();
+        let process = Process::spawn(command, [&links.descriptors(), &sockets[..]].concat())?;
+        let devices = match own {
+            // It can only be OpenCL's, which needs our device for checks alone. A second context
+            // would cost time and memory, and a GPU in exclusive mode allows none.
+            Some(Choice::Auto) if checks.is_none() && target.is_foreign() => {
+                Devices::Own(Choice::Emulator)
+            }
+            Some(device) => Devices::Own(device),
+            None if tune.is_some() => Devices::Benches(sockets),
+            None => Devices::Linked(sockets),
+        };
+        let [doorbell, memory, image] = links.descriptors();
+        send(&socket, &Setup { devices, seed: *seed, compiler, doorbell, channel: memory, image })?;
+
+        let (sender, reports) = channel();
+        let reader = socket.try_clone()?;
+        std::thread::Builder::new().spawn(move || {
+            while receive(&reader).is_ok_and(|report| sender.send(report).is_ok()) {}
+        })?;
+        Ok(Self {
+            process,
+            socket,
+            reports,
+            connections,
+            waiting: None,
+            ready: false,
+            ending: None,
+        })
+    }
+
+    pub fn is_linked(&self) -> bool {
+        !self.connections.is_empty()
+    }
+
+    pub fn link_failure(&self) -> Option<Diagnostic> {
+        self.connections.iter().find_map(Connection::failure).cloned()
+    }
+
+    /// Takes the next news, if any comes soon, and returns it if it is for the views.
+    pub fn listen(&mut self) -> Option<Event> {
+        let waiting = self.connections.iter().find_map(Connection::waiting);
+        if waiting != self.waiting {
+            self.waiting = waiting.clone();
+            return Some(Event::Waiting(waiting));
+        }
+        match self.reports.recv_timeout(POLL) {
+            Ok(Report::Event(event)) => return Some(event),
+            Ok(Report::Ready) => self.ready = true,
+            Ok(Report::Ended(ending)) => self.ending = Some(ending),
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) if self.ending.is_some() => {
+                std::thread::sleep(POLL)
+            }
+            Err(RecvTimeoutError::Disconnected) => {
+                let status = self.process.0.wait();
+                let status = status.map_or_else(|error| error.to_string(), |own| own.to_string());
+                let help = "the machine may be out of memory, or a kernel on the emulator may have \
+                            written far out of bounds";
+                let died = Diagnostic::new(format!("accscope's runner died ({status})"));
+                self.ending = Some(Ending::Failed(died.help(help)));
+            }
+        }
+        None
+    }
+}
