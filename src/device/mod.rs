@@ -249,6 +249,10 @@ pub fn open(
     }
 }
 
+pub fn host_name() -> Option<String> {
+    Some(std::fs::read_to_string("/proc/sys/kernel/hostname").ok()?.trim().to_owned())
+}
+
 /// The ranks that a launcher has put on one node take its GPUs in turn, unless the user has chosen.
 fn own_gpu(base: u64) -> Result<cuda::Cuda> {
     let number =

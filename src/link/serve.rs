@@ -12,14 +12,14 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{Sender, channel};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::PATIENCE;
 use super::greeting::{self, Order};
 use super::pulse::{BEAT, Input};
+use super::{PATIENCE, lock};
 use crate::device::remote::wire::{END, Frame};
 use crate::device::remote::worker;
 use crate::device::{self, Choice, Simulation};
@@ -146,7 +146,7 @@ pub fn work(setting: &str) -> Result<std::convert::Infallible> {
             let _ = writeln!(io::stderr(), "error: {error:#}");
             2
         });
-        let mut output = shared.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut output = lock(&shared);
         if status == AGAIN {
             let _ = Frame::of(END).send(&mut *output);
         }

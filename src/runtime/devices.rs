@@ -17,7 +17,7 @@ use super::meter::Unread;
 use super::queues::{Queues, SYNCHRONOUS};
 use super::streams::Streams;
 use super::turns::Awaited;
-use super::{Memory, Present, Runtime, output};
+use super::{Memory, Present, Runtime};
 use crate::recording::{Finding, Kind};
 use crate::source::Diagnostic;
 
@@ -39,6 +39,8 @@ pub struct Devices {
     /// The one in hand has none.
     seats: Vec<Option<Seat>>,
     pub current: usize,
+    /// The number that `ACC_DEVICE_NUM` gives each thread at first.
+    default: usize,
     /// By thread, for those that have made a choice.
     chosen: HashMap<u64, usize>,
     /// The first that was given data or work. The host's states are about that one.
@@ -47,7 +49,14 @@ pub struct Devices {
 
 impl Default for Devices {
     fn default() -> Self {
-        Self { seats: vec![None], current: 0, chosen: HashMap::new(), first_used: None }
+        let default = std::env::var("ACC_DEVICE_NUM").ok().and_then(|own| own.parse().ok());
+        Self {
+            seats: vec![None],
+            current: 0,
+            default: default.unwrap_or(0),
+            chosen: HashMap::new(),
+            first_used: None,
+        }
     }
 }
 
@@ -58,8 +67,7 @@ impl Devices {
 
     /// The numbers go round, so a program that was written for more devices still runs.
     pub fn numbered(&self, number: u64) -> usize {
-        let default = || std::env::var("ACC_DEVICE_NUM").ok()?.parse().ok();
-        usize::try_from(number as i32).ok().or_else(default).unwrap_or(0) % self.count()
+        usize::try_from(number as i32).unwrap_or(self.default) % self.count()
     }
 }
 
@@ -77,7 +85,7 @@ impl Runtime<'_> {
         })?;
         self.channel.announce(all);
         self.devices.seats.push(Some(Seat {
-            state: output::new_state(&mut memory)?,
+            state: memory.new_state()?,
             streams: Streams::new(!memory.tracks),
             memory,
             present: Present::default(),

@@ -154,7 +154,7 @@ impl<'p> Runtime<'p> {
     ) -> Result<Self> {
         memory.device.pin(channel.staging());
         channel.announce(memory.device.addresses());
-        let state = output::new_state(&mut memory)?;
+        let state = memory.new_state()?;
         Ok(Self {
             streams: Streams::new(!memory.tracks),
             devices: Default::default(),

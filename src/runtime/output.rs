@@ -15,10 +15,21 @@ use crate::recording::Kind;
 pub const HEADER: u64 = 16;
 const STATE_BYTES: u64 = HEADER + 8 * OUTPUT_WORDS as u64;
 
-/// Returns the address of an `acc_state`.
-pub fn new_state(memory: &mut Memory) -> Result<u64> {
-    let state = memory.allocate(STATE_BYTES)?;
-    memory.device.fill(state, 0, HEADER).map(|()| state)
+impl Memory {
+    /// Returns the address of an `acc_state`.
+    pub(super) fn new_state(&mut self) -> Result<u64> {
+        let state = self.allocate(STATE_BYTES)?;
+        self.reset_state(state).map(|()| state)
+    }
+
+    pub fn reset_state(&mut self, state: u64) -> Result<()> {
+        self.device.fill(state, 0, HEADER)
+    }
+
+    /// Forgets what kernels have printed into this `acc_state`.
+    pub fn discard_output(&mut self, state: u64) -> Result<()> {
+        self.device.fill(state, 0, 8)
+    }
 }
 
 impl Runtime<'_> {
@@ -26,7 +37,7 @@ impl Runtime<'_> {
     pub(super) fn collect_output(&mut self, messages: &[Message], shown: bool) -> Result<()> {
         let mut count = [0; 8];
         self.memory.device.download(self.state, &mut count)?;
-        self.memory.device.fill(self.state, 0, 8)?;
+        self.memory.discard_output(self.state)?;
         let printed = u64::from_ne_bytes(count) as usize;
         if printed == 0 || !shown {
             return Ok(());

@@ -149,7 +149,7 @@ impl Runtime<'_> {
         self.memory.device.select(new)?;
         if new != 0 && self.streams.state().is_none() {
             let state = self.memory.allocate(HEADER)?;
-            self.memory.device.fill(state, 0, HEADER)?;
+            self.memory.reset_state(state)?;
             self.streams.states.insert(new, state);
         }
         Ok(())

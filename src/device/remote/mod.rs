@@ -4,6 +4,16 @@
 //! or to tell. So its failure shows at some later call, as a GPU's does. What the far side sends is
 //! taken in by a thread of its own, so that neither side can wait for the other to read.
 
+/// Sends a request, and takes its answer apart by a pattern.
+macro_rules! ask {
+    ($line:expr, $request:expr, $pattern:pat => $value:expr) => {
+        match $line.ask(&$request)? {
+            $pattern => Ok::<_, anyhow::Error>($value),
+            _ => bail!("the far side has answered another question"),
+        }
+    };
+}
+
 mod inbox;
 mod opencl;
 #[cfg(test)]
@@ -51,16 +61,6 @@ struct Line {
     socket: UnixStream,
     outgoing: Frame,
     inbox: Arc<Inbox>,
-}
-
-/// Sends a request, and takes its answer apart by a pattern.
-macro_rules! ask {
-    ($line:expr, $request:expr, $pattern:pat => $value:expr) => {
-        match $line.ask(&$request)? {
-            $pattern => Ok::<_, anyhow::Error>($value),
-            _ => bail!("the far side has answered another question"),
-        }
-    };
 }
 
 impl Line {

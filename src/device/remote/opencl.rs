@@ -70,9 +70,7 @@ impl OpenCl {
             return Ok(None);
         }
         self.line.inbox.news().opencl_limit = self.wanted + SLACK;
-        let Answer::OpenCl = self.line.ask(&Request::OpenCl)? else {
-            bail!("the far side has answered another question")
-        };
+        ask!(self.line, Request::OpenCl, Answer::OpenCl => ())?;
         let message = std::mem::take(&mut self.line.inbox.news().opencl);
         let answer: opencl::Answer =
             postcard::from_bytes(&message).context("a frame is malformed")?;

@@ -87,10 +87,6 @@ enum Milestone {
     Stamps(usize, [Stamp; 2]),
 }
 
-fn host_name() -> Option<String> {
-    Some(std::fs::read_to_string("/proc/sys/kernel/hostname").ok()?.trim().to_owned())
-}
-
 impl<'a, W: Write> Worker<'a, W> {
     fn new(mut device: Box<dyn Device>, mut outbox: Outbox<'a, W>) -> Result<Self> {
         let [incoming, outgoing] = [(); 2].map(|()| {
@@ -99,7 +95,7 @@ impl<'a, W: Write> Worker<'a, W> {
             (buffer, 0)
         });
         outbox.push(&Reply::Answer(Ok(Answer::Started(Traits {
-            info: DeviceInfo { host: host_name(), ..device.info() },
+            info: DeviceInfo { host: crate::device::host_name(), ..device.info() },
             addresses: device.addresses(),
             fuses: device.fuses(),
             takes_times: device.takes_times(),

@@ -154,15 +154,15 @@ impl<'a, 'm, 'p> Replay<'a, 'm, 'p> {
         let Station { memory, verifier, state, .. } = self.station;
         let mut calls = self.kernels.calls(memory, point, &sample.launch)?;
         sample.restore(memory, self.ran_last.replace(position) == Some(position))?;
-        if sample.launch.translated.prints {
-            memory.device.fill(*state, 0, 8)?;
-        }
         verifier.linger(memory)?;
         let start = memory.device.stamp()?;
         for call in &mut calls.list {
             memory.device.launch(call.kernel, call.shape, &mut call.arguments)?;
         }
         let stop = memory.device.stamp()?;
+        if sample.launch.translated.prints {
+            memory.discard_output(*state)?;
+        }
         memory.device.settle()?;
         calls.temporaries.into_iter().for_each(|(_, own)| memory.free(own.start));
         Ok(start.zip(stop).map(Into::into))

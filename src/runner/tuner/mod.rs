@@ -143,7 +143,7 @@ impl<'p> Tuner<'p> {
         let mut stations =
             vec![Station { memory, verifier: self.verifier, watchdog: &self.watchdogs[0], state }];
         for (memory, watchdog) in helpers.into_iter().zip(&self.watchdogs[1..]) {
-            memory.device.fill(state, 0, 16)?;
+            memory.reset_state(state)?;
             stations.push(Station {
                 verifier: self.verifier.twin(memory)?,
                 memory,
@@ -161,8 +161,6 @@ impl<'p> Tuner<'p> {
                 Err(Failure::Fatal(error)) => return Err(error),
             }
         }
-        // What the candidates have printed is not the program's.
-        runtime.memory.device.fill(state, 0, 8)?;
         live.restore(&mut runtime.memory)?;
         live.free(&mut runtime.memory);
         Ok(())

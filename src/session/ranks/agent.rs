@@ -95,8 +95,7 @@ fn arrive(folder: &Folder) -> Result<(u32, Journal)> {
 }
 
 fn host() -> String {
-    let name = std::fs::read_to_string("/proc/sys/kernel/hostname");
-    name.map_or("a node".into(), |name| name.trim().into())
+    crate::device::host_name().unwrap_or("a node".into())
 }
 
 /// Passes events out and requests in, until the run ends.
