@@ -27,7 +27,8 @@ def linked(options: argparse.Namespace, round_trip: float, rate: float) -> str:
 
 
 def times(options: argparse.Namespace, device: str, *arguments: str | int) -> list[float]:
-    command = [options.accscope, "run", "--device", device, "-O2", HERE / "remote.c", "--"]
+    target = [HERE / "remote_opencl.c", "-lOpenCL"] if options.opencl else [HERE / "remote.c"]
+    command = [options.accscope, "run", "--device", device, "-O2", *target, "--"]
     return [float(word) for word in run([*command, *map(str, arguments)]).split()]
 
 
@@ -75,6 +76,7 @@ def main() -> None:
     parts = {part.__name__: part for part in [solver, copies, tuning]}
     parser = argument_parser(__doc__)
     parser.add_argument("--rows", type=int, default=26000, help="of the grid; a sweep should take 1 ms")
+    parser.add_argument("--opencl", action="store_true", help="measure the first OpenCL device")
     parser.add_argument("parts", nargs="+", choices=parts)
     options = parser.parse_args()
     options.accscope = Path(options.accscope).resolve()
