@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::arguments::TextOrJson;
-use crate::device::{Nvrtc, describe_gpus};
+use crate::device::{Nvrtc, Target, describe_gpus};
 use crate::runner::opencl;
 use crate::toolchain::{Compiler, cache_folder};
 
@@ -43,12 +43,15 @@ pub fn doctor(format: TextOrJson) -> (String, bool) {
         .map(|compiler| format!("{} ({})", compiler.program.display(), compiler.version));
     let cache = cache_folder().map(|folder| folder.display().to_string());
     let gpus = describe_gpus();
-    let cuda = gpus.as_ref().map_or(13, |((major, _), _)| *major);
-    let nvrtc = Nvrtc::find(cuda)
+    let first = gpus.iter().find_map(|(_, gpus)| gpus.first());
+    let target = first.map_or(Target::HOPPER, |gpu| gpu.target);
+    let nvrtc = Nvrtc::find(target)
         .map(|nvrtc| format!("{}.{} ({})", nvrtc.version.0, nvrtc.version.1, nvrtc.path.display()));
-    let driver =
-        gpus.map(|((major, minor), names)| format!("CUDA {major}.{minor}: {}", names.join(", ")));
-    let wheel = if cuda == 12 { "nvidia-cuda-nvrtc-cu12" } else { "nvidia-cuda-nvrtc" };
+    let driver = gpus.map(|((major, minor), gpus)| {
+        let names: Vec<_> = gpus.into_iter().map(|gpu| gpu.name).collect();
+        format!("CUDA {major}.{minor}: {}", names.join(", "))
+    });
+    let wheel = target.wheel();
     let components = vec![
         component("compiler", compiler, "install gcc or clang, or name a compiler in ACCSCOPE_CC"),
         component("cache", cache, "set XDG_CACHE_HOME to a writable folder"),

@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::cuda::describe_gpus;
 pub use self::library::{Call, Reply, Value};
-pub use self::nvrtc::Nvrtc;
+pub use self::nvrtc::{Nvrtc, Target};
 pub use self::simulation::Simulation;
 pub use self::windows::WINDOW;
 use crate::analysis::{Capacity, Shape};

@@ -4,7 +4,7 @@ use std::ffi::{CString, c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
 use std::ptr::{null, null_mut};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use libloading::Library;
 
 use super::library::toolkit_folders;
@@ -13,69 +13,117 @@ use crate::toolchain::cached;
 
 type Program = *mut c_void;
 
+/// The first compute capability that can add a `double` atomically.
+const OLDEST: c_int = 60;
+
+/// The GPU that code is made for.
+#[derive(Clone, Copy)]
+pub struct Target {
+    /// The major version of CUDA that its driver supports.
+    pub cuda: c_int,
+    /// As in 90 for compute capability 9.0.
+    pub capability: c_int,
+}
+
+impl Target {
+    /// For where there is no GPU to ask.
+    pub const HOPPER: Self = Self { cuda: 13, capability: 90 };
+
+    /// The package on PyPI that suits it. CUDA 13 has dropped the GPUs before Turing.
+    pub fn wheel(self) -> &'static str {
+        match self.cuda < 13 || self.capability < 75 {
+            true => "nvidia-cuda-nvrtc-cu12",
+            false => "nvidia-cuda-nvrtc",
+        }
+    }
+
+    /// The architecture to name to an NVRTC that has the `known` ones, and what to take from it. For
+    /// a GPU that is newer than NVRTC, that is PTX, which the driver compiles.
+    fn form(self, major: c_int, known: &[c_int]) -> Result<(String, &'static str)> {
+        let Self { cuda, capability } = self;
+        ensure!(major <= cuda, "NVRTC {major} is newer than the driver, which is for CUDA {cuda}");
+        match known.iter().filter(|&&own| own <= capability).max() {
+            Some(&own) if own == capability => Ok((format!("sm_{own}"), "CUBIN")),
+            Some(own) => Ok((format!("compute_{own}"), "PTX")),
+            None => bail!("NVRTC {major} is too new for this GPU, which is an sm_{capability}"),
+        }
+    }
+}
+
 pub struct Nvrtc {
     library: Library,
     /// It opens this one by name, which works from any folder once it is loaded.
     _builtins: Option<Library>,
     pub path: PathBuf,
     pub version: (c_int, c_int),
+    architecture: String,
+    product: &'static str,
 }
 
 impl Nvrtc {
-    /// Finds one whose code a driver for this major version of CUDA can load.
-    pub fn find(driver_major: c_int) -> Result<Self> {
+    /// Finds the first whose code the target can run.
+    pub fn find(target: Target) -> Result<Self> {
+        let capability = target.capability;
+        ensure!(capability >= OLDEST, "the GPU is an sm_{capability}, older than sm_{OLDEST}");
         if let Some(path) = std::env::var_os("ACCSCOPE_NVRTC") {
-            return Self::open(path.as_ref())
-                .with_context(|| format!("cannot load ACCSCOPE_NVRTC ({})", path.display()));
+            // SAFETY: the user has named it as NVRTC.
+            let library = unsafe { Library::new(&path) }.map_err(anyhow::Error::from);
+            return (library.and_then(|library| Self::new(library, path.as_ref(), target)))
+                .with_context(|| format!("cannot use ACCSCOPE_NVRTC ({})", path.display()));
         }
-        let names = || {
-            [13, 12]
-                .into_iter()
-                .filter(|&major| major <= driver_major)
-                .map(|major| format!("libnvrtc.so.{major}"))
+        let mut obstacle = anyhow!("NVRTC was not found");
+        for folder in toolkit_folders("cuda_nvrtc") {
+            for path in ["libnvrtc.so.13", "libnvrtc.so.12"].map(|name| folder.join(name)) {
+                // SAFETY: loading NVRTC has no preconditions.
+                let Ok(library) = (unsafe { Library::new(&path) }) else { continue };
+                match Self::new(library, &path, target) {
+                    Ok(nvrtc) => return Ok(nvrtc),
+                    Err(error) => obstacle = error,
+                }
+            }
+        }
+        Err(obstacle)
+    }
+
+    fn new(library: Library, path: &Path, target: Target) -> Result<Self> {
+        type One = unsafe extern "C" fn(*mut c_int) -> c_int;
+        type Two = unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int;
+        let (mut major, mut minor, mut count) = (0, 0, 0);
+        // SAFETY: the types are those in nvrtc.h, and the list has the length that NVRTC gives.
+        let known = unsafe {
+            library.get::<Two>(b"nvrtcVersion")?(&mut major, &mut minor);
+            library.get::<One>(b"nvrtcGetNumSupportedArchs")?(&mut count);
+            let mut known = vec![0; count as usize];
+            library.get::<One>(b"nvrtcGetSupportedArchs")?(known.as_mut_ptr());
+            known
         };
-        toolkit_folders("cuda_nvrtc")
-            .flat_map(|folder| names().map(move |name| folder.join(name)))
-            .find_map(|path| Self::open(&path).ok())
-            .ok_or_else(|| anyhow!("NVRTC was not found"))
+        let (architecture, product) = target.form(major, &known)?;
+        let builtins = path.with_file_name(format!("libnvrtc-builtins.so.{major}.{minor}"));
+        Ok(Self {
+            library,
+            // SAFETY: it is part of NVRTC.
+            _builtins: unsafe { Library::new(builtins) }.ok(),
+            path: path.to_owned(),
+            version: (major, minor),
+            architecture,
+            product,
+        })
     }
 
-    fn open(path: &Path) -> Result<Self> {
-        // SAFETY: loading NVRTC has no preconditions, and `nvrtcVersion` has this type.
-        unsafe {
-            let library = Library::new(path)?;
-            let (mut major, mut minor) = (0, 0);
-            library
-                .get::<unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int>(b"nvrtcVersion")?(
-                &mut major, &mut minor,
-            );
-            let builtins =
-                Library::new(path.with_file_name(format!("libnvrtc-builtins.so.{major}.{minor}")))
-                    .ok();
-            Ok(Self {
-                library,
-                _builtins: builtins,
-                path: path.to_owned(),
-                version: (major, minor),
-            })
-        }
-    }
-
-    /// The machine code of kernel text for a GPU such as `sm_90`, from the cache if it is there.
-    pub fn compile(&self, text: &str, architecture: &str, fused: bool) -> Result<Vec<u8>> {
+    /// Kernel text as the driver loads it, from the cache if it is there.
+    pub fn compile(&self, text: &str, fused: bool) -> Result<Vec<u8>> {
         let options = [
-            format!("--gpu-architecture={architecture}"),
+            format!("--gpu-architecture={}", self.architecture),
             format!("--fmad={fused}"),
             "--disable-warnings".into(),
         ];
         let (text, version) = ([CUDA_PRELUDE, text].concat(), format!("{:?}", self.version));
         let key = options.iter().chain([&text, &version]).map(String::as_bytes);
-        let path =
-            cached(key, "cubin", |path| Ok(std::fs::write(path, self.cubin(&text, &options)?)?))?;
-        Ok(std::fs::read(path)?)
+        let write = |path: &Path| Ok(std::fs::write(path, self.build(&text, &options)?)?);
+        Ok(std::fs::read(cached(key, &self.product.to_lowercase(), write)?)?)
     }
 
-    fn cubin(&self, text: &str, options: &[String]) -> Result<Vec<u8>> {
+    fn build(&self, text: &str, options: &[String]) -> Result<Vec<u8>> {
         type Create = unsafe extern "C" fn(
             *mut Program,
             *const c_char,
@@ -106,7 +154,7 @@ impl Nvrtc {
                 pointers.len() as c_int,
                 pointers.as_ptr(),
             );
-            let output = self.fetch(program, if status == 0 { "CUBIN" } else { "ProgramLog" });
+            let output = self.fetch(program, if status == 0 { self.product } else { "ProgramLog" });
             self.library
                 .get::<unsafe extern "C" fn(*mut Program) -> c_int>(b"nvrtcDestroyProgram")?(
                 &mut program,
@@ -135,5 +183,33 @@ impl Nvrtc {
             )?(program, bytes.as_mut_ptr());
             Ok(bytes)
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_form_suits_the_gpu_and_its_driver() {
+        let form = |cuda, capability, major, known: &[c_int]| {
+            let form = Target { cuda, capability }.form(major, known);
+            form.map_or_else(|error| error.to_string(), |(name, kind)| format!("{name} {kind}"))
+        };
+        let (twelve, thirteen) = ([50, 70, 80, 90], [75, 80, 90, 100]);
+        assert_eq!(form(13, 90, 13, &thirteen), "sm_90 CUBIN");
+        assert_eq!(form(13, 70, 12, &twelve), "sm_70 CUBIN");
+        assert_eq!(form(13, 120, 12, &twelve), "compute_90 PTX");
+        assert!(form(13, 70, 13, &thirteen).contains("too new for this GPU"));
+        assert!(form(12, 90, 13, &thirteen).contains("newer than the driver"));
+    }
+
+    #[test]
+    #[ignore = "needs NVRTC"]
+    fn a_gpu_that_is_newer_than_nvrtc_gets_a_string_of_ptx() {
+        let nvrtc = Nvrtc::find(Target { capability: 990, ..Target::HOPPER }).unwrap();
+        let ptx = nvrtc.compile("ACC_KERNEL void nothing() {}", true).unwrap();
+        let ptx = CString::from_vec_with_nul(ptx).unwrap().into_string().unwrap();
+        assert!(ptx.contains(".entry nothing"), "{ptx}");
     }
 }

@@ -32,10 +32,10 @@ fn kernel_texts(file: &Path) -> Vec<String> {
 }
 
 fn compile_all(files: &[PathBuf]) {
-    let nvrtc = Nvrtc::find(13).unwrap();
+    let nvrtc = Nvrtc::find(crate::device::Target::HOPPER).unwrap();
     for file in files {
         for text in kernel_texts(file) {
-            match nvrtc.compile(&text, "sm_90", true) {
+            match nvrtc.compile(&text, true) {
                 Ok(cubin) => assert!(cubin.starts_with(b"\x7fELF"), "{}", file.display()),
                 Err(error) => panic!("{}: {error:#}", file.display()),
             }

@@ -20,11 +20,13 @@ use self::clock::Clock;
 use self::stream::Stream;
 use super::library::{self, Libraries};
 use super::{
-    Argument, Call, Device, KernelFault, KernelId, Mark, ModuleId, Nvrtc, Reply, Stamp, Usage,
+    Argument, Call, Device, KernelFault, KernelId, Mark, ModuleId, Nvrtc, Reply, Stamp, Target,
+    Usage,
 };
 use crate::analysis::{Capacity, Shape};
 use crate::recording::profile::Rates;
 use crate::recording::{DeviceInfo, DeviceKind};
+use crate::source::Diagnostic;
 
 /// Memory is taken from the driver in steps of this size, a multiple of every GPU's page.
 const GROWTH: u64 = 32 << 20;
@@ -73,12 +75,42 @@ fn fault(error: DriverError) -> anyhow::Error {
     KernelFault(words(error)).into()
 }
 
-/// The driver's CUDA version, and the name of each GPU.
-pub fn describe_gpus() -> Result<((i32, i32), Vec<String>)> {
+/// A launch that the driver turns down has not run, and leaves the GPU as it was.
+fn refusal(error: DriverError) -> anyhow::Error {
+    let help = match error.0 {
+        CUresult::CUDA_ERROR_OUT_OF_MEMORY | CUresult::CUDA_ERROR_INVALID_VALUE => {
+            "the GPU keeps local arrays for all threads that it can hold at once, and at most \
+             512 KiB for each; make large ones smaller"
+        }
+        CUresult::CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES => "ask for fewer workers or lanes",
+        _ => return fault(error),
+    };
+    Diagnostic::new(format!("the GPU cannot start a kernel: {}", words(error))).help(help).into()
+}
+
+fn target(device: sys::CUdevice, version: i32) -> Result<Target> {
+    // SAFETY: see the module's comment.
+    let [major, minor] = [
+        Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+        Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+    ]
+    .map(|attribute| unsafe { driver::device::get_attribute(device, attribute) });
+    Ok(Target { cuda: version / 1000, capability: 10 * major? + minor? })
+}
+
+pub struct Gpu {
+    pub name: String,
+    pub target: Target,
+}
+
+/// The driver's CUDA version, and its GPUs.
+pub fn describe_gpus() -> Result<((i32, i32), Vec<Gpu>)> {
     let version = start_driver()?;
-    let names = (0..driver::device::get_count()?)
-        .map(|number| driver::device::get_name(driver::device::get(number)?));
-    Ok(((version / 1000, version % 1000 / 10), names.collect::<Result<_, _>>()?))
+    let gpus = (0..driver::device::get_count()?).map(|number| {
+        let device = driver::device::get(number)?;
+        Ok(Gpu { name: driver::device::get_name(device)?, target: target(device, version)? })
+    });
+    Ok(((version / 1000, version % 1000 / 10), gpus.collect::<Result<_>>()?))
 }
 
 impl Cuda {
@@ -86,8 +118,8 @@ impl Cuda {
         let version = start_driver()?;
         let count = driver::device::get_count()?;
         ensure!(number < count as usize, "there is no GPU number {number}; the driver has {count}");
-        let nvrtc = Nvrtc::find(version / 1000)?;
         let device = driver::device::get(number as i32)?;
+        let nvrtc = Nvrtc::find(target(device, version)?)?;
         let mut base = 0;
         // SAFETY: see the module's comment.
         let size = unsafe {
@@ -95,7 +127,11 @@ impl Cuda {
                 driver::primary_ctx::retain(device).context("cannot open the GPU")?,
             )?;
             let size = (driver::device::total_mem(device)? as u64).next_multiple_of(GROWTH);
-            sys::cuMemAddressReserve(&mut base, size as usize, 0, wanted_base, 0).result()?;
+            sys::cuMemAddressReserve(&mut base, size as usize, 0, wanted_base, 0)
+                .result()
+                .map_err(|error| {
+                    anyhow!("cannot reserve addresses for the GPU's memory: {}", words(error))
+                })?;
             size
         };
         let mut stream = Stream::new()?;
@@ -114,12 +150,6 @@ impl Cuda {
             modules: Vec::new(),
             kernels: Vec::new(),
         })
-    }
-
-    fn architecture(&self) -> Result<String> {
-        let major = self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-        let minor = self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-        Ok(format!("sm_{major}{minor}"))
     }
 
     fn attribute(&self, attribute: Attribute) -> Result<u64> {
@@ -224,18 +254,18 @@ impl Device for Cuda {
     }
 
     fn load(&mut self, text: &str, fused: bool) -> Result<ModuleId> {
-        let cubin = self.nvrtc.compile(text, &self.architecture()?, fused)?;
-        // SAFETY: see the module's comment. A cubin says how long it is.
+        let code = self.nvrtc.compile(text, fused)?;
+        // SAFETY: see the module's comment. A cubin says how long it is, and PTX ends with a zero.
         self.modules.push(
-            unsafe { driver::module::load_data(cubin.as_ptr().cast()) }
+            unsafe { driver::module::load_data(code.as_ptr().cast()) }
                 .context("cannot load the kernels")?,
         );
         Ok(ModuleId(self.modules.len() - 1))
     }
 
     fn precompile(&mut self, texts: Vec<&str>) {
-        let (nvrtc, Ok(architecture)) = (&self.nvrtc, self.architecture()) else { return };
-        let build = |text| Ok(nvrtc.compile(text, &architecture, true));
+        let nvrtc = &self.nvrtc;
+        let build = |text| Ok(nvrtc.compile(text, true));
         drop(crate::build::in_parallel(texts, build));
     }
 
@@ -276,7 +306,7 @@ impl Device for Cuda {
                 &mut pointers,
             )
         }
-        .map_err(fault)
+        .map_err(refusal)
     }
 
     fn start_clock(&mut self) -> Result<()> {

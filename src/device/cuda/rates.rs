@@ -103,12 +103,12 @@ fn launching(
 
 #[cfg(test)]
 mod tests {
-    use crate::device::Nvrtc;
+    use crate::device::{Nvrtc, Target};
 
     #[test]
     #[ignore = "needs NVRTC"]
     fn the_kernels_compile() {
-        let cubin = Nvrtc::find(13).unwrap().compile(super::KERNELS, "sm_90", true).unwrap();
+        let cubin = Nvrtc::find(Target::HOPPER).unwrap().compile(super::KERNELS, true).unwrap();
         assert!(cubin.windows(7).any(|bytes| bytes == b"doubles"));
     }
 }

@@ -105,7 +105,7 @@ fn a_group_divides_its_range_and_fits_a_gang() {
 #[test]
 #[ignore = "needs NVRTC"]
 fn nvrtc_compiles_opencl_kernels() {
-    let nvrtc = Nvrtc::find(13).unwrap();
+    let nvrtc = Nvrtc::find(crate::device::Target::HOPPER).unwrap();
     for file in ["language.cl", "values.cl", "product.cl"] {
         let text = std::fs::read_to_string(Path::new(FIXTURES).join(file)).unwrap();
         let (plan, _) = translate(&text, "-DSCALE=3 -DFAULTY");
@@ -119,7 +119,7 @@ fn nvrtc_compiles_opencl_kernels() {
                 texts.push(trace::on_device(module, translated, &[]).0.text);
             }
             for text in texts {
-                let cubin = nvrtc.compile(&text, "sm_90", true).unwrap();
+                let cubin = nvrtc.compile(&text, true).unwrap();
                 assert!(cubin.starts_with(b"\x7fELF"), "{}", translated.region.span);
             }
         }
