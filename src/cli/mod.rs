@@ -24,7 +24,7 @@ use clap::Parser;
 use self::arguments::{CommandLine, Comparison, Format, Program, Verb};
 use self::batch::{print, refusal, report};
 use crate::build::extract_flags;
-use crate::link::serve;
+use crate::link::{serve, worker};
 use crate::recording::Kind;
 use crate::report::{escape, explain};
 use crate::session::Output;
@@ -50,9 +50,11 @@ fn dispatch() -> u8 {
         return attend::main(&setting.to_string_lossy());
     }
     if let [_, verb, setting] = &line[..]
-        && verb == serve::VERB
+        && verb == worker::VERB
     {
-        return remote::status(serve::work(&setting.to_string_lossy()).map(|never| match never {}));
+        return remote::status(
+            worker::main(&setting.to_string_lossy()).map(|never| match never {}),
+        );
     }
     if let Some(status) = ranks::as_agent(&line) {
         return status;

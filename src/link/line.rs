@@ -73,12 +73,7 @@ impl Line {
         command.arg("serve").stderr(Stdio::piped());
         command.stdin(OwnedFd::from(theirs.try_clone()?)).stdout(OwnedFd::from(theirs));
         // SAFETY: `setsid` may be called between fork and exec. It keeps the chain from the terminal.
-        unsafe {
-            command.pre_exec(|| {
-                libc::setsid();
-                Ok(())
-            })
-        };
+        unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
         let mut keepers = lock(&KEEPERS);
         let mut keeper = command.spawn()?;
         keepers.push(keeper.id());

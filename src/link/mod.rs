@@ -9,11 +9,13 @@
 
 mod address;
 mod greeting;
+mod input;
 pub mod install;
 mod line;
 mod pulse;
 pub mod serve;
 mod trouble;
+pub mod worker;
 
 use std::io;
 use std::os::unix::net::UnixStream;
@@ -30,6 +32,8 @@ static PATIENCE: LazyLock<Duration> = LazyLock::new(|| {
     let seconds = std::env::var("ACCSCOPE_LINK_TIMEOUT").ok().and_then(|own| own.parse().ok());
     Duration::from_secs(seconds.unwrap_or(30_u64).clamp(1, 86_400))
 });
+
+const POLL: Duration = Duration::from_millis(5);
 
 /// The threads of runs that have ended, each of which gives its link if that can serve another.
 static IDLE: Mutex<Vec<(Address, Carrier)>> = Mutex::new(Vec::new());

@@ -10,8 +10,7 @@ use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
-use super::lock;
-use super::serve::input_has;
+use super::{input, lock};
 use crate::device::remote::wire::Frame;
 
 pub const BEAT: Duration = Duration::from_millis(500);
@@ -45,19 +44,19 @@ pub fn beat(up: &Weak<Mutex<Up>>, has_srun: bool) {
 pub struct Input {
     pub file: File,
     pub output: Option<Arc<Mutex<File>>>,
-    pub patience: Duration,
 }
 
 impl Read for Input {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if let Some(output) =
-            self.output.as_ref().filter(|_| !input_has(libc::POLLIN, Duration::ZERO))
+            self.output.as_ref().filter(|_| !input::arrives_within(Duration::ZERO))
             && let Ok(mut output) = output.try_lock()
         {
             Frame::default().send(&mut *output)?;
         }
-        if !input_has(libc::POLLIN, self.patience) {
-            let message = format!("the client has been silent for {} s", self.patience.as_secs());
+        let patience = input::patience();
+        if !input::arrives_within(patience) {
+            let message = format!("the client has been silent for {} s", patience.as_secs());
             return Err(io::Error::new(io::ErrorKind::TimedOut, message));
         }
         self.file.read(buffer)

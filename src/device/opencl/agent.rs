@@ -3,13 +3,13 @@
 use std::collections::{HashMap, VecDeque};
 use std::fs::File;
 use std::io::Read;
-use std::os::fd::AsRawFd;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use libloading::Library;
 use serde_bytes::ByteBuf;
 use tempfile::TempDir;
+use zerocopy::IntoBytes;
 
 use super::{ARGUMENTS, Answer, Argument, Call, Ended, NO_PLATFORM, Options};
 
@@ -97,7 +97,7 @@ fn zeros(size: u64) -> Result<Vec<u8>> {
 
 impl Rooms {
     fn list(&mut self, words: Vec<u64>) -> u64 {
-        keep(&mut self.inputs, words.into_iter().flat_map(u64::to_ne_bytes).collect())
+        keep(&mut self.inputs, words.as_bytes().into())
     }
 
     /// Puts the client's files under a folder here, which is searched before the options' own.
@@ -129,8 +129,8 @@ impl Agent {
     pub fn new() -> Result<Self> {
         let file = tempfile::NamedTempFile::new()?;
         let printed = file.reopen()?;
-        // SAFETY: both descriptors are open, and the link has its own.
-        unsafe { libc::dup2(file.as_raw_fd(), libc::STDOUT_FILENO) };
+        // The link has a descriptor of its own.
+        rustix::stdio::dup2_stdout(&file)?;
         let loader = Loader::open("libOpenCL.so.1".as_ref()).ok();
         let (events, copies, others, failure) = Default::default();
         Ok(Self { loader, events, copies, others, failure, printed })

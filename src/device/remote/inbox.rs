@@ -9,12 +9,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use super::opencl::append;
-use super::wire::{Answer, Failure, Frame, Reply};
+use super::parts::append;
+use super::wire::{Answer, Failure, Frame, LOST, Reply};
 use crate::device::Mark;
-
-/// The front knows why, and says that instead.
-pub const LOST: &str = "the link to the device is lost";
 
 #[derive(Default)]
 pub struct Inbox {

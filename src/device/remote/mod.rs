@@ -16,6 +16,7 @@ macro_rules! ask {
 
 mod inbox;
 mod opencl;
+mod parts;
 #[cfg(test)]
 mod tests;
 pub mod wire;
@@ -29,9 +30,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 
-use self::inbox::{Inbox, LOST};
+use self::inbox::Inbox;
 pub use self::opencl::OpenCl;
-use self::wire::{Answer, COPY, Frame, Request, Traits};
+use self::wire::{Answer, COPY, Frame, LOST, Request, Traits};
 use super::{Argument, Call, Device, KernelId, Mark, ModuleId, Reply, Stamp, Usage};
 use crate::analysis::{Capacity, Shape};
 use crate::recording::DeviceInfo;

@@ -27,6 +27,8 @@ const FULL: usize = 128 << 10;
 const BLOCK: usize = 4096;
 /// The frame with which a run is ended, and with which the far side confirms that.
 pub const END: &[u8] = &[0xff];
+/// The front knows why, and says that instead.
+pub const LOST: &str = "the link to the device is lost";
 
 /// Each is the method of [`device::Device`] with its name. Only some are answered.
 #[derive(Serialize, Deserialize)]

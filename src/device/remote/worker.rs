@@ -10,7 +10,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::opencl::{append, encode};
+use super::parts::{append, encode};
 use super::wire::{Answer, COPY, Failure, Frame, Reply, Request, Traits, runs};
 use crate::device::opencl::Agent;
 use crate::device::{Device, KernelId, Mark, SPAN, Stamp};
