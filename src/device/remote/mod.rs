@@ -29,6 +29,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use twox_hash::XxHash3_128;
 
 use self::inbox::Inbox;
 pub use self::opencl::OpenCl;
@@ -56,6 +57,8 @@ pub struct Remote {
     /// The streams whose work may not all be done.
     unsettled: HashSet<usize>,
     stamps: usize,
+    /// The hashes of the texts that the far side holds.
+    precompiled: Vec<u128>,
 }
 
 struct Line {
@@ -106,6 +109,7 @@ impl Starting {
             marked: Vec::new(),
             unsettled: HashSet::new(),
             stamps: 0,
+            precompiled: Vec::new(),
         })
     }
 }
@@ -210,12 +214,17 @@ impl Device for Remote {
 
     fn precompile(&mut self, texts: Vec<&str>) {
         if texts.iter().map(|text| text.len()).sum::<usize>() < wire::FRAME / 4 {
+            self.precompiled =
+                texts.iter().map(|own| XxHash3_128::oneshot(own.as_bytes())).collect();
             self.line.outgoing.push(&Request::Precompile(texts));
         }
     }
 
     fn load(&mut self, text: &str, fused: bool) -> Result<ModuleId> {
-        ask!(self.line, Request::Load { text, fused }, Answer::Module(module) => module)
+        let hash = XxHash3_128::oneshot(text.as_bytes());
+        let held = self.precompiled.iter().position(|&own| own == hash && fused);
+        let request = held.map_or(Request::Load { text, fused }, Request::LoadPrecompiled);
+        ask!(self.line, request, Answer::Module(module) => module)
     }
 
     fn kernel(&mut self, module: ModuleId, name: &str) -> Result<(KernelId, Capacity)> {

@@ -51,6 +51,7 @@ fn a_request_that_makes_no_sense_is_refused() {
         (Request::Download { from: 0, length: usize::MAX, known: Vec::new() }, "too long"),
         (Request::Launch(KernelId(0), Shape::SERIAL, Vec::new()), "no such kernel"),
         (Request::Kernel(ModuleId(0), "main"), "no such module"),
+        (Request::LoadPrecompiled(0), "no such text"),
         (Request::Follow(3), "no stream 3"),
         (Request::Copy { to: 0, from: u64::MAX, length: 8 }, "not an address in device memory"),
         (Request::Start { seed: 0, base: 0 }, "started already"),
@@ -60,6 +61,32 @@ fn a_request_that_makes_no_sense_is_refused() {
     }
     assert_eq!(failure_after(Frame::of(&[200, 1])).unwrap().lines().count(), 1);
     assert_eq!(failure_after(frame_of(&[Request::Select(3), Request::Follow(3)])), None);
+}
+
+#[test]
+fn a_precompiled_text_crosses_once() {
+    let (near, far) = UnixStream::pair().unwrap();
+    let (sender, frames) = channel();
+    let (input, output) = (far.try_clone().unwrap(), Mutex::new(far));
+    let counter = std::thread::spawn(move || {
+        let (mut frame, mut length) = (Frame::default(), 0);
+        while frame.receive(&input).is_ok() {
+            length += frame.bytes().len();
+            sender.send(std::mem::take(&mut frame)).unwrap();
+        }
+        length
+    });
+    let open = |seed, base| device::open(Choice::Emulator, Compiler::find, seed, base);
+    std::thread::spawn(move || worker::serve(&frames, &output, open));
+
+    let starting = Starting::new(near.try_clone().unwrap(), 1, device::base(device::MOST));
+    let mut remote = starting.and_then(Starting::finish).unwrap();
+    let text = format!("void long_one_entry(void) {{}}{}", " ".repeat(10_000));
+    remote.precompile(vec!["", &text]);
+    let module = remote.load(&text, true).unwrap();
+    remote.kernel(module, "long_one").unwrap();
+    near.shutdown(std::net::Shutdown::Write).unwrap();
+    assert_eq!(counter.join().unwrap() / text.len(), 1);
 }
 
 #[test]

@@ -63,6 +63,8 @@ pub enum Request<'a> {
         text: &'a str,
         fused: bool,
     },
+    /// `Load`, fused, of the text at this position in the last `Precompile`.
+    LoadPrecompiled(usize),
     Kernel(ModuleId, &'a str),
     Launch(KernelId, Shape, Vec<Argument>),
     StartClock,

@@ -69,6 +69,7 @@ struct Worker<'a, W> {
     outgoing: (&'static mut [u8], usize),
     /// The client's hashes for what is outgoing.
     known: Vec<u128>,
+    precompiled: Vec<String>,
     modules: usize,
     kernels: usize,
     selected: u8,
@@ -108,6 +109,7 @@ impl<'a, W: Write> Worker<'a, W> {
             incoming,
             outgoing,
             known: Vec::new(),
+            precompiled: Vec::new(),
             modules: 0,
             kernels: 0,
             selected: 0,
@@ -163,7 +165,10 @@ impl<'a, W: Write> Worker<'a, W> {
                 let kernel = self.known_kernel(kernel)?;
                 self.device.launch(kernel, shape, &mut arguments)?;
             }
-            Request::Precompile(texts) => device.precompile(texts),
+            Request::Precompile(texts) => {
+                self.precompiled = texts.iter().map(|&text| text.into()).collect();
+                device.precompile(texts)
+            }
             Request::StartClock => device.start_clock()?,
             Request::Settle => device.settle()?,
             Request::Select(stream) => {
@@ -202,6 +207,10 @@ impl<'a, W: Write> Worker<'a, W> {
                 let module = device.load(text, fused)?;
                 self.modules = module.0 + 1;
                 Answer::Module(module)
+            }
+            Request::LoadPrecompiled(position) => {
+                let text = self.precompiled.get(position).context("there is no such text")?.clone();
+                self.answer(Request::Load { text: &text, fused: true })?
             }
             Request::Kernel(module, name) => {
                 ensure!(module.0 < self.modules, "there is no such module");
