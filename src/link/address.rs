@@ -77,7 +77,9 @@ fn srun_options(text: &str) -> Result<Vec<String>> {
     ensure!(is_option, "expected srun's options, as in `slurm:--partition=gpu --gpus=1`");
     for option in &options {
         let name = option.split('=').next().unwrap_or_default();
-        let meddles = MEDDLING.contains(&name) || ["-l", "-i", "-o", "-e"].contains(&name);
+        // A long option may be cut short, and a short one may run into its value.
+        let meddles = MEDDLING.iter().any(|own| name.len() > 2 && own.starts_with(name))
+            || ["-l", "-i", "-o", "-e"].iter().any(|own| name.starts_with(own));
         ensure!(!meddles, "srun cannot be given `{name}`, since accscope speaks on its streams");
     }
     Ok(options)
@@ -120,19 +122,31 @@ impl fmt::Display for Login {
     }
 }
 
+/// Whether ssh has a way to ask for a password, with no terminal. Some systems set `SSH_ASKPASS` for
+/// everyone, and where it cannot be run, ssh sends empty passwords.
+fn can_ask(setting: impl Fn(&str) -> Option<String>) -> bool {
+    let has = |name| setting(name).is_some_and(|value| !value.is_empty());
+    match setting("SSH_ASKPASS_REQUIRE").as_deref() {
+        Some("force") => true,
+        Some("never") => false,
+        _ => has("SSH_ASKPASS") && (has("DISPLAY") || has("WAYLAND_DISPLAY")),
+    }
+}
+
 impl Login {
     /// `script` is our own, for `sh`. With no `'`, `!`, `\` or newline, any login shell passes it on.
     pub fn command(&self, script: &str) -> Command {
         let mut command = Command::new("ssh");
         // A shared connection is used if there is one, but this one ends with accscope.
         command.args(["-T", "-o", "ControlMaster=no", "-o", "RemoteCommand=none"]);
+        // The ports that the host's settings forward are likely to be taken by the user's own login.
+        command.args(["-x", "-o", "ClearAllForwardings=yes"]);
         let interval = PATIENCE.as_secs().div_ceil(3);
         command.args(["-o", &format!("ServerAliveInterval={interval}")]);
         command.args(["-o", &format!("ConnectTimeout={}", 2 * interval)]);
         command.args(self.user.iter().flat_map(|user| ["-l", user]));
         command.args(self.port.iter().flat_map(|port| ["-p".into(), port.to_string()]));
-        // It has no terminal to ask at.
-        if std::env::var_os("SSH_ASKPASS").is_none() {
+        if !can_ask(|name| std::env::var(name).ok()) {
             command.args(["-o", "BatchMode=yes"]);
         }
         command.args(["--", &self.host, &format!("sh -c '{script}'")]);
@@ -150,10 +164,12 @@ impl Hop {
             }
             Self::Slurm(options) => {
                 command = Command::new("srun");
-                command.args(["--job-name=accscope", "--nodes=1", "--ntasks=1", "--unbuffered"]);
-                command.args(options).arg("--").arg(std::env::current_exe()?).arg("serve");
-                for setting in ["SLURM_LABELIO", "SLURM_STDINMODE", "SLURM_STDOUTMODE"] {
-                    command.env_remove(setting);
+                // The last word counts, and a second task would speak on the same streams.
+                command.arg("--job-name=accscope").args(options);
+                command.args(["--nodes=1", "--ntasks=1", "--unbuffered", "--"]);
+                command.arg(std::env::current_exe()?).arg("serve");
+                for setting in ["LABELIO", "STDINMODE", "STDOUTMODE", "STDERRMODE"] {
+                    command.env_remove(format!("SLURM_{setting}"));
                 }
             }
             Self::Exec(line) => {
@@ -195,7 +211,18 @@ mod tests {
         assert!(ssh.join(" ").contains("-l me -p 2222"));
         assert_eq!(ssh[ssh.len() - 3..][..2], ["--", "::1"]);
         assert!(!ssh.join(" ").contains("gpu"), "the options go by the link, and through no shell");
-        assert_eq!(srun[4..9], ["-p", "gpu", "--comment", "a; b", "--"]);
+        assert_eq!(srun[1..5], ["-p", "gpu", "--comment", "a; b"]);
+    }
+
+    #[test]
+    fn ssh_may_ask_only_where_it_can_show_a_question() {
+        let with = |settings: &[(&str, &str)]| {
+            can_ask(|name| settings.iter().find(|own| own.0 == name).map(|own| own.1.into()))
+        };
+        let (program, screen) = (("SSH_ASKPASS", "ask"), ("DISPLAY", ":0"));
+        assert!(with(&[program, screen]) && with(&[program, ("SSH_ASKPASS_REQUIRE", "force")]));
+        assert!(!with(&[program]) && !with(&[screen]));
+        assert!(!with(&[program, screen, ("SSH_ASKPASS_REQUIRE", "never")]));
     }
 
     #[test]
@@ -215,6 +242,8 @@ mod tests {
             ("ssh://host:x", "no port"),
             ("ssh://host/gpu", "expected `auto`"),
             ("slurm:--pty", "cannot be given `--pty`"),
+            ("slurm:--out=log", "cannot be given `--out`"),
+            ("slurm:-olog", "cannot be given `-olog`"),
             ("slurm:gpu", "expected srun's options"),
             ("slurm:-p 'gpu", "open quote"),
             ("exec: ", "needs a command"),

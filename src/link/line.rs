@@ -23,6 +23,9 @@ const LINES: usize = 8;
 const LINE: u64 = 500;
 /// How long the far side gets to confirm the end of a run.
 const PARTING: Duration = Duration::from_secs(3);
+/// How long srun may take before [`NO_STEP`] is shown. It says nothing of that wait for a minute.
+const START: Duration = Duration::from_secs(5);
+const NO_STEP: &str = "srun is waiting; if another step holds the job, use `slurm:--overlap`";
 
 /// What a run and the thread that carries its frames tell each other.
 #[derive(Default)]
@@ -109,11 +112,12 @@ impl Line {
                 _ => {}
             }
             let job = lock(&self.words).iter().rev().find_map(|line| queued_job(line));
-            let may_wait = job.is_some() || matches!(hop, Some(Hop::Slurm(_)));
-            if !may_wait && began.elapsed() > *PATIENCE {
-                return Err(Symptom::Silent);
-            }
-            *lock(&status.waiting) = job.map(|job| format!("job {job} waits in Slurm's queue"));
+            *lock(&status.waiting) = match (job, hop) {
+                (Some(job), _) => Some(format!("job {job} waits in Slurm's queue")),
+                (_, Some(Hop::Slurm(_))) => (began.elapsed() > START).then(|| NO_STEP.into()),
+                _ if began.elapsed() > *PATIENCE => return Err(Symptom::Silent),
+                _ => None,
+            };
         }
         Err(Symptom::Ended)
     }

@@ -36,7 +36,12 @@ pub struct Trouble<'a> {
 }
 
 /// What ssh or srun says, what that means, and what to do.
-const KNOWN: [(&[&str], &str, &str); 4] = [
+const KNOWN: [(&[&str], &str, &str); 5] = [
+    (
+        &["oom-kill event", "oom_kill event", "Out Of Memory"],
+        "the Slurm job has run out of host memory",
+        "ask for more, as in `slurm:--mem=16G`",
+    ),
     (
         &["DUE TO TIME LIMIT", "exceeded its time limit"],
         "the Slurm job has run out of time",
@@ -114,5 +119,18 @@ impl Trouble<'_> {
             Some(Hop::Slurm(_)) => "keep accscope in a folder that the compute nodes see".into(),
             _ => "the command must end up running this version's `accscope serve`".into(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_job_that_is_killed_for_its_memory_is_not_called_cancelled() {
+        let words = ["srun: error: node: task 0: Out Of Memory", "srun: Job step aborted"];
+        let (symptom, words) = (Symptom::Ended, words.map(String::from).into());
+        let trouble = Trouble { symptom, hop: None, is_connecting: false, status: None, words };
+        assert!(trouble.explain().message.starts_with("the Slurm job has run out of host memory"));
     }
 }

@@ -33,6 +33,27 @@ fn the_verbs_find_what_they_do_locally() {
 
 #[test]
 #[ignore = "needs sshd and Slurm, from .ci/cluster"]
+fn a_job_has_one_task_whatever_its_options_say() {
+    let project = Project::main("int main(void) {}\n");
+    project.accscope(&["run", "--device=slurm:--ntasks=3", "main.c"]).expect_status(0);
+}
+
+#[test]
+#[ignore = "needs sshd and Slurm, from .ci/cluster"]
+fn a_wait_for_another_step_is_shown() {
+    let mut holder = Running::start("slurm:-J held", "30");
+    let device = format!("slurm:--jobid={}", jobs("held")[0]);
+    let mut waiter = Running::spawn(&device, "30");
+    assert!(eventually(|| waiter.project.read("log").contains("use `slurm:--overlap`")));
+    let mut sharer = Running::start(&format!("{device} --overlap"), "30");
+    for running in [&mut waiter, &mut sharer, &mut holder] {
+        running.front.kill().and_then(|()| running.front.wait()).unwrap();
+    }
+    assert_no_job("held");
+}
+
+#[test]
+#[ignore = "needs sshd and Slurm, from .ci/cluster"]
 fn each_refusal_has_its_own_message_and_the_far_words() {
     let project = Project::main("int main(void) {}\n");
     for (device, words) in [
