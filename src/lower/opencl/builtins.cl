@@ -28,13 +28,13 @@ BINARY(pow) BINARY(remainder)
 
 EACH __floating fma(__floating a, __floating b, __floating c) { return C(fma, a)(a, b, c); }
 EACH __floating ldexp(__floating x, int k) { return C(ldexp, x)(x, k); }
-EACH int ilogb(__floating x) { return C(ilogb, x)(x); }
+EACH int ilogb(__floating x) { return isnan(x) ? FP_ILOGBNAN : C(ilogb, x)(x); }
 EACH __floating pown(__floating x, int n) { return __builtin_pow(x, n); }
-EACH __floating rootn(__floating x, int n) { return n & 1 ? copysign(pow(fabs(x), 1.0 / n), x) : pow(x, 1.0 / n); }
-EACH __floating powr(__floating x, __floating y) { return x < 0 ? NAN : pow(x, y); }
+EACH __floating rootn(__floating x, int n) { return !n || (x < 0 && !(n & 1)) ? NAN : n & 1 ? copysign(pow(fabs(x), 1.0 / n), x) : pow(x, 1.0 / n); }
+EACH __floating powr(__floating x, __floating y) { return isnan(y * log(x)) ? NAN : pow(fabs(x), y); }
 EACH __floating rsqrt(__floating x) { return 1 / sqrt(x); }
 EACH __floating sinpi(__floating x) { return (fmod(rint(x), 2) ? -1 : 1) * __builtin_sin(M_PI * (x - rint(x))); }
-EACH __floating cospi(__floating x) { return sinpi(0.5 - fmod(fabs(x), 2)); }
+EACH __floating cospi(__floating x) { return sinpi(0.5 - fmod(fabs(x), 2)) + 0.0; } /* Never -0. */
 EACH __floating tanpi(__floating x) { return sinpi(x) / cospi(x); }
 EACH __floating acospi(__floating x) { return acos(x) / M_PI; }
 EACH __floating asinpi(__floating x) { return asin(x) / M_PI; }
@@ -59,7 +59,13 @@ EACH __floating fract(__floating x, __anytype whole) {
 
 EACH __floating modf(__floating x, __anytype whole) { return C(modf, x)(x, whole); }
 EACH __floating frexp(__floating x, __anytype exponent) { return C(frexp, x)(x, exponent); }
-EACH __floating remquo(__floating x, __floating y, __anytype quotient) { return C(remquo, x)(x, y, quotient); }
+
+/* C's gives only three bits of the quotient. */
+EACH __floating remquo(__floating x, __floating y, __anytype quotient) {
+    __floating rest = remainder(x, y), low = fmod(x, 128 * y);
+    *quotient = isnan(rest) ? 0 : (int)rint(low / y - rest / y) % 128;
+    return rest;
+}
 
 /* OpenCL allows the `half_` functions 8192 ulps, and sets the `native_` ones no limit, so they get the
  * same. Hardware's sines and logarithms have an absolute error too. */
@@ -104,8 +110,15 @@ __component length(__floating v) { return sqrt(dot(__widened(v), __widened(v)));
 __component distance(__floating a, __floating b) { return length(a - b); }
 __component fast_length(__floating v) { return half_sqrt(dot(v, v)); }
 __component fast_distance(__floating a, __floating b) { return fast_length(a - b); }
-__floating normalize(__floating v) { __component size = length(v); return size == 0 ? v : v / size; }
 __floating fast_normalize(__floating v) { __component square = dot(v, v); return square == 0 ? v : v * half_rsqrt(square); }
+
+EACH __floating __infinite_part(__floating x) { return isinf(x) ? sign(x) : 0 * x; }
+
+__floating normalize(__floating v) {
+    __floating finite = __sum(isinf(v)) ? __infinite_part(v) : v;
+    __component size = length(finite);
+    return size == 0 ? finite : finite / size;
+}
 
 __floating cross(__floating a, __floating b) {
     __floating product = 0;
@@ -321,7 +334,7 @@ __gentype work_group_broadcast(__gentype x, size_t from) {
     return own;
 }
 
-#ifdef __FAST_RELAXED_MATH__
+#if defined __FAST_RELAXED_MATH__ || defined __ACC_UNSAFE_MATH__
 #define sin(x) native_sin(x)
 #define cos(x) native_cos(x)
 #define tan(x) native_tan(x)

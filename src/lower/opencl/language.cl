@@ -83,6 +83,8 @@ typedef struct __queue queue_t, ndrange_t, clk_event_t, reserve_id_t;
 #define HUGE_VALF INFINITY
 #define HUGE_VAL __builtin_inf()
 #define MAXFLOAT FLT_MAX
+#define FP_ILOGB0 INT_MIN
+#define FP_ILOGBNAN INT_MAX
 #define FLT_RADIX 2
 #define FLT_DIG 6
 #define FLT_MANT_DIG 24

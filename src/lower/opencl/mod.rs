@@ -16,7 +16,7 @@ mod vector;
 
 use std::collections::HashMap;
 
-pub use self::preprocess::{Source, preprocess};
+pub use self::preprocess::{Source, option_values, preprocess};
 use super::declaration::declared_name;
 use super::scope::Symbol;
 use super::{Fault, Lowerer};

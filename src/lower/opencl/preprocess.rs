@@ -2,11 +2,19 @@
 
 use std::path::Path;
 
+use shlex::Shlex;
+
 use super::HEADER;
 use crate::source::{BOM, Diagnostic};
 use crate::toolchain::{Compiler, output};
 
 const PRELUDE: &str = concat!(include_str!("language.cl"), include_str!("builtins.cl"));
+
+/// The options that loosen the mathematical functions, and the macros that tell `builtins.cl` so.
+const MODES: [(&str, &str); 2] = [
+    ("-cl-fast-relaxed-math", "__FAST_RELAXED_MATH__"),
+    ("-cl-unsafe-math-optimizations", "__ACC_UNSAFE_MATH__"),
+];
 
 /// What a program was built from.
 pub struct Source<'a> {
@@ -17,39 +25,38 @@ pub struct Source<'a> {
     pub options: &'a str,
     /// Where included files are looked for.
     pub folder: &'a Path,
-    /// The device's `CL_DEVICE_EXTENSIONS`, and its version of OpenCL, such as 120.
-    pub extensions: &'a str,
+    /// The names of the device's extensions and features, and its version of OpenCL, such as 120.
+    pub macros: &'a str,
     pub version: u32,
 }
 
+/// The values that a build's options give one such as `-D`, which may be joined to it or follow it.
+pub fn option_values(options: &str, option: &str) -> Vec<String> {
+    let (mut words, mut values) = (Shlex::new(options), Vec::new());
+    while let Some(word) = words.next() {
+        values.extend(match word.strip_prefix(option) {
+            Some("") => words.next(),
+            value => value.map(String::from),
+        });
+    }
+    values
+}
+
 impl Source<'_> {
-    fn words(&self) -> Vec<String> {
-        shlex::Shlex::new(self.options).collect()
-    }
-
     pub(super) fn has_option(&self, option: &str) -> bool {
-        self.words().iter().any(|word| word == option)
-    }
-
-    /// The values of an option such as `-D`, which may be joined to it or follow it.
-    fn values(&self, option: &str) -> Vec<String> {
-        let (mut words, mut values) = (self.words().into_iter(), Vec::new());
-        while let Some(word) = words.next() {
-            values.extend(match word.strip_prefix(option) {
-                Some("") => words.next(),
-                value => value.map(String::from),
-            });
-        }
-        values
+        Shlex::new(self.options).any(|word| word == option)
     }
 
     /// The macros that the device and the options other than `-D` define.
     fn predefined(&self) -> String {
-        let standard = self.values("-cl-std=CL").pop().and_then(|own| own.parse::<f32>().ok());
+        let standard =
+            option_values(self.options, "-cl-std=CL").pop().and_then(|own| own.parse::<f32>().ok());
         let language = standard.map_or(self.version.min(120), |own| (own * 100.0).round() as u32);
         let is_name = |word: &&str| word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        let relaxed = self.has_option("-cl-fast-relaxed-math").then_some("__FAST_RELAXED_MATH__");
-        let flags = self.extensions.split_whitespace().filter(is_name).chain(relaxed);
+        let is_known = |name: &&str| language >= 300 || !name.starts_with("__opencl_c_");
+        let chosen = MODES.into_iter().filter(|(option, _)| self.has_option(option));
+        let own = self.macros.split_whitespace().filter(is_name).filter(is_known);
+        let flags = own.chain(chosen.map(|(_, name)| name));
         let versions =
             [("__OPENCL_VERSION__", self.version), ("__OPENCL_C_VERSION__", language)].into_iter();
         let macros = flags.map(|name| (name, 1)).chain(versions);
@@ -59,7 +66,7 @@ impl Source<'_> {
     /// The user's macros come after the built-in functions, which they must not reach into.
     fn whole_text(&self) -> Vec<u8> {
         let mut head = format!("#line 1 \"{HEADER}\"\n{}{PRELUDE}", self.predefined());
-        for definition in self.values("-D") {
+        for definition in option_values(self.options, "-D") {
             let (name, value) = definition.split_once('=').unwrap_or((&definition, "1"));
             head += &format!("#define {name} {}\n", value.replace('\n', " "));
         }
@@ -78,7 +85,7 @@ pub fn preprocess(compiler: &Compiler, source: &Source) -> Result<Vec<u8>, Diagn
 
     let mut command = compiler.command();
     command.current_dir(source.folder).args(["-E", "-std=gnu11", "-undef", "-nostdinc", "-w"]);
-    for folder in source.values("-I").into_iter().chain([".".into()]) {
+    for folder in option_values(source.options, "-I").into_iter().chain([".".into()]) {
         command.arg("-I").arg(folder);
     }
     output(command.arg(file)).map_err(|mut errors| errors.remove(0))

@@ -22,6 +22,7 @@ pub mod cl {
     pub const DEVICE_MAX_COMPUTE_UNITS: u64 = 0x1002;
     pub const DEVICE_MAX_WORK_GROUP_SIZE: u64 = 0x1004;
     pub const DEVICE_MAX_MEM_ALLOC_SIZE: u64 = 0x1010;
+    pub const DEVICE_IMAGE_SUPPORT: u64 = 0x1016;
     pub const DEVICE_GLOBAL_MEM_CACHE_SIZE: u64 = 0x101e;
     pub const DEVICE_MAX_CONSTANT_BUFFER_SIZE: u64 = 0x1020;
     pub const DEVICE_LOCAL_MEM_SIZE: u64 = 0x1023;
@@ -30,6 +31,7 @@ pub mod cl {
     pub const DEVICE_EXTENSIONS: u64 = 0x1030;
     pub const DEVICE_PLATFORM: u64 = 0x1031;
     pub const DEVICE_SVM_CAPABILITIES: u64 = 0x1053;
+    pub const DEVICE_OPENCL_C_FEATURES: u64 = 0x106f;
     pub const QUEUE_OUT_OF_ORDER: u64 = 1;
     pub const QUEUE_PROFILING: u64 = 2;
     pub const QUEUE_PROPERTIES: u64 = 0x1093;
@@ -195,6 +197,17 @@ pub trait Api {
             version: version.map_or(120, |number| (100.0 * number).round() as u32),
             extensions: self.text(ASK, &[device, cl::DEVICE_EXTENSIONS])?,
         })
+    }
+
+    /// The macros beside its extensions' that a device defines for what it can do.
+    fn features(&mut self, device: u64) -> Result<Vec<String>> {
+        const ASK: &str = "clGetDeviceInfo";
+        // Each is a version and a name. Before OpenCL 3.0 there is no such list.
+        let list = granted(self.info(ASK, &[device, cl::DEVICE_OPENCL_C_FEATURES]))?;
+        let list = list.unwrap_or_default();
+        let names = list.as_chunks::<68>().0.iter().map(|entry| text(&entry[4..]));
+        let has_images = self.number(ASK, &[device, cl::DEVICE_IMAGE_SUPPORT])? != 0;
+        Ok(names.chain(has_images.then(|| "__IMAGE_SUPPORT__".into())).collect())
     }
 
     fn read(&mut self, [queue, buffer, start]: [u64; 3], bytes: &mut [u8]) -> Result<()> {

@@ -60,7 +60,7 @@ impl Request {
 }
 
 impl<'a> Server<'a> {
-    /// None if the runtime is sure to refuse it.
+    /// None if the runtime is sure to refuse it, or if its range is empty, which OpenCL 2.1 allows.
     pub(super) fn request(&mut self, call: &Call) -> Result<Option<Request>> {
         let mut range =
             NdRange { dimensions: 1, offset: [0; 3], global: [1; 3], local: Some([1; 3]) };
@@ -86,7 +86,7 @@ impl<'a> Server<'a> {
             let (buffers, queue) = (live.collect(), queues.handles.get(&call[0])?.clone());
             Some(Request { routine, arguments, queue, range, buffers })
         };
-        Ok(known())
+        Ok(known().filter(|request| request.items() > 0))
     }
 
     pub(super) fn before_launch(&mut self, call: &Call) -> Result<Order> {
@@ -265,7 +265,10 @@ impl<'a> Server<'a> {
 
     /// The runtime has taken a launch that the program made itself.
     pub(super) fn launched(&mut self, command: &Command, call: &Call) -> Result<()> {
-        let Some(request) = self.request(call)? else { return Ok(()) };
+        let Some(request) = self.request(call)? else {
+            let own = command.event.filter(|_| self.is_own_event(call));
+            return own.map_or(Ok(()), |event| self.on_object("clReleaseEvent", event));
+        };
         self.count(request.routine.region, None, |tally| tally.launches += 1);
         let excuse = request.routine.directive.clone().err().or(self.opencl.excuse.take());
         self.runtime.findings.extend(excuse.filter(|_| self.checks.is_some()));

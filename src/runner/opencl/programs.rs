@@ -136,8 +136,9 @@ impl Server<'_> {
     fn translate(&mut self, handle: u64, source: Rc<Source>, options: String) -> Result<Build> {
         let mut link = self.link();
         let devices = api::words(&link.info("clGetProgramInfo", &[handle, cl::PROGRAM_DEVICES])?);
-        let (device, folder) =
-            (link.device(devices.first().copied().unwrap_or(0))?, link.folder()?);
+        let first = devices.first().copied().unwrap_or(0);
+        let (device, features) = (link.device(first)?, link.features(first)?);
+        let folder = self.link().folder()?;
         let translated: ndrange::Program = self.runtime.translate_program(&ndrange::Source {
             name: &source.name,
             text: &source.labelled(),
@@ -145,7 +146,7 @@ impl Server<'_> {
             options: &options,
             folder: &folder,
             version: device.version,
-            extensions: &device.extensions,
+            macros: &format!("{} {}", device.extensions, features.join(" ")),
         })?;
         translated.files.iter().for_each(|file| self.show(file));
         let mut routines = Vec::new();

@@ -18,7 +18,7 @@ fn translate(text: &str, options: &str) -> (Plan, Program) {
         text: text.as_bytes(),
         options,
         folder: Path::new(FIXTURES),
-        extensions: "cl_khr_fp64",
+        macros: "cl_khr_fp64",
         version: 300,
     };
     let mut plan = Plan::default();

@@ -101,6 +101,14 @@ fn faults_that_need_a_cpu_are_found() {
     are_found_only_when_faulty("cpu.cl", EMULATOR);
 }
 
+#[test]
+#[ignore = "needs PoCL"]
+fn special_values_features_and_an_empty_range_draw_no_finding() {
+    let report = check(&project("edges.cl"), EMULATOR, "edges.cl", "-cl-std=CL3.0");
+    assert!(report.findings().is_empty(), "{report}");
+    assert_eq!(report.verdicts()[..4], ["right"; 4], "{report}");
+}
+
 fn the_language_means_what_the_device_takes_it_to(device: &str) {
     let report = check(&project("language.cl"), device, "language.cl", "-DSCALE=3");
     report.assert_clean();

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
 use crate::device::opencl::Options;
+use crate::lower::opencl::option_values;
 
 /// The names in `#include` lines, whichever of those the preprocessor would come to.
 fn names(text: &[u8]) -> Vec<String> {
@@ -28,13 +29,7 @@ fn plain(path: &Path) -> PathBuf {
 
 /// `folder` is the one that the program works in.
 pub fn gather(source: &[u8], text: String, folder: &Path) -> Options {
-    let (mut words, mut folders) = (shlex::Shlex::new(&text), Vec::new());
-    while let Some(word) = words.next() {
-        folders.extend(match word.strip_prefix("-I") {
-            Some("") => words.next(),
-            value => value.map(String::from),
-        });
-    }
+    let folders = option_values(&text, "-I");
     let folders =
         Vec::from_iter(folders.iter().map(|own| &**own).chain(["."]).map(|own| folder.join(own)));
     let (mut files, mut left) = (BTreeMap::new(), vec![(None::<PathBuf>, names(source))]);
