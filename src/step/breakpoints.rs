@@ -35,15 +35,7 @@ impl Debugger {
             self.traps.last_mut().into_iter().for_each(|trap| trap.pending = Some(place.clone()));
             return Ok(reply);
         }
-        let file = place.file.as_deref().unwrap_or("the program");
-        let span = nearest.with_context(|| {
-            format!("{file} has no directive, and no code that runs on the device")
-        })?;
-        ensure!(
-            span.line == place.line,
-            "line {} has no device code or data directive; the nearest that has is {span}",
-            place.line
-        );
+        let span = exactly(place, nearest)?;
         if let Some(text) = &condition {
             ensure!(self.driver.options.is_some(), ONLY_A_RECORDING);
             let text = self.expanded(text);
@@ -89,11 +81,27 @@ impl Debugger {
     pub(super) fn place_pending(&mut self) -> Result<()> {
         for position in 0..self.traps.len() {
             let Some(place) = self.traps[position].pending.clone() else { continue };
-            if let Some(span) = self.nearest(&place)?.filter(|span| span.line == place.line) {
+            if let Ok(span) = exactly(&place, self.nearest(&place)?) {
                 let trap = &mut self.traps[position];
                 (trap.shown.span, trap.pending) = (Some(span), None);
             }
         }
+        Ok(())
+    }
+
+    /// The program has ended, and will build no more. The breakpoints that still wait are deleted.
+    pub(super) fn refuse_pending(&mut self) -> Result<()> {
+        self.place_pending()?;
+        let waiting: Vec<_> = self.traps.extract_if(.., |trap| trap.pending.is_some()).collect();
+        let mut refusals = Vec::new();
+        for (number, place) in
+            waiting.iter().flat_map(|own| Some((own.shown.number, own.pending.as_ref()?)))
+        {
+            let reason = exactly(place, self.nearest(place)?).err();
+            refusals
+                .extend(reason.map(|reason| format!("breakpoint {number} is deleted: {reason}")));
+        }
+        ensure!(refusals.is_empty(), "the program has ended, and {}", refusals.join("; "));
         Ok(())
     }
 
@@ -177,6 +185,19 @@ impl Debugger {
         let translated = (0..plan.regions.len()).filter(|&region| plan.regions[region].is_some());
         translated.map(|region| self.symbols(region)).collect()
     }
+}
+
+/// The line that was asked for, if that is the `nearest` one that can take a breakpoint.
+fn exactly(place: &Place, nearest: Option<Span>) -> Result<Span> {
+    let file = place.file.as_deref().unwrap_or("the program");
+    let span = nearest
+        .with_context(|| format!("{file} has no directive, and no code that runs on the device"))?;
+    ensure!(
+        span.line == place.line,
+        "line {} has no device code or data directive; the nearest that has is {span}",
+        place.line
+    );
+    Ok(span)
 }
 
 fn points_at<'a>(symbols: &'a Symbols, span: &'a Span) -> impl Iterator<Item = &'a Point> {

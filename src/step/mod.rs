@@ -36,7 +36,7 @@ use self::position::{Followed, Position};
 pub use self::reply::{Array, Breakpoint, Frame, Lane, Reply, Slice, Stop, Value};
 use crate::codegen::trace::{Symbols, words};
 use crate::codegen::{self, Flavor};
-use crate::recording::{Event, Recording};
+use crate::recording::{Event, Outcome, Recording};
 use crate::session::Options;
 
 /// What is debugged.
@@ -121,6 +121,9 @@ impl Debugger {
         self.dispatch(command).or_else(|error| {
             let Ended(outcome) = error.downcast()?;
             self.position = Position::End;
+            if let Outcome::Exited(_) = outcome {
+                self.refuse_pending()?;
+            }
             Ok(Reply::Ended(outcome))
         })
     }

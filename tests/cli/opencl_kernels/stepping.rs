@@ -96,6 +96,17 @@ fn a_swizzle_is_printed(device: &str) {
     assert_value(&replies[2], format_args!("{{0.0, {}}}", 2.0 * input(0)));
 }
 
+#[test]
+#[ignore = "needs PoCL"]
+fn a_breakpoint_that_finds_no_code_is_refused_at_the_end() {
+    let project = project("product.cl");
+    let commands = ["-xbreak product.cl:1", "-xrun", "driver.c", "-lOpenCL", "--", "product.cl"];
+    let run =
+        project.accscope(&[&["debug", "--batch", "--device=emulator"], &commands[..]].concat());
+    let words = ["breakpoint 1 is deleted: line 1 has no", "the nearest that has is product.cl:"];
+    assert!(words.iter().all(|words| run.to_string().contains(words)), "{run}");
+}
+
 with_opencl!(
     a_work_item_steps_through_a_barrier,
     a_finding_opens_at_its_work_item,
