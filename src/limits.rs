@@ -1,5 +1,7 @@
 //! The limits that more than one module must agree on. `docs/limits.md` lists all of them.
 
+use rustix::process::{Resource, getrlimit};
+
 /// The bytes of one file, before and after preprocessing.
 pub const SOURCE: u64 = 32 << 20;
 /// How deep its syntax may nest. Each term of a sum and each `else if` is a level.
@@ -9,8 +11,11 @@ pub const STACK: usize = 256 << 20;
 
 /// How much of `wanted` addresses one use may reserve. Login nodes often have `ulimit -v` set.
 pub fn addresses(wanted: u64) -> u64 {
-    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
-    // SAFETY: it only writes to `limit`.
-    unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
-    wanted.min((limit.rlim_cur / 8) >> 25 << 25)
+    let limit = getrlimit(Resource::As).current.unwrap_or(u64::MAX);
+    wanted.min((limit / 8) >> 25 << 25)
+}
+
+/// For a thread with such a [`STACK`] that did not start.
+pub fn no_thread(error: &std::io::Error) -> String {
+    format!("cannot start a thread: {error}; lift `ulimit -v` and `ulimit -u`")
 }

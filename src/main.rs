@@ -56,10 +56,15 @@ mod cli;
 mod fuzz;
 
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 fn main() -> ExitCode {
     let is_runner = std::env::args_os().nth(1).is_some_and(|verb| verb == runner::VERB);
     let work = move || if is_runner { runner::main().is_err().into() } else { cli::main() };
+    // Past `ulimit -f`, a call should fail and say so. Unlike ignoring it, a handler is not inherited.
+    let _ = signal_hook::flag::register(libc::SIGXFSZ, Arc::new(AtomicBool::default()));
     let thread = std::thread::Builder::new().stack_size(limits::STACK).spawn(work);
+    let thread = thread.inspect_err(|error| eprintln!("error: {}", limits::no_thread(error)));
     thread.ok().and_then(|thread| thread.join().ok()).unwrap_or(2).into()
 }

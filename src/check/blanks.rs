@@ -28,7 +28,7 @@ pub fn are_ignored(
     }
     let (first, mut is_same) = (results(runtime, launch)?, true);
     for blank in OTHERS {
-        inputs.restore(&mut runtime.memory)?;
+        inputs.restore(&mut runtime.seat.memory)?;
         let again = runtime.probe(launch, None, blank)?;
         let is_new = |report: &Report| seen.reports.iter().all(|own| own.problem != report.problem);
         is_same &= !again.reports.iter().any(is_new) && results(runtime, launch)? == first;
@@ -39,7 +39,7 @@ pub fn are_ignored(
 fn results(runtime: &mut Runtime, launch: &Launch) -> Result<Vec<Vec<u8>>> {
     let download = |range: &std::ops::Range<u64>| {
         let mut bytes = vec![0; (range.end - range.start) as usize];
-        runtime.memory.device.download(range.start, &mut bytes).map(|()| bytes)
+        runtime.seat.memory.device.download(range.start, &mut bytes).map(|()| bytes)
     };
     launch.written.iter().map(download).collect()
 }

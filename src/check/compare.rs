@@ -67,8 +67,8 @@ pub fn compare(runtime: &mut Runtime, view: &View) -> Result<Differences> {
     for (offset, length) in pieces(view.range.end - view.range.start) {
         let start = view.range.start + offset;
         let device = &mut runtime.channel.staging()[..length];
-        runtime.memory.download(start, device)?;
-        let image = runtime.memory.image(start..start + length as u64);
+        runtime.seat.memory.download(start, device)?;
+        let image = runtime.seat.memory.image(start..start + length as u64);
 
         let share = length.div_ceil(*CORES).next_multiple_of(SHARE);
         let mut parts =

@@ -63,17 +63,17 @@ pub fn investigate(
     racy: bool,
 ) -> Result<()> {
     // A work-item's results are not those of kernels that accscope can build another way.
-    if runtime.memory.device.fuses() && !racy && launch.work_item().is_none() {
+    if runtime.seat.memory.device.fuses() && !racy && launch.work_item().is_none() {
         without_fusing(runtime, launch, inputs, suspects)?;
     }
     let mut cases = Vec::new();
     for suspect in suspects {
         let range = suspect.view.range.clone();
         let mut device = vec![0; (range.end - range.start) as usize];
-        runtime.memory.device.download(range.start, &mut device)?;
+        runtime.seat.memory.device.download(range.start, &mut device)?;
         cases.push(Case {
             suspect,
-            reference: runtime.memory.image(range).to_vec(),
+            reference: runtime.seat.memory.image(range).to_vec(),
             device,
             exact: Vec::new(),
             serial: None,
@@ -90,7 +90,7 @@ pub fn investigate(
     let watched = first_addresses(&cases);
     let mut writers = run(runtime, Noise::Exact, 0, &watched)?;
     for case in &mut cases {
-        let serial = runtime.memory.image(case.suspect.view.range.clone());
+        let serial = runtime.seat.memory.image(case.suspect.view.range.clone());
         case.serial = (case.remaining(serial).count > 0).then(|| serial.to_vec());
         case.exact = serial.to_vec();
     }
@@ -105,7 +105,7 @@ pub fn investigate(
         run(runtime, noise, seed, &[])?;
         let hopes: Vec<bool> = cases
             .iter_mut()
-            .map(|case| case.explain(runtime.memory.image(case.suspect.view.range.clone())))
+            .map(|case| case.explain(runtime.seat.memory.image(case.suspect.view.range.clone())))
             .collect();
         // Errors that all lean one way can cancel, so only random ones can end the search.
         hopeful = hopes.contains(&true) || !matches!(noise, Noise::Random);
@@ -115,7 +115,7 @@ pub fn investigate(
         writers = run(runtime, Noise::Exact, 0, &first_addresses(&cases))?;
     }
     for (case, writer) in cases.into_iter().zip(writers) {
-        runtime.memory.image(case.suspect.view.range.clone()).copy_from_slice(&case.reference);
+        runtime.seat.memory.image(case.suspect.view.range.clone()).copy_from_slice(&case.reference);
         case.suspect.writer = writer;
     }
     Ok(())
@@ -128,14 +128,14 @@ fn without_fusing(
     suspects: &mut [Suspect],
 ) -> Result<()> {
     let Some(results) = (if launch.translated.rounds {
-        Snapshot::take(&mut runtime.memory, &launch.written)?
+        Snapshot::take(&mut runtime.seat.memory, &launch.written)?
     } else {
         None
     }) else {
         return Ok(());
     };
     let mut rerun = |purpose: Purpose| -> Result<Vec<Differences>> {
-        inputs.restore(&mut runtime.memory)?;
+        inputs.restore(&mut runtime.seat.memory)?;
         runtime.execute(launch, purpose)?;
         suspects.iter().map(|suspect| compare(runtime, suspect.view)).collect()
     };
@@ -149,8 +149,8 @@ fn without_fusing(
             suspect.cause = Cause::Fusing;
         }
     }
-    results.restore(&mut runtime.memory)?;
-    results.free(&mut runtime.memory);
+    results.restore(&mut runtime.seat.memory)?;
+    results.free(&mut runtime.seat.memory);
     Ok(())
 }
 

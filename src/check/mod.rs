@@ -118,7 +118,7 @@ impl Checker {
     ) -> Result<Checked> {
         runtime.push_host_writes()?;
         runtime.refresh_image()?;
-        let Some(mut inputs) = Snapshot::take(&mut runtime.memory, &launch.written)? else {
+        let Some(mut inputs) = Snapshot::take(&mut runtime.seat.memory, &launch.written)? else {
             runtime.assume_coherent(launch)?;
             let time = sides.on_device(runtime, launch)?;
             sides.on_cpu(runtime, launch)?;
@@ -146,9 +146,9 @@ impl Checker {
         let mut time = None;
         let ran = !cause::is_harmful(launch, &seen);
         if !ran {
-            launch.written.iter().for_each(|range| runtime.memory.invalidate(range.start));
+            launch.written.iter().for_each(|range| runtime.seat.memory.invalidate(range.start));
         } else {
-            inputs.restore(&mut runtime.memory)?;
+            inputs.restore(&mut runtime.seat.memory)?;
             let runs = sides
                 .on_device(runtime, launch)
                 .and_then(|time| sides.on_cpu(runtime, launch).map(|()| time));
@@ -160,8 +160,8 @@ impl Checker {
             let differences = self.compare(runtime, launch, ordinal, Some(&inputs), is_racy)?;
             combine(&mut findings, differences, launch, &seen);
         }
-        seen.unforeseen.iter().for_each(|(range, _)| runtime.memory.invalidate(range.start));
-        inputs.free(&mut runtime.memory);
+        seen.unforeseen.iter().for_each(|(range, _)| runtime.seat.memory.invalidate(range.start));
+        inputs.free(&mut runtime.seat.memory);
         Ok(Checked { time, findings, probe_ns: seen.time_ns, ran })
     }
 
@@ -176,14 +176,14 @@ impl Checker {
             .probe(launch, None, blanks::FIRST)
             .map_err(|error| cause::blame_recursion(launch, error))?;
         for (range, _) in &seen.unforeseen {
-            inputs.add_from_image(&mut runtime.memory, range.clone())?;
+            inputs.add_from_image(&mut runtime.seat.memory, range.clone())?;
         }
         let races = seen
             .reports
             .iter()
             .filter(|report| matches!(report.problem, Problem::Race | Problem::SameValue));
         if races.filter(|race| self.witnessed.insert((launch.number, race.site))).count() > 0 {
-            inputs.restore(&mut runtime.memory)?;
+            inputs.restore(&mut runtime.seat.memory)?;
             runtime.probe(launch, Some(&mut seen), blanks::FIRST)?;
         }
         seen.ignores_blanks = blanks::are_ignored(runtime, launch, inputs, &seen)?;
@@ -200,7 +200,7 @@ impl Checker {
         inputs: Option<&Snapshot>,
         racy: bool,
     ) -> Result<Vec<Finding>> {
-        let views = views(launch, &runtime.present, &self.options.tolerances, true);
+        let views = views(launch, &runtime.seat.present, &self.options.tolerances, true);
         let (mut new, mut familiar) = (Vec::new(), Vec::new());
         for view in &views {
             let differences = compare(runtime, view)?;
@@ -226,10 +226,11 @@ impl Checker {
             by_variable.entry(&suspect.view.variable).or_default().push(suspect);
             if self.options.continue_from_cpu && suspect.cause >= Cause::Bug {
                 runtime
+                    .seat
                     .memory
                     .store_image(suspect.view.range.clone(), runtime.channel.staging())?;
             }
-            runtime.memory.invalidate(suspect.view.range.start);
+            runtime.seat.memory.invalidate(suspect.view.range.start);
         }
         // The image is sure to be current only where it has just been compared.
         let is_compared =
@@ -237,7 +238,7 @@ impl Checker {
         for range in
             launch.written.iter().filter(|range| !new.is_empty() || !is_compared(range.start))
         {
-            runtime.memory.invalidate(range.start);
+            runtime.seat.memory.invalidate(range.start);
         }
         let findings = by_variable
             .into_values()
@@ -266,7 +267,7 @@ impl Checker {
 /// The worst error as a share of the view's largest value. Integers have no such measure.
 fn noise(runtime: &mut Runtime, Suspect { view, differences, .. }: &Suspect) -> f64 {
     match differences.worst.filter(|_| !differences.has_integers) {
-        Some(worst) => worst.error() / view.scale(runtime.memory.image(view.range.clone())),
+        Some(worst) => worst.error() / view.scale(runtime.seat.memory.image(view.range.clone())),
         None => f64::INFINITY,
     }
 }

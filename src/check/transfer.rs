@@ -112,7 +112,7 @@ pub fn host_access(runtime: &Runtime, access: &HostAccess) -> Option<Finding> {
             span,
             &history.name,
             &format!("the host uses {element}"),
-            runtime.queues.copying(*address)?,
+            runtime.seat.queues.copying(*address)?,
         ),
     })
 }
@@ -198,9 +198,10 @@ pub fn missing_wait(span: &Span, name: &str, deed: &str, pending: &Operation) ->
 
 /// What only the whole run can show.
 pub fn at_exit(runtime: &Runtime) -> Vec<Finding> {
-    let left = runtime.present.iter().filter(|mapping| mapping.dynamic > 0 && !mapping.borrowed);
+    let left =
+        runtime.seat.present.iter().filter(|mapping| mapping.dynamic > 0 && !mapping.borrowed);
     let mut findings: Vec<_> = left.filter_map(|mapping| leak(runtime, mapping)).collect();
-    let is_timed = runtime.memory.device.info().kind == DeviceKind::Cuda;
+    let is_timed = runtime.seat.memory.device.info().kind == DeviceKind::Cuda;
     let routes = runtime
         .tracker
         .iter()

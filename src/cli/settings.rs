@@ -112,8 +112,7 @@ impl Settings {
 
 /// Anyone may have left a file in a folder above, so commands are taken only from the user's own.
 fn users_own() -> Option<PathBuf> {
-    // SAFETY: it has no effects, and cannot fail.
-    let user = unsafe { libc::geteuid() };
+    let user = rustix::process::geteuid().as_raw();
     nearest().filter(|path| path.metadata().is_ok_and(|file| file.uid() == user))
 }
 

@@ -48,7 +48,8 @@ impl Profiler {
     }
 }
 
-fn rates(Runtime { memory, channel, .. }: &mut Runtime) -> Result<Option<(Rates, Duration)>> {
+fn rates(Runtime { seat, channel, .. }: &mut Runtime) -> Result<Option<(Rates, Duration)>> {
+    let memory = &mut seat.memory;
     if !memory.device.takes_times() {
         return Ok(None);
     }

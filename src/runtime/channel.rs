@@ -16,6 +16,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use memmap2::{MmapOptions, MmapRaw};
+use rustix::time::{ClockId, clock_gettime};
+use strum::FromRepr;
+use zerocopy::IntoBytes;
+
+use crate::source::Shortage;
 
 const WORDS: usize = 8000;
 const STAGING_OFFSET: usize = 1 << 16;
@@ -53,6 +58,22 @@ struct Shared {
     words: [AtomicU64; WORDS],
 }
 
+/// `enum request` in the shim.
+#[derive(FromRepr)]
+#[repr(u64)]
+enum Asked {
+    Directive,
+    Resume,
+    Leave,
+    Library,
+    /// The end of a command, and no request.
+    Obeyed,
+    Access,
+    Foreign,
+    OpenCl,
+    Heap,
+}
+
 pub enum Request {
     /// By its [key](crate::plan::Plan::keys).
     Directive(u64, Vec<u64>),
@@ -72,6 +93,7 @@ pub enum Request {
     OpenCl(u64, Vec<u64>),
 }
 
+/// `enum command` in the shim.
 #[derive(Clone, Copy)]
 pub enum Command {
     Answer,
@@ -115,8 +137,9 @@ pub struct Channel {
 impl Channel {
     /// Each side waits for `spin` before it sleeps.
     pub fn new(memory: &File, doorbell: UnixStream, spin: Duration) -> Result<Self> {
+        let memory = MmapOptions::new().len(CHANNEL_BYTES as usize).map_raw(memory);
         let channel = Self {
-            memory: MmapOptions::new().len(CHANNEL_BYTES as usize).map_raw(memory)?,
+            memory: memory.map_err(Shortage::of_shared_memory)?,
             doorbell,
             spin,
             cores: std::thread::available_parallelism().map_or(1, usize::from),
@@ -179,17 +202,17 @@ impl Channel {
             .take(shared.count.load(Relaxed) as usize)
             .map(|word| word.load(Relaxed))
             .collect();
-        Ok(match (shared.kind.load(Relaxed), &words[..]) {
-            (0, _) => Request::Directive(argument, words),
-            (1, _) => Request::Resume(argument),
-            (2, _) => Request::Leave(argument),
-            (6, _) => Request::Foreign(argument, words),
-            (8, _) => Request::Heap(words),
-            (7, _) => Request::OpenCl(argument, words),
-            (5, &[address, size, caller]) => Request::Access { address, size, caller },
-            (3, &[a, b, c, queue, caller, ref name @ ..]) => {
-                let name =
-                    name.iter().flat_map(|word| word.to_ne_bytes()).take_while(|&byte| byte != 0);
+        let asked = Asked::from_repr(shared.kind.load(Relaxed)).unwrap_or(Asked::Obeyed);
+        Ok(match (asked, &words[..]) {
+            (Asked::Directive, _) => Request::Directive(argument, words),
+            (Asked::Resume, _) => Request::Resume(argument),
+            (Asked::Leave, _) => Request::Leave(argument),
+            (Asked::Foreign, _) => Request::Foreign(argument, words),
+            (Asked::Heap, _) => Request::Heap(words),
+            (Asked::OpenCl, _) => Request::OpenCl(argument, words),
+            (Asked::Access, &[address, size, caller]) => Request::Access { address, size, caller },
+            (Asked::Library, &[a, b, c, queue, caller, ref name @ ..]) => {
+                let name = name.as_bytes().iter().copied().take_while(|&byte| byte != 0);
                 Request::Library(name.map(char::from).collect(), [a, b, c, queue, caller])
             }
             _ => bail!("the program has overwritten its channel to accscope"),
@@ -199,10 +222,7 @@ impl Channel {
     /// From the program's start to its exit, or to now.
     pub fn lifetime(&self) -> Range<Instant> {
         let now = Instant::now();
-        let mut clock = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-        // SAFETY: it only writes to `clock`.
-        unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut clock) };
-        let clock = Duration::new(clock.tv_sec as u64, clock.tv_nsec as u32);
+        let clock = Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default();
         let [start, end] = self.shared().lifetime.each_ref().map(|time| match time.load(Relaxed) {
             0 => now,
             time => {

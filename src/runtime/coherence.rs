@@ -37,7 +37,8 @@ impl Runtime<'_> {
         if let Some(history) =
             self.tracker.as_mut().and_then(|tracker| tracker.history_mut(address))
         {
-            history.last_use = self.span.clone().map(|span| (span, self.queues.own().is_some()));
+            history.last_use =
+                self.span.clone().map(|span| (span, self.seat.queues.own().is_some()));
         }
     }
 
@@ -45,9 +46,12 @@ impl Runtime<'_> {
     fn note_uses(&mut self, launch: &Launch) {
         let mut used = Vec::new();
         for (_, binding, bound) in launch.captures().filter(|_| self.tracker.is_some()) {
-            let own = bound.memory.as_ref().and_then(|memory| self.present.at_device(memory.start));
-            let links =
-                own.filter(|_| binding.deep).into_iter().flat_map(|own| self.present.links(own));
+            let own =
+                bound.memory.as_ref().and_then(|memory| self.seat.present.at_device(memory.start));
+            let links = own
+                .filter(|_| binding.deep)
+                .into_iter()
+                .flat_map(|own| self.seat.present.links(own));
             used.extend(
                 links.map(|(.., target)| target).chain(own).map(|own| own.piece.host.start),
             );
@@ -63,16 +67,17 @@ impl Runtime<'_> {
         device: u64,
         mut merge: impl FnMut(&mut [u8], &mut [u8]) -> bool,
     ) -> Result<()> {
-        let (Some(tracker), Some(marks)) = (&mut self.tracker, self.memory.validity(device)) else {
+        let (Some(tracker), Some(marks)) = (&mut self.tracker, self.seat.memory.validity(device))
+        else {
             return Ok(());
         };
         for (offset, length) in pieces(host.end - host.start) {
             let (start, validity) = (host.start + offset, &mut self.channel.staging()[..length]);
-            self.memory.device.download(marks + offset, validity)?;
+            self.seat.memory.device.download(marks + offset, validity)?;
             for part in parts(start..start + length as u64) {
                 let own = &mut validity[(part.start - start) as usize..(part.end - start) as usize];
                 if merge(tracker.states.states(&part), own) {
-                    self.memory.device.upload(marks + (part.start - host.start), own)?;
+                    self.seat.memory.device.upload(marks + (part.start - host.start), own)?;
                 }
             }
         }
@@ -82,9 +87,11 @@ impl Runtime<'_> {
     /// For each byte of a part of a mapping, whether the aligned word around it is the same on both sides.
     fn agreement(&mut self, part: &Range<u64>, device: u64) -> Result<Vec<bool>> {
         let mut theirs = vec![0; (part.end - part.start) as usize];
-        self.memory.download(device, &mut theirs)?;
+        self.seat.memory.download(device, &mut theirs)?;
         let own = self.channel.read(part.start, theirs.len())?;
-        patch(&self.present.attachments, part.start, own, |attachment| attachment.device_value);
+        patch(&self.seat.present.attachments, part.start, own, |attachment| {
+            attachment.device_value
+        });
         let lead = (part.start.wrapping_neg() % 8).min(part.end - part.start) as usize;
         let words = [(&own[..lead], &theirs[..lead])]
             .into_iter()
@@ -108,7 +115,7 @@ impl Runtime<'_> {
         for dirty in
             self.tracker.as_mut().map(|tracker| tracker.states.take_dirty()).unwrap_or_default()
         {
-            let mappings: Vec<Mapping> = self.present.within(&dirty).cloned().collect();
+            let mappings: Vec<Mapping> = self.seat.present.within(&dirty).cloned().collect();
             for mapping in mappings {
                 let part = dirty.start.max(mapping.piece.host.start)
                     ..dirty.end.min(mapping.piece.host.end);
@@ -146,7 +153,7 @@ impl Runtime<'_> {
             Some((launch.number, launch.translated.region.span.clone(), line.clone()))
         };
         for (range, site) in &seen.renewed {
-            let Some(host) = self.present.host_range(range) else { continue };
+            let Some(host) = self.seat.present.host_range(range) else { continue };
             self.merge(host.clone(), range.start, |states, validity| {
                 for (state, validity) in states.iter_mut().zip(validity) {
                     if *validity == Validity::New as u8 && *state != State::Arriving as u8 {
@@ -177,7 +184,7 @@ impl Runtime<'_> {
             let (variable, address) =
                 (&launch.module[capture.var], launch.words[capture.address.0]);
             if let (Some(line), Some(tracker), None) =
-                (&binding.assigned, &mut self.tracker, self.present.containing(address))
+                (&binding.assigned, &mut self.tracker, self.seat.present.containing(address))
                 && variable.ty.is_arithmetic()
                 && !reported.contains(&variable.name.as_str())
                 && launch
@@ -207,9 +214,9 @@ impl Runtime<'_> {
     pub fn assume_coherent(&mut self, launch: &Launch) -> Result<()> {
         self.note_uses(launch);
         self.push_host_writes()?;
-        for range in launch.written.iter().filter(|_| self.memory.tracks).collect::<Vec<_>>() {
-            self.memory.invalidate(range.start);
-            self.memory.mark(range.clone(), Validity::Shared)?;
+        for range in launch.written.iter().filter(|_| self.seat.memory.tracks).collect::<Vec<_>>() {
+            self.seat.memory.invalidate(range.start);
+            self.seat.memory.mark(range.clone(), Validity::Shared)?;
         }
         self.tracker.iter_mut().for_each(|tracker| tracker.has_gaps = true);
         Ok(())
@@ -300,7 +307,7 @@ impl Runtime<'_> {
     /// Before a mapping ends. What the host must not read stays so.
     pub(super) fn before_unmap(&mut self, start: u64, clause: DataClause) -> Result<()> {
         let Some(mapping) =
-            self.present.containing(start).filter(|_| self.tracker.is_some()).cloned()
+            self.seat.present.containing(start).filter(|_| self.tracker.is_some()).cloned()
         else {
             return Ok(());
         };
@@ -325,7 +332,7 @@ impl Runtime<'_> {
 
     /// The state that forbids a host access, unless a closer look shows that nothing is wrong.
     pub(super) fn confirm(&mut self, address: u64) -> Result<Option<(State, History)>> {
-        if let Some(mapping) = self.present.containing(address).cloned() {
+        if let Some(mapping) = self.seat.present.containing(address).cloned() {
             let part = parts(mapping.piece.host.clone()).find(|part| part.contains(&address));
             part.map_or(Ok(()), |part| self.settle(&mapping, &part))?;
         }

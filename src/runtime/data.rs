@@ -58,8 +58,11 @@ impl Runtime<'_> {
                     }
                     created.insert(piece.host.start);
                 }
-                let mapping =
-                    self.present.containing_mut(piece.host.start).expect("it was found or mapped");
+                let mapping = self
+                    .seat
+                    .present
+                    .containing_mut(piece.host.start)
+                    .expect("it was found or mapped");
                 *(if count == Count::Structured {
                     &mut mapping.structured
                 } else {
@@ -69,7 +72,7 @@ impl Runtime<'_> {
             }
         }
         for (item, piece) in each_piece(&items) {
-            let mapping = self.present.containing(piece.host.start);
+            let mapping = self.seat.present.containing(piece.host.start);
             let Some(device) = mapping
                 .filter(|mapping| created.contains(&mapping.piece.host.start))
                 .map(|mapping| mapping.translate(piece.host.start))
@@ -81,7 +84,7 @@ impl Runtime<'_> {
                     self.copy(item, piece.host.clone(), device, true)?
                 }
                 DataClause::Create { zero: true } | DataClause::CopyOut { zero: true } => {
-                    self.memory.clear(device..device + piece.length())?
+                    self.seat.memory.clear(device..device + piece.length())?
                 }
                 _ => {}
             }
@@ -100,7 +103,7 @@ impl Runtime<'_> {
             {
                 continue;
             }
-            let mapping = self.present.containing_mut(piece.host.start).expect("it was found");
+            let mapping = self.seat.present.containing_mut(piece.host.start).expect("it was found");
             match count {
                 Count::Structured => mapping.structured = mapping.structured.saturating_sub(1),
                 Count::Dynamic => mapping.dynamic = mapping.dynamic.saturating_sub(1),
@@ -110,10 +113,10 @@ impl Runtime<'_> {
         }
         let mut ended = Vec::new();
         for (item, piece) in released {
-            let mapping = self
-                .present
-                .containing(piece.host.start)
-                .filter(|mapping| mapping.structured + mapping.dynamic == 0 && !mapping.borrowed);
+            let mapping =
+                self.seat.present.containing(piece.host.start).filter(|mapping| {
+                    mapping.structured + mapping.dynamic == 0 && !mapping.borrowed
+                });
             let Some((start, device)) = mapping
                 .map(|mapping| (mapping.piece.host.start, mapping.translate(piece.host.start)))
             else {
@@ -126,7 +129,10 @@ impl Runtime<'_> {
         }
         for (start, clause) in ended {
             self.before_unmap(start, clause)?;
-            self.present.remove(start).map_or(Ok(()), |mapping| self.discard(mapping.device))?;
+            self.seat
+                .present
+                .remove(start)
+                .map_or(Ok(()), |mapping| self.discard(mapping.device))?;
         }
         Ok(())
     }
@@ -152,14 +158,14 @@ impl Runtime<'_> {
 
     /// A pointer with no section stands for the mapping that it points into.
     fn sized(&self, piece: Piece) -> Piece {
-        match self.present.pointed_to(piece.base).filter(|_| piece.is_unsized()) {
+        match self.seat.present.pointed_to(piece.base).filter(|_| piece.is_unsized()) {
             Some(mapping) => Piece { host: mapping.piece.host.clone(), ..piece },
             None => piece,
         }
     }
 
     fn find(&self, item: &Item, piece: &Piece) -> Result<Option<&Mapping>> {
-        match self.present.overlapping(&piece.host).filter(|_| piece.length() > 0) {
+        match self.seat.present.overlapping(&piece.host).filter(|_| piece.length() > 0) {
             Some(mapping) if !mapping.covers(&piece.host) && !mapping.is_managed() => {
                 let mut halt = self.halt(
                     Kind::NotPresent,
@@ -246,7 +252,7 @@ impl Runtime<'_> {
             span: self.span.clone(),
         };
         self.tracker.iter_mut().for_each(|tracker| tracker.mapped(&mapping));
-        self.present.insert(mapping);
+        self.seat.present.insert(mapping);
         Ok(())
     }
 
@@ -254,10 +260,11 @@ impl Runtime<'_> {
         // The host sees a pointer in managed memory too, so that cannot be changed.
         let Some(slot) = piece.slot.filter(|&slot| !self.is_managed(slot)) else { return Ok(()) };
         let target = self
+            .seat
             .present
             .containing(piece.host.start)
-            .or_else(|| self.present.pointed_to(piece.base));
-        let (Some(holder), Some(target)) = (self.present.containing(slot), target) else {
+            .or_else(|| self.seat.present.pointed_to(piece.base));
+        let (Some(holder), Some(target)) = (self.seat.present.containing(slot), target) else {
             return Ok(());
         };
         let device_slot = holder.translate(slot);
@@ -267,25 +274,25 @@ impl Runtime<'_> {
             device_value: target.translate(piece.base),
             target: target.piece.host.start,
         };
-        let attachment = self.present.attachments.entry(slot).or_insert(fresh);
+        let attachment = self.seat.present.attachments.entry(slot).or_insert(fresh);
         if attachment.device_value != fresh.device_value {
             *attachment = fresh;
         }
         attachment.count += 1;
         if attachment.count == 1 {
-            self.memory.upload(device_slot, &fresh.device_value.to_ne_bytes())?;
+            self.seat.memory.upload(device_slot, &fresh.device_value.to_ne_bytes())?;
         }
         Ok(())
     }
 
     pub(super) fn detach(&mut self, slot: u64, finalize: bool) -> Result<()> {
-        let attachment = self.present.attachments.get_mut(&slot);
+        let attachment = self.seat.present.attachments.get_mut(&slot);
         let Some(attachment) = attachment.filter(|own| own.count > 0) else { return Ok(()) };
         attachment.count = if finalize { 0 } else { attachment.count - 1 };
         if let Attachment { count: 0, host_value, .. } = *attachment {
-            self.present.attachments.remove(&slot);
-            if let Some(holder) = self.present.containing(slot) {
-                self.memory.upload(holder.translate(slot), &host_value.to_ne_bytes())?;
+            self.seat.present.attachments.remove(&slot);
+            if let Some(holder) = self.seat.present.containing(slot) {
+                self.seat.memory.upload(holder.translate(slot), &host_value.to_ne_bytes())?;
             }
         }
         Ok(())

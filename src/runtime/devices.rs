@@ -1,10 +1,9 @@
 //! Several devices, of which each of the program's threads has chosen one.
 //!
-//! The runtime works on one at a time. What it has for each of the others waits in a [`Seat`], and
-//! changes places with its own fields when a request is for that device.
+//! The runtime works on one at a time: it holds that one's [`Seat`], and the others wait in [`Devices`].
 
 use std::collections::HashMap;
-use std::mem::swap;
+use std::mem::replace;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
@@ -21,18 +20,38 @@ use super::{Memory, Present, Runtime};
 use crate::recording::{Finding, Kind};
 use crate::source::Diagnostic;
 
+/// All that the runtime has for one device.
 pub struct Seat {
-    memory: Memory,
-    present: Present,
-    queues: Queues,
-    state: u64,
-    streams: Streams,
-    awaited: Awaited,
-    foreign: Foreign,
-    heap: Heap,
-    compiled: HashMap<Build, Arc<Compiled>>,
-    image_is_mapped: bool,
-    unread: Unread,
+    pub memory: Memory,
+    pub present: Present,
+    pub queues: Queues,
+    /// The address of the kernels' `acc_state`.
+    pub state: u64,
+    pub(super) streams: Streams,
+    pub(super) awaited: Awaited,
+    pub(super) foreign: Foreign,
+    pub(super) heap: Heap,
+    pub(super) compiled: HashMap<Build, Arc<Compiled>>,
+    pub(super) image_is_mapped: bool,
+    pub(super) unread: Unread,
+}
+
+impl Seat {
+    pub(super) fn new(mut memory: Memory) -> Result<Self> {
+        Ok(Self {
+            state: memory.new_state()?,
+            streams: Streams::new(!memory.tracks),
+            memory,
+            present: Present::default(),
+            queues: Queues::default(),
+            awaited: Awaited::default(),
+            foreign: Foreign::default(),
+            heap: Heap::default(),
+            compiled: HashMap::new(),
+            image_is_mapped: false,
+            unread: Unread::default(),
+        })
+    }
 }
 
 pub struct Devices {
@@ -72,10 +91,10 @@ impl Devices {
 }
 
 impl Runtime<'_> {
-    pub fn add_device(&mut self, mut memory: Memory) -> Result<()> {
+    pub fn add_device(&mut self, memory: Memory) -> Result<()> {
         let (mut all, own) = (memory.device.addresses(), memory.device.addresses());
         self.on_each_device(|this| {
-            let other = this.memory.device.addresses();
+            let other = this.seat.memory.device.addresses();
             anyhow::ensure!(
                 own.end <= other.start || other.end <= own.start,
                 "two devices have the same addresses"
@@ -84,19 +103,7 @@ impl Runtime<'_> {
             Ok(())
         })?;
         self.channel.announce(all);
-        self.devices.seats.push(Some(Seat {
-            state: memory.new_state()?,
-            streams: Streams::new(!memory.tracks),
-            memory,
-            present: Present::default(),
-            queues: Queues::default(),
-            awaited: Awaited::default(),
-            foreign: Foreign::default(),
-            heap: Heap::default(),
-            compiled: HashMap::new(),
-            image_is_mapped: false,
-            unread: Unread::default(),
-        }));
+        self.devices.seats.push(Some(Seat::new(memory)?));
         Ok(())
     }
 
@@ -105,21 +112,10 @@ impl Runtime<'_> {
     }
 
     pub fn turn_to(&mut self, number: usize) {
-        let Some(mut seat) = self.devices.seats[number].take() else { return };
-        swap(&mut self.memory, &mut seat.memory);
-        swap(&mut self.present, &mut seat.present);
-        swap(&mut self.queues, &mut seat.queues);
-        swap(&mut self.state, &mut seat.state);
-        swap(&mut self.streams, &mut seat.streams);
-        swap(&mut self.awaited, &mut seat.awaited);
-        swap(&mut self.foreign, &mut seat.foreign);
-        swap(&mut self.heap, &mut seat.heap);
-        swap(&mut self.compiled, &mut seat.compiled);
-        swap(&mut self.image_is_mapped, &mut seat.image_is_mapped);
-        self.meter.iter_mut().for_each(|meter| swap(&mut meter.unread, &mut seat.unread));
-        let left = std::mem::replace(&mut self.devices.current, number);
-        self.devices.seats[left] = Some(seat);
-        self.queues.turn_to(self.channel.thread());
+        let Some(seat) = self.devices.seats[number].take() else { return };
+        let left = replace(&mut self.devices.current, number);
+        self.devices.seats[left] = Some(replace(&mut self.seat, seat));
+        self.seat.queues.turn_to(self.channel.thread());
     }
 
     /// After a failure it stays with that device, whose launches are the ones to blame.
@@ -144,7 +140,7 @@ impl Runtime<'_> {
             let chosen = self.devices.chosen.get(&thread).copied();
             self.turn_to(chosen.unwrap_or_else(|| self.devices.numbered(u64::MAX)));
         }
-        self.queues.turn_to(thread);
+        self.seat.queues.turn_to(thread);
     }
 
     pub(super) fn turn_to_watched(&mut self) {
@@ -185,7 +181,8 @@ impl Runtime<'_> {
         let [to, from] = ends.map(|(number, item)| {
             self.on_device(number, |this| {
                 let host = &item.pieces[0].host;
-                let mapping = this.present.containing(host.start).filter(|own| own.covers(host));
+                let mapping =
+                    this.seat.present.containing(host.start).filter(|own| own.covers(host));
                 let address = mapping.map(|mapping| mapping.translate(host.start));
                 address.ok_or_else(|| this.absent(item, "is not present on the device"))
             })
@@ -198,10 +195,12 @@ impl Runtime<'_> {
         }
         for (offset, length) in super::pieces(length) {
             let mut bytes = vec![0; length];
-            self.on_device(source, |this| this.memory.device.download(from + offset, &mut bytes))?;
+            self.on_device(source, |this| {
+                this.seat.memory.device.download(from + offset, &mut bytes)
+            })?;
             self.on_device(target, |this| {
                 this.select(None)?;
-                this.memory.upload(to + offset, &bytes)
+                this.seat.memory.upload(to + offset, &bytes)
             })?;
         }
         Ok(())

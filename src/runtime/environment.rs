@@ -34,7 +34,7 @@ impl Runtime<'_> {
 
     pub(super) fn set(&mut self, queue: Option<u64>, on_host: Option<bool>) {
         if let Some(queue) = queue {
-            self.queues.default = (queue as i32).max(0);
+            self.seat.queues.default = (queue as i32).max(0);
         }
         self.environment.on_host = on_host.unwrap_or(self.environment.on_host);
         // What a region does on the host is not watched.
@@ -44,7 +44,7 @@ impl Runtime<'_> {
     /// Ends what `enter data` and the library's routines have mapped, with no copy back.
     pub(super) fn shut_down(&mut self) -> Result<()> {
         self.enqueue(super::queues::SYNCHRONOUS, Some(&[]))?;
-        let items = self.present.iter().map(|mapping| Item {
+        let items = self.seat.present.iter().map(|mapping| Item {
             clause: DataClause::Delete,
             text: mapping.text.clone(),
             name: mapping.name.clone(),

@@ -16,7 +16,7 @@ use anyhow::Result;
 use memmap2::{MmapMut, MmapOptions};
 
 use super::channel::CHANNEL_BYTES;
-use crate::source::Span;
+use crate::source::{Shortage, Span};
 
 const CHUNK: u64 = 1 << 20;
 const LINE: u64 = 256;
@@ -70,7 +70,8 @@ impl HostStates {
                 .len(watch_bytes() as usize)
                 .no_reserve_swap()
                 .map_mut(channel)
-        }?;
+        }
+        .map_err(Shortage::of_shared_memory)?;
         Ok(Self { memory, chunks: BTreeMap::new() })
     }
 

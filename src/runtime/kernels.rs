@@ -120,19 +120,22 @@ impl Runtime<'_> {
     /// Compiles what most launches will need, which can be done while the host code is being built.
     pub fn prepare(&mut self) -> Result<()> {
         let flavors =
-            self.memory.tracks.then_some(Flavor::Checked).into_iter().chain([Flavor::Fast]);
+            self.seat.memory.tracks.then_some(Flavor::Checked).into_iter().chain([Flavor::Fast]);
         let modules: BTreeSet<usize> =
             self.plan.regions.iter().flatten().map(|own| own.module).collect();
         let builds = flavors.flat_map(|flavor| {
             modules.iter().map(move |&module| Build { module, flavor, fused: true })
         });
         let written: Vec<_> = builds.map(|build| (build, self.written(build))).collect();
-        self.memory.device.precompile(written.iter().map(|(_, (own, _))| &*own.text).collect());
+        self.seat
+            .memory
+            .device
+            .precompile(written.iter().map(|(_, (own, _))| &*own.text).collect());
         written.into_iter().try_for_each(|(build, own)| self.load_written(build, own).map(drop))
     }
 
     fn compiled(&mut self, build: Build) -> Result<Arc<Compiled>> {
-        if let Some(compiled) = self.compiled.get(&build) {
+        if let Some(compiled) = self.seat.compiled.get(&build) {
             return Ok(compiled.clone());
         }
         self.unmetered(|this| this.load_written(build, this.written(build)))
@@ -157,8 +160,8 @@ impl Runtime<'_> {
 
     fn load_written(&mut self, build: Build, (text, names): Written) -> Result<Arc<Compiled>> {
         let compiled =
-            Compiled::load(&mut *self.memory.device, text, names.into_iter(), build.fused)?;
-        Ok(self.compiled.entry(build).or_insert(compiled).clone())
+            Compiled::load(&mut *self.seat.memory.device, text, names.into_iter(), build.fused)?;
+        Ok(self.seat.compiled.entry(build).or_insert(compiled).clone())
     }
 
     /// Returns the kernels' time, if this is a real launch on a GPU in a checked run. A real launch
@@ -180,8 +183,8 @@ impl Runtime<'_> {
         is_real: bool,
     ) -> Result<Option<Duration>> {
         let started = if is_real { self.meter_start()? } else { None };
-        let device = &mut self.memory.device;
-        if is_real && self.memory.tracks {
+        let device = &mut self.seat.memory.device;
+        if is_real && self.seat.memory.tracks {
             device.start_clock()?;
         }
         for call in &mut calls.list {
@@ -195,15 +198,19 @@ impl Runtime<'_> {
             self.leave_running(Task::Launch(Suspect::of(launch)))?;
             return Ok(None);
         }
-        self.memory.device.finish()
+        self.seat.memory.device.finish()
     }
 
     /// The launch's own kernels, in the shapes that suit it.
     pub fn calls(&mut self, launch: &Launch, flavor: Flavor, fused: bool) -> Result<Calls> {
         let (compiled, shapes) =
             self.shapes(launch, Build { module: launch.translated.module, flavor, fused })?;
-        let state =
-            self.streams.state().filter(|_| !launch.translated.prints).unwrap_or(self.state);
+        let state = self
+            .seat
+            .streams
+            .state()
+            .filter(|_| !launch.translated.prints)
+            .unwrap_or(self.seat.state);
         Calls::arrange(
             launch,
             compiled,

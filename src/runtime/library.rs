@@ -40,7 +40,7 @@ impl Runtime<'_> {
             }]
         };
         let device_address =
-            |this: &Self| this.present.containing(a).map_or(0, |mapping| mapping.translate(a));
+            |this: &Self| this.seat.present.containing(a).map_or(0, |mapping| mapping.translate(a));
         let (action, count) = name
             .strip_suffix("_finalize")
             .map_or((name, Count::Dynamic), |action| (action, Count::Finalize));
@@ -63,12 +63,14 @@ impl Runtime<'_> {
             "deviceptr" => return Ok(device_address(self)),
             "hostptr" => {
                 return Ok(self
+                    .seat
                     .present
                     .host_range(&(a..a.saturating_add(1)))
                     .map_or(0, |host| host.start));
             }
             "is_present" => {
                 return Ok(self
+                    .seat
                     .present
                     .containing(a)
                     .is_some_and(|mapping| mapping.covers(&Piece::whole(a, b).host))
@@ -80,9 +82,10 @@ impl Runtime<'_> {
             }
             "free"
                 if self
+                    .seat
                     .memory
                     .allocation(a)
-                    .is_some_and(|allocation| allocation.start != self.state) =>
+                    .is_some_and(|allocation| allocation.start != self.seat.state) =>
             {
                 return self.discard(a).map(|()| 1);
             }
@@ -90,7 +93,7 @@ impl Runtime<'_> {
             "map_data" => {
                 self.device_bytes(name, b, c)?;
                 let piece = Piece::whole(a, c);
-                if self.present.overlapping(&piece.host).is_some() {
+                if self.seat.present.overlapping(&piece.host).is_some() {
                     return Err(self
                         .halt(
                             Kind::Crash,
@@ -98,7 +101,7 @@ impl Runtime<'_> {
                         )
                         .into());
                 }
-                self.present.insert(Mapping {
+                self.seat.present.insert(Mapping {
                     piece,
                     device: b,
                     structured: 0,
@@ -112,7 +115,7 @@ impl Runtime<'_> {
                     span: None,
                 });
             }
-            "unmap_data" => drop(self.present.remove(a)),
+            "unmap_data" => drop(self.seat.present.remove(a)),
             "memcpy_to_device" => {
                 self.device_bytes(name, a, c)?;
                 self.metered_copy(
@@ -121,7 +124,7 @@ impl Runtime<'_> {
                     a,
                     true,
                 )?;
-                self.memory.mark(a..a + c, Validity::New)?;
+                self.seat.memory.mark(a..a + c, Validity::New)?;
                 self.order_copy(&self.name_on_device(a), Piece::whole(b, c).host, a, true)?;
             }
             "memcpy_from_device" => {
@@ -159,7 +162,7 @@ impl Runtime<'_> {
                 self.attach(&Piece::pointee(u64::from_ne_bytes(pointer), Some(a)))?;
             }
             "detach" => self.detach(a, count == Count::Finalize)?,
-            "get_default_async" => return Ok(self.queues.default as u64),
+            "get_default_async" => return Ok(self.seat.queues.default as u64),
             // The request itself says what to wait for.
             "wait" | "wait_all" => {}
             "test" | "test_all" => return Ok(is_done.into()),
@@ -200,18 +203,19 @@ impl Runtime<'_> {
     ) -> Result<()> {
         self.device_bytes(routine, to, length)?;
         self.device_bytes(routine, from, length)?;
-        self.memory.invalidate(to);
-        self.memory.mark(to..to + length, Validity::New)?;
-        self.memory.device.copy(to, from, length)
+        self.seat.memory.invalidate(to);
+        self.seat.memory.mark(to..to + length, Validity::New)?;
+        self.seat.memory.device.copy(to, from, length)
     }
 
     fn name_on_device(&self, address: u64) -> String {
-        self.present.at_device(address).map_or("device memory".into(), |own| own.name.clone())
+        self.seat.present.at_device(address).map_or("device memory".into(), |own| own.name.clone())
     }
 
     fn device_bytes(&self, routine: &str, start: u64, length: u64) -> Result<()> {
         if length == 0
             || self
+                .seat
                 .memory
                 .allocation(start)
                 .is_some_and(|allocation| length <= allocation.end - start)
@@ -231,16 +235,16 @@ impl Runtime<'_> {
 
     /// The numbers are those of `acc_device_property_t`.
     fn property(&self, property: u64) -> u64 {
-        let addresses = self.memory.device.addresses();
+        let addresses = self.seat.memory.device.addresses();
         match property {
             1 => addresses.end - addresses.start,
-            2 => addresses.end - addresses.start - self.memory.in_use(),
+            2 => addresses.end - addresses.start - self.seat.memory.in_use(),
             _ => 0,
         }
     }
 
     fn text_property(&mut self, property: u64, buffer: u64, room: u64) -> Result<u64> {
-        let info = self.memory.device.info();
+        let info = self.seat.memory.device.info();
         let mut text = match property {
             0x10001 => info.name,
             0x10002 if info.kind == DeviceKind::Cuda => "NVIDIA".into(),

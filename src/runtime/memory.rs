@@ -14,7 +14,7 @@ use super::channel::pieces;
 use super::scalars::Scalars;
 use crate::device::{Device, SPAN};
 use crate::recording::DeviceKind;
-use crate::source::Diagnostic;
+use crate::source::{Diagnostic, Shortage};
 
 const ALIGNMENT: u64 = 256;
 /// Left unused before the first allocation and after the last, so that an index slightly out of
@@ -63,12 +63,12 @@ impl Memory {
         let poisons = tracks || device.info().kind == DeviceKind::Emulator;
         let addresses = device.addresses();
         let (offset, length) = (number as u64 * SPAN, addresses.end - addresses.start);
-        image.set_len(offset + length)?;
+        image.set_len(offset + length).map_err(Shortage::of_shared_memory)?;
         let mut options = MmapOptions::new();
         // SAFETY: the program changes the image only while the runner waits for it.
-        let image = unsafe {
-            options.offset(offset).len(length as usize).no_reserve_swap().map_mut(image)
-        }?;
+        let image =
+            unsafe { options.offset(offset).len(length as usize).no_reserve_swap().map_mut(image) }
+                .map_err(Shortage::of_shared_memory)?;
         let top = addresses.start + MARGIN;
         Ok(Self {
             device,

@@ -3,11 +3,13 @@
 //! It lives in the runner, away from the program's memory, and knows nothing of checks. It hands
 //! each [`Launch`] to its caller, which runs it on the device and, if it likes, on the CPU.
 
+mod binding;
 mod channel;
 mod coherence;
 mod data;
 mod depot;
 mod devices;
+mod directive;
 mod environment;
 mod fault;
 mod foreign;
@@ -36,7 +38,6 @@ pub mod words;
 
 use std::collections::HashMap;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
@@ -44,6 +45,7 @@ use self::channel::Request;
 pub use self::channel::{CHANNEL_BYTES, Channel, Command, Gone, pieces};
 use self::data::{Count, Item};
 use self::depot::Depot;
+use self::devices::Seat;
 pub use self::host::{HostStates, Lines, State, watch_bytes};
 pub use self::kernels::{Calls, Compiled, Purpose, Shaped};
 pub use self::launch::Launch;
@@ -52,10 +54,8 @@ pub use self::meter::Ledger;
 pub use self::present::{Mapping, Present};
 pub use self::probe::{Observations, Problem, Report};
 pub use self::queues::{Operation, Overlap};
-use self::queues::{Queues, SYNCHRONOUS};
 pub use self::reference::Noise;
 pub use self::snapshot::{Snapshot, total_size};
-use self::streams::Streams;
 pub use self::tracker::{History, Route, Tracker, Traffic};
 use crate::codegen::Flavor;
 use crate::ir::{Action, Directive, Kernel};
@@ -107,32 +107,23 @@ pub struct HostAccess {
 }
 
 pub struct Runtime<'p> {
-    pub memory: Memory,
+    /// That of the device in hand.
+    pub seat: Seat,
     pub channel: Channel,
-    pub present: Present,
     /// Notes that the caller has yet to take.
     pub findings: Vec<Finding>,
     /// Copies that did not wait for another queue, likewise.
     pub overlaps: Vec<Overlap>,
     /// None when the host's accesses are not watched.
     pub tracker: Option<Tracker>,
-    pub queues: Queues,
     pub plan: &'p Plan,
     pub compiler: Compiler,
     devices: devices::Devices,
-    /// The address of the kernels' `acc_state`.
-    pub state: u64,
-    streams: Streams,
-    awaited: turns::Awaited,
     depot: Depot,
-    foreign: foreign::Foreign,
-    heap: heap::Heap,
     environment: environment::Environment,
     /// None unless the run is profiled.
     meter: Option<meter::Meter>,
-    compiled: HashMap<kernels::Build, Arc<kernels::Compiled>>,
     serials: HashMap<usize, Rc<reference::Serial>>,
-    image_is_mapped: bool,
     /// The line of the request in hand, or else of the last one.
     span: Option<Span>,
     directive: Option<&'p Directive>,
@@ -154,32 +145,22 @@ impl<'p> Runtime<'p> {
     ) -> Result<Self> {
         memory.device.pin(channel.staging());
         channel.announce(memory.device.addresses());
-        let state = memory.new_state()?;
         Ok(Self {
-            streams: Streams::new(!memory.tracks),
+            seat: Seat::new(memory)?,
             devices: Default::default(),
-            awaited: HashMap::new(),
             depot: Depot::default(),
-            foreign: Default::default(),
-            heap: Default::default(),
             environment: environment::Environment::initial(),
             meter: None,
-            memory,
             channel,
-            present: Present::default(),
             findings: Vec::new(),
             plan,
             compiler,
-            state,
-            compiled: HashMap::new(),
             serials: HashMap::new(),
-            image_is_mapped: false,
             directive: None,
             blocks: HashMap::new(),
             last_block: 0,
             stand_ins: Vec::new(),
             tracker,
-            queues: Queues::default(),
             overlaps: Vec::new(),
             span: plan.start.clone(),
         })
@@ -245,86 +226,6 @@ impl<'p> Runtime<'p> {
             "the run reached a directive that is not the target's own: one in a library that was \
              opened with `dlopen`, or in a program that the target started",
         )
-    }
-
-    /// Carries out a directive, up to its launch if it has one.
-    pub fn directive(&mut self, number: usize, words: Vec<u64>) -> Result<Step<'p>> {
-        let step = self.carry_out(number, words);
-        self.conclude(step)
-    }
-
-    fn carry_out(&mut self, number: usize, mut words: Vec<u64>) -> Result<Step<'p>> {
-        let directive = &self.plan.directives[number];
-        (self.directive, self.span) = (Some(directive), Some(directive.span.clone()));
-        let wanted = self.is_wanted(directive, &words);
-        let items = if wanted { self.items(&directive.items, &words)? } else { Vec::new() };
-        let queue =
-            directive.queue.filter(|_| wanted).map_or(SYNCHRONOUS, |queue| words[queue.0] as i32);
-        let mut waits: Option<Vec<i32>> = directive
-            .waits
-            .as_ref()
-            .filter(|_| wanted)
-            .map(|queues| queues.iter().map(|queue| words[queue.0] as i32).collect());
-        let named = directive.device.filter(|_| wanted).map(|number| words[number.0]);
-        let other =
-            named.map(|own| self.devices.numbered(own)).filter(|&own| own != self.devices.current);
-        if let (Some(other), Some(queues)) = (other, waits.take_if(|_| other.is_some())) {
-            self.wait_on(other, &queues)?;
-        }
-        self.enqueue_in_turn(queue, waits.as_deref())?;
-        let mut answer = 0;
-        match directive.action {
-            Action::Compute { region, sizes } => {
-                if let (Some(translated), true) = (&self.plan.regions[region], wanted) {
-                    let sizes = sizes.and_then(|size| Some((words[size.0] as i64).max(1) as u64));
-                    let mut launch = self.begin(region, translated, items, words, sizes)?;
-                    self.share(&mut launch)?;
-                    self.forget_scalars(&launch);
-                    return Ok(Step::Launch(Box::new(launch)));
-                }
-                // The host does at once what was to come after the work in a queue.
-                self.wait_for(&[])?;
-                self.select(None)?;
-                if wanted {
-                    self.stand_in(number, items)?;
-                }
-                self.answer(1, &[])?;
-                return Ok(Step::OnHost(region));
-            }
-            Action::Data => {
-                let items = self.enter(items, Count::Structured)?;
-                // The program keeps it in an `int`.
-                self.last_block = (self.last_block + 1) % (1 << 31);
-                self.blocks
-                    .insert(self.last_block, (directive, self.devices.current, queue, items));
-                answer = self.last_block;
-            }
-            Action::EnterData => drop(self.enter(items, Count::Dynamic)?),
-            Action::ExitData => self
-                .exit(&items, if directive.finalize { Count::Finalize } else { Count::Dynamic })?,
-            Action::Update => self.update(&items, directive.if_present)?,
-            Action::HostData => {
-                for (item, clause) in items.iter().zip(&directive.items) {
-                    let base = &mut words[clause.base.0];
-                    match self.present.pointed_to(*base) {
-                        Some(mapping) => *base = mapping.translate(*base),
-                        None if directive.if_present || *base == 0 => {}
-                        None => return Err(self.absent(item, "is not present on the device")),
-                    }
-                }
-            }
-            Action::Set { queue, on_host } if wanted => {
-                named.map_or(Ok(()), |number| self.choose_device(number))?;
-                self.turn_to_chosen();
-                self.set(queue.map(|queue| words[queue.0]), on_host)
-            }
-            Action::Shutdown if wanted => {
-                self.on_device(other.unwrap_or(self.devices.current), Self::shut_down)?
-            }
-            Action::Set { .. } | Action::Shutdown | Action::Nothing => {}
-        }
-        self.answer(answer, &words)?;
-        Ok(Step::Done)
     }
 
     /// Lets the program go on.

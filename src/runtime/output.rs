@@ -36,14 +36,14 @@ impl Runtime<'_> {
     /// Empties the device's buffer, and shows what was in it if `shown`.
     pub(super) fn collect_output(&mut self, messages: &[Message], shown: bool) -> Result<()> {
         let mut count = [0; 8];
-        self.memory.device.download(self.state, &mut count)?;
-        self.memory.discard_output(self.state)?;
+        self.seat.memory.device.download(self.seat.state, &mut count)?;
+        self.seat.memory.discard_output(self.seat.state)?;
         let printed = u64::from_ne_bytes(count) as usize;
         if printed == 0 || !shown {
             return Ok(());
         }
         let mut bytes = vec![0; 8 * printed.min(OUTPUT_WORDS)];
-        self.memory.device.download(self.state + HEADER, &mut bytes)?;
+        self.seat.memory.device.download(self.seat.state + HEADER, &mut bytes)?;
         let mut words = bytes.as_chunks().0;
         let mut text = Vec::new();
         let mut failure = None;

@@ -118,7 +118,7 @@ pub struct Overlap {
 impl Runtime<'_> {
     /// Notes the place of an operation that is being [enqueued](Self::enqueue).
     pub(super) fn order(&mut self, queue: i32, waits: Option<&[i32]>) {
-        let queues = &mut self.queues;
+        let queues = &mut self.seat.queues;
         let mut awaited = Clock::new();
         let named: Vec<i32> =
             waits.into_iter().flatten().filter_map(|&queue| queues.resolve(queue)).collect();
@@ -162,8 +162,8 @@ impl Runtime<'_> {
                 )
             });
         }
-        if self.queues.own().is_some_and(|own| own.tag() == 1) {
-            self.memory.forget_tags();
+        if self.seat.queues.own().is_some_and(|own| own.tag() == 1) {
+            self.seat.memory.forget_tags();
         }
     }
 
@@ -180,7 +180,7 @@ impl Runtime<'_> {
             self.overlaps.push(Overlap { name: name.to_owned(), span, pending });
         }
         if let (Some(own), Some(tracker)) =
-            (self.queues.current.and(self.queues.pending.back_mut()), &mut self.tracker)
+            (self.seat.queues.current.and(self.seat.queues.pending.back_mut()), &mut self.tracker)
         {
             let state = if to_device { State::Leaving } else { State::Arriving };
             tracker.states.replace(host.clone(), &[State::Shared], state);
@@ -196,25 +196,26 @@ impl Runtime<'_> {
         writes: bool,
     ) -> Result<Option<Operation>> {
         let words = range.start.next_multiple_of(4)..range.end / 4 * 4;
-        if self.queues.is_idle() || words.is_empty() {
+        if self.seat.queues.is_idle() || words.is_empty() {
             return Ok(None);
         }
-        let Some(tags) = self.memory.tags(words.start)? else { return Ok(None) };
+        let Some(tags) = self.seat.memory.tags(words.start)? else { return Ok(None) };
         let mut bytes = vec![0; (words.end - words.start) as usize];
-        self.memory.device.download(tags, &mut bytes)?;
+        self.seat.memory.device.download(tags, &mut bytes)?;
         let mut unordered = vec![None; 1 << 16];
-        self.queues
+        self.seat
+            .queues
             .unordered()
             .for_each(|operation| unordered[usize::from(operation.tag())] = Some(operation));
         let pending = |tag: [u8; 2]| unordered[usize::from(u16::from_ne_bytes(tag))];
         let met = (bytes.as_chunks().0.iter())
             .find_map(|&[a, b, c, d]| pending([a, b]).or(pending([c, d]).filter(|_| writes)));
-        if let Some(own) = self.queues.own() {
+        if let Some(own) = self.seat.queues.own() {
             let at = if writes { 0 } else { 2 };
             bytes
                 .chunks_mut(4)
                 .for_each(|word| word[at..at + 2].copy_from_slice(&own.tag().to_ne_bytes()));
-            self.memory.device.upload(tags, &bytes)?;
+            self.seat.memory.device.upload(tags, &bytes)?;
         }
         Ok(met.cloned())
     }

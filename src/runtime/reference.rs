@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Result, ensure};
+use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
 use super::channel::{Command, STAGING};
-use super::words::bytes;
 use super::{Launch, Runtime};
 use crate::analysis::Need;
 use crate::codegen::{self, SerialText};
@@ -35,19 +35,38 @@ pub struct Serial {
 
 /// `ACC_WATCHES`, and the words of a `struct acc_watch`.
 const WATCHES: usize = 16;
-const WATCH_WORDS: usize = 11;
+
+/// `acc_state` in `codegen/c/serial.h`.
+#[derive(FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+struct State {
+    noise: u64,
+    seed: u64,
+    watch_count: u64,
+    watches: [Watch; WATCHES],
+}
+
+#[derive(FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+struct Watch {
+    address: u64,
+    store: u64,
+    /// The number of the loop that the store was in.
+    inside: u64,
+    iteration: [i64; 8],
+}
 
 impl Runtime<'_> {
     /// Makes the image equal to device memory.
     pub fn refresh_image(&mut self) -> Result<()> {
         self.map_image()?;
-        self.memory.refresh_image(self.channel.staging())
+        self.seat.memory.refresh_image(self.channel.staging())
     }
 
     /// Has the program map the image, if it has not yet.
     pub fn map_image(&mut self) -> Result<()> {
-        if !std::mem::replace(&mut self.image_is_mapped, true) {
-            let addresses = self.memory.device.addresses();
+        if !std::mem::replace(&mut self.seat.image_is_mapped, true) {
+            let addresses = self.seat.memory.device.addresses();
             let mapped = self.channel.command(
                 Command::MapImage,
                 0,
@@ -77,7 +96,7 @@ impl Runtime<'_> {
             let value = match &memory {
                 Some(memory) => {
                     address += memory.start - bound.argument.word();
-                    self.memory.image(memory.clone()).to_vec()
+                    self.seat.memory.image(memory.clone()).to_vec()
                 }
                 None => bound.argument.0[..launch.size(&launch.module[capture.var].ty) as usize]
                     .to_vec(),
@@ -106,7 +125,7 @@ impl Runtime<'_> {
         for (address, own, memory) in &lent {
             if let Some(memory) = memory {
                 let value = self.channel.read_all(*address, own.len() as u64)?;
-                self.memory.image(memory.clone()).copy_from_slice(&value);
+                self.seat.memory.image(memory.clone()).copy_from_slice(&value);
             }
         }
         for (address, own, _) in lent.into_iter().rev() {
@@ -126,35 +145,24 @@ impl Runtime<'_> {
         watched: &[u64],
     ) -> Result<Vec<Option<Writer>>> {
         let serial = self.serial(launch)?;
-        let mut state = vec![noise as u64, seed, watched.len().min(WATCHES) as u64];
-        for &address in watched.iter().take(WATCHES) {
-            state.extend([address].into_iter().chain([0; WATCH_WORDS - 1]));
-        }
-        let state = bytes(&state);
-        let state_offset = (launch.bound.len() + 1) * size_of::<Argument>();
-        self.channel.staging()[state_offset..][..state.len()].copy_from_slice(&state);
-        self.call(launch, &serial.library, self.channel.staged_at(state_offset))?;
+        let watch_count = watched.len().min(WATCHES) as u64;
+        let mut state = State { noise: noise as u64, seed, watch_count, ..State::new_zeroed() };
+        state.watches.iter_mut().zip(watched).for_each(|(watch, &own)| watch.address = own);
+        let offset = (launch.bound.len() + 1) * size_of::<Argument>();
+        let place = offset..offset + size_of::<State>();
+        self.channel.staging()[place.clone()].copy_from_slice(state.as_bytes());
+        self.call(launch, &serial.library, self.channel.staged_at(offset))?;
+        state.as_mut_bytes().copy_from_slice(&self.channel.staging()[place]);
 
-        let state: Vec<i64> = self.channel.staging()[state_offset..][..state.len()]
-            .as_chunks()
-            .0
-            .iter()
-            .map(|word| i64::from_ne_bytes(*word))
-            .collect();
-        let writer = |watch: &[i64]| {
-            let span = serial.text.stores.get((watch[1] as usize).checked_sub(1)?)?.clone();
-            let counters = serial.text.loops.get(watch[2] as usize)?;
+        let writer = |watch: &Watch| {
+            let span = serial.text.stores.get((watch.store as usize).checked_sub(1)?)?.clone();
+            let counters = serial.text.loops.get(watch.inside as usize)?;
             Some(Writer {
                 span,
-                iteration: counters.iter().cloned().zip(watch[3..].iter().copied()).collect(),
+                iteration: counters.iter().cloned().zip(watch.iteration).collect(),
             })
         };
-        Ok(state[3..]
-            .chunks(WATCH_WORDS)
-            .map(writer)
-            .chain(std::iter::repeat(None))
-            .take(watched.len())
-            .collect())
+        Ok((0..watched.len()).map(|position| writer(state.watches.get(position)?)).collect())
     }
 
     /// Has the program call a library's `acc_serial`, with the address of its state and the captures.

@@ -31,15 +31,16 @@ impl Scalars {
 impl Runtime<'_> {
     /// Checks and trials change device memory behind the runtime's back, but wait anyway.
     pub(super) fn device_scalar(&mut self, address: u64, value: &mut [u8]) -> Result<()> {
-        let known = self.memory.scalars.0.get(&address).filter(|_| self.streams.overlaps());
+        let known =
+            self.seat.memory.scalars.0.get(&address).filter(|_| self.seat.streams.overlaps());
         if let Some(known) = known.and_then(|known| known.get(..value.len())) {
             value.copy_from_slice(known);
             return Ok(());
         }
-        self.memory.device.download(address, value)?;
+        self.seat.memory.device.download(address, value)?;
         // Another queue may be about to write it.
         if self.are_done(&[])? {
-            self.memory.scalars.learn(address, value);
+            self.seat.memory.scalars.learn(address, value);
         }
         Ok(())
     }
@@ -47,8 +48,8 @@ impl Runtime<'_> {
     pub(super) fn forget_scalars(&mut self, launch: &Launch) {
         // A pointer in device memory may lead anywhere.
         if launch.captures().any(|(_, binding, _)| binding.deep && binding.written) {
-            self.memory.scalars.0.clear();
+            self.seat.memory.scalars.0.clear();
         }
-        launch.written.iter().for_each(|range| self.memory.scalars.forget(range.clone()));
+        launch.written.iter().for_each(|range| self.seat.memory.scalars.forget(range.clone()));
     }
 }

@@ -18,6 +18,7 @@ impl Runtime<'_> {
     pub(super) fn stand_in(&mut self, directive: usize, items: Vec<Item>) -> Result<()> {
         let held = self.enter(items, Count::Structured)?;
         let mappings: Vec<_> = self
+            .seat
             .present
             .iter()
             // Managed memory is its own copy.
@@ -28,7 +29,7 @@ impl Runtime<'_> {
         for (host, device) in mappings {
             let own = self.channel.read_all(host.start, host.end - host.start)?;
             let mut theirs = vec![0; own.len()];
-            self.memory.device.download(device, &mut theirs)?;
+            self.seat.memory.device.download(device, &mut theirs)?;
             // Constants are equal on both sides, and must not be written.
             if theirs != own {
                 self.download(host.clone(), device)?;

@@ -97,16 +97,16 @@ impl Runtime<'_> {
         }
         for (offset, length) in pieces(host.end - host.start) {
             let bytes = self.channel.read(host.start + offset, length)?;
-            patch(&self.present.attachments, host.start + offset, bytes, |attachment| {
+            patch(&self.seat.present.attachments, host.start + offset, bytes, |attachment| {
                 attachment.device_value
             });
-            self.memory.upload(device + offset, bytes)?;
+            self.seat.memory.upload(device + offset, bytes)?;
         }
         Ok(())
     }
 
     pub(super) fn download(&mut self, host: Range<u64>, device: u64) -> Result<()> {
-        self.await_arrivals(&host, self.streams.queue())?;
+        self.await_arrivals(&host, self.seat.streams.queue())?;
         self.lend(&[(device..device, false)])?;
         self.reclaim(&host)?;
         if self.goes_by_depot(&host) {
@@ -114,8 +114,8 @@ impl Runtime<'_> {
         }
         for (offset, length) in pieces(host.end - host.start) {
             let bytes = &mut self.channel.staging()[..length];
-            self.memory.download(device + offset, bytes)?;
-            patch(&self.present.attachments, host.start + offset, bytes, |attachment| {
+            self.seat.memory.download(device + offset, bytes)?;
+            patch(&self.seat.present.attachments, host.start + offset, bytes, |attachment| {
                 attachment.host_value
             });
             self.channel.write_staged(host.start + offset, length)?;

@@ -29,11 +29,12 @@ pub use self::selection::{Place, choose, launch_range};
 pub use self::subject::Links;
 pub use self::supervise::{Origin, run};
 use crate::build::Target;
-use crate::limits::STACK;
+use crate::limits::{STACK, no_thread};
 use crate::link::Address;
 use crate::recording::replay::Request;
-use crate::recording::{Event, Ignore};
+use crate::recording::{Event, Ignore, Outcome};
 use crate::runner::protocol::send;
+use crate::source::Diagnostic;
 use crate::{check, tune};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -93,7 +94,7 @@ impl Session {
         let socket = debugs.then(|| runner.clone());
         // A program that prints without end is held up, and does not fill memory.
         let (sender, events) = sync_channel(256);
-        let flag = interrupted.clone();
+        let (flag, failures) = (interrupted.clone(), sender.clone());
         let thread = std::thread::Builder::new().stack_size(STACK).spawn(move || {
             let outcome = match ranks::are_in(&options) {
                 true => ranks::run(&options, &sender, &flag, socket.as_deref()),
@@ -101,6 +102,10 @@ impl Session {
             };
             let _ = sender.send(Event::Ended(outcome));
         });
+        if let Err(error) = &thread {
+            let failure = Outcome::Failed(vec![Diagnostic::new(no_thread(error))]);
+            let _ = failures.send(Event::Ended(failure));
+        }
         Self { events, runner, interrupted, thread: thread.ok() }
     }
 

@@ -2,21 +2,27 @@
 
 use std::ffi::CStr;
 use std::fs::File;
-use std::io::{Error, Result};
-use std::os::fd::{FromRawFd, RawFd};
+use std::io::Result;
+use std::os::fd::{BorrowedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus};
 use std::sync::{Mutex, PoisonError};
 
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::io::{FdFlags, fcntl_setfd};
+use rustix::process::{
+    Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper,
+    set_parent_process_death_signal, waitpid,
+};
+
 /// Shared memory with no name, so there is nothing to leave behind.
-pub fn shared_memory(label: &CStr, size: u64) -> Result<File> {
-    // SAFETY: the descriptor is new, and the file becomes its only owner.
-    let file = match unsafe { libc::memfd_create(label.as_ptr(), libc::MFD_CLOEXEC) } {
-        ..0 => return Err(Error::last_os_error()),
-        descriptor => unsafe { File::from_raw_fd(descriptor) },
-    };
-    file.set_len(size)?;
-    Ok(file)
+pub fn shared_memory(label: &CStr) -> Result<File> {
+    Ok(memfd_create(label, MemfdFlags::CLOEXEC)?.into())
+}
+
+/// Whatever a child starts and abandons becomes ours while this is on, for [`kill_orphans`] to find.
+fn adopt(on: bool) {
+    let _ = set_child_subreaper(on.then(getpid));
 }
 
 /// A child that is killed when this is dropped, or when the thread that started it dies.
@@ -25,19 +31,13 @@ pub struct Process(pub Child);
 impl Process {
     pub fn spawn(mut command: Command, inherited: impl Into<Vec<RawFd>>) -> Result<Self> {
         let inherited = inherited.into();
-        // SAFETY: `prctl` and `fcntl` may be called between fork and exec.
+        adopt(true);
+        // SAFETY: these system calls may be made between fork and exec, and the descriptors are open.
         unsafe {
-            // Whatever the child starts and abandons becomes ours, for `kill_orphans` to find.
-            libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1);
             command.pre_exec(move || {
-                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-                match inherited
-                    .iter()
-                    .all(|&descriptor| libc::fcntl(descriptor, libc::F_SETFD, 0) == 0)
-                {
-                    true => Ok(()),
-                    false => Err(Error::last_os_error()),
-                }
+                set_parent_process_death_signal(Some(Signal::KILL))?;
+                let mut inherited = inherited.iter().map(|&own| BorrowedFd::borrow_raw(own));
+                Ok(inherited.try_for_each(|own| fcntl_setfd(own, FdFlags::empty()))?)
             });
         }
         command.spawn().map(Self)
@@ -46,8 +46,7 @@ impl Process {
     /// Asks it to end.
     pub fn terminate(&mut self) {
         if let Ok(None) = self.0.try_wait() {
-            // SAFETY: the number is that of our own child, which keeps it until we have waited.
-            unsafe { libc::kill(self.0.id() as i32, libc::SIGTERM) };
+            let _ = kill_process(Pid::from_child(&self.0), Signal::TERM);
         }
     }
 }
@@ -65,14 +64,13 @@ static APART: Mutex<Option<u32>> = Mutex::new(None);
 /// Runs a command of the user's own, such as their editor, which the end of a run must not kill.
 pub fn run_apart(command: &mut Command) -> Result<ExitStatus> {
     let mut apart = APART.lock().unwrap_or_else(PoisonError::into_inner);
-    // SAFETY: `prctl` touches no memory. A window that the command leaves open is not to become ours.
-    let adopt = |on: libc::c_ulong| unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, on) };
     let mut child = command.spawn()?;
-    adopt(0);
+    // A window that the command leaves open is not to become ours.
+    adopt(false);
     *apart = Some(child.id());
     drop(apart);
     let status = child.wait();
-    adopt(1);
+    adopt(true);
     *APART.lock().unwrap_or_else(PoisonError::into_inner) = None;
     status
 }
@@ -95,12 +93,9 @@ pub fn kill_orphans(spared: Option<u32>) {
         if children.is_empty() {
             return;
         }
-        for child in children {
-            // SAFETY: the number is that of our own child, which keeps it until we have waited.
-            unsafe {
-                libc::kill(child as i32, libc::SIGKILL);
-                libc::waitpid(child as i32, std::ptr::null_mut(), 0);
-            }
+        for child in children.into_iter().filter_map(|id| Pid::from_raw(id as i32)) {
+            let _ = kill_process(child, Signal::KILL);
+            let _ = waitpid(Some(child), WaitOptions::empty());
         }
     }
 }

@@ -2,12 +2,12 @@
 
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 
 use super::Options;
 use super::process::Process;
@@ -17,7 +17,7 @@ use crate::link::{Address, Connection};
 use crate::recording::Event;
 use crate::runner::VERB;
 use crate::runner::protocol::{Devices, Ending, Report, Setup, receive, send};
-use crate::source::Diagnostic;
+use crate::source::{Diagnostic, Shortage};
 use crate::toolchain::Compiler;
 
 const POLL: Duration = Duration::from_millis(5);
@@ -104,14 +104,19 @@ impl Runner {
                 std::thread::sleep(POLL)
             }
             Err(RecvTimeoutError::Disconnected) => {
-                let status = self.process.0.wait();
-                let status = status.map_or_else(|error| error.to_string(), |own| own.to_string());
-                let help = "the machine may be out of memory, or a kernel on the emulator may have \
-                            written far out of bounds";
-                let died = Diagnostic::new(format!("accscope's runner died ({status})"));
-                self.ending = Some(Ending::Failed(died.help(help)));
+                let death = self.process.0.wait().map_or_else(|error| anyhow!(error).into(), death);
+                self.ending = Some(Ending::Failed(death));
             }
         }
         None
     }
+}
+
+fn death(status: ExitStatus) -> Diagnostic {
+    let help = match status.signal() {
+        // An allocation that fails aborts, and shared memory that has no page to give faults.
+        Some(libc::SIGKILL | libc::SIGABRT | libc::SIGBUS) => Shortage::HostMemory.advice(),
+        _ => "a kernel on the emulator may have written far out of bounds",
+    };
+    Diagnostic::new(format!("accscope's runner died ({status})")).help(help)
 }

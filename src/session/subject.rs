@@ -6,6 +6,8 @@ use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::process::ExitStatus;
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
 use super::process::{Process, shared_memory};
 
 /// One side's descriptors.
@@ -19,8 +21,8 @@ impl Links {
     /// The runner's and the program's.
     pub(super) fn pair() -> Result<(Self, Self)> {
         let (near, far) = UnixStream::pair()?;
-        let channel = shared_memory(c"accscope-channel", 0)?;
-        let image = shared_memory(c"accscope-image", 0)?;
+        let channel = shared_memory(c"accscope-channel")?;
+        let image = shared_memory(c"accscope-image")?;
         let first =
             Self { doorbell: near, channel: channel.try_clone()?, image: image.try_clone()? };
         Ok((first, Self { doorbell: far, channel, image }))
@@ -46,9 +48,8 @@ impl Subject<'_> {
             Self::Child(process) => process.0.try_wait(),
             Self::Attended(doorbell) => {
                 // A program that exits in good order only stops writing, and waits for its queues.
-                let mut end = libc::pollfd { fd: doorbell.as_raw_fd(), events: 0, revents: 0 };
-                // SAFETY: it only writes to `end`.
-                let has_hung_up = unsafe { libc::poll(&mut end, 1, 0) } > 0;
+                let mut end = [PollFd::new(doorbell, PollFlags::empty())];
+                let has_hung_up = poll(&mut end, Some(&Timespec::default())) == Ok(1);
                 Ok(has_hung_up.then(ExitStatus::default))
             }
             Self::Left => Ok(Some(ExitStatus::default())),

@@ -22,6 +22,7 @@ use crate::build::{self, Built, Errors, one};
 use crate::recording::{Event, Outcome};
 use crate::runner::protocol::{Checks, Ending, Job, OpenCl, send};
 use crate::runtime::{CHANNEL_BYTES, watch_bytes};
+use crate::source::Shortage;
 use crate::toolchain::Compiler;
 
 /// How long a process gets to leave by itself.
@@ -177,7 +178,7 @@ impl Supervisor<'_> {
         links
             .channel
             .set_len(CHANNEL_BYTES + u64::from(built.watched) * watch_bytes())
-            .map_err(one)?;
+            .map_err(|error| vec![Shortage::of_shared_memory(error)])?;
         // If the runner has failed, its report says why.
         let _ = send(
             &runner.socket,

@@ -3,10 +3,14 @@
 //! Macro expansion keeps lines but not columns, so a place is a line. A view that wants to point
 //! inside the line searches it for a word.
 
+mod shortage;
+
 use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+
+pub use self::shortage::Shortage;
 
 /// The mark with which some editors begin a UTF-8 file.
 pub const BOM: &[u8] = b"\xef\xbb\xbf";
@@ -36,8 +40,11 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
+    /// Any step can fail for a [`Shortage`], so that brings its own help.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), span: None, word: None, help: None }
+        let message = message.into();
+        let help = Shortage::named_in(&message).map(|shortage| shortage.advice().into());
+        Self { message, span: None, word: None, help }
     }
 
     pub fn at(span: Span, message: impl Into<String>) -> Self {

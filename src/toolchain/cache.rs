@@ -24,8 +24,7 @@ pub fn cache_folder() -> Result<PathBuf> {
     let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder);
     let found = (made.and_then(|()| folder.metadata()))
         .with_context(|| format!("cannot create {}; {ADVICE}", folder.display()))?;
-    // SAFETY: it has no effects, and cannot fail.
-    let is_own = found.uid() == unsafe { libc::geteuid() };
+    let is_own = found.uid() == rustix::process::geteuid().as_raw();
     ensure!(is_own, "{} is another user's; {ADVICE}", folder.display());
     if found.mode() & 0o077 != 0 {
         fs::set_permissions(&folder, Permissions::from_mode(0o700))?;
@@ -45,7 +44,7 @@ pub fn cached<'a>(
         hash.update(part.len().to_le_bytes());
         hash.update(part);
     }
-    let name: String = hash.finalize().iter().take(16).map(|byte| format!("{byte:02x}")).collect();
+    let name = hex::encode(&hash.finalize()[..16]);
     let folder = cache_folder()?;
     let path = folder.join(name).with_extension(extension);
     if let Ok(file) = File::open(&path) {

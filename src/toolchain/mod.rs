@@ -6,11 +6,11 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 pub use self::cache::{cache_folder, cached};
-use crate::source::{Diagnostic, Span};
+use crate::source::{Diagnostic, Shortage, Span};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Compiler {
@@ -64,6 +64,7 @@ impl Compiler {
                 ["-xc".as_ref(), source.path().as_os_str(), "-o".as_ref(), output.as_os_str()];
             if let Err(errors) = self.run(files.iter().chain(flags)) {
                 let first = errors.first().map_or("", |error| &error.message);
+                ensure!(Shortage::named_in(first).is_none(), "{first}");
                 bail!(
                     "the C compiler refused code that accscope wrote, which is a fault in \
                      accscope: {first}"

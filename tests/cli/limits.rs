@@ -2,15 +2,18 @@
 
 use std::fs::File;
 use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use crate::support::{Project, Run, binary};
 
 fn capped(project: &Project, gibibytes: u32, arguments: &[&str]) -> Run {
+    limited(project, &format!("-v {}", gibibytes << 20), arguments)
+}
+
+fn limited(project: &Project, limit: &str, arguments: &[&str]) -> Run {
     let mut command = Command::new("sh");
-    command
-        .args(["-c", &format!("ulimit -v {}; exec \"$@\"", gibibytes << 20), "sh"])
-        .arg(binary());
+    command.args(["-c", &format!("ulimit {limit}; exec \"$@\""), "sh"]).arg(binary());
     Run::of(command.args(arguments).arg("--device=emulator").current_dir(project.path()))
 }
 
@@ -66,8 +69,39 @@ fn too_many_devices() {
 }
 
 #[test]
+fn too_little_shared_memory() {
+    for limit in ["-f 100000", "-f 2000000"] {
+        let run = limited(&with_value("x"), limit, &["run", "main.c"]).expect_status(2);
+        assert!(run.stderr.contains("cannot reserve shared memory"), "{run}");
+        assert!(run.stderr.contains("`ulimit -f`"), "{run}");
+    }
+}
+
+#[test]
+fn too_little_host_memory() {
+    // The kernel ends a process that takes too much with this signal.
+    for (signal, is_explained) in [("SIGKILL", true), ("SIGTERM", false)] {
+        let source = format!("#include <signal.h>\nint main(void) {{ raise({signal}); }}\n");
+        let run = Project::main(&source).verb("check", "emulator", &["main.c"]);
+        assert_eq!(run.stderr.contains("out of host memory"), is_explained, "{run}");
+    }
+}
+
+#[test]
+fn a_full_disk() {
+    let project = with_value("x");
+    let script = "case $* in *-shared*) exec cp \"$0\" /dev/full;; esac; exec cc \"$@\"";
+    project.write("full", format!("#!/bin/sh\n{script}\n"));
+    let compiler = project.path().join("full");
+    std::fs::set_permissions(&compiler, PermissionsExt::from_mode(0o755)).unwrap();
+    let mut command = project.command(&["run", "--device=emulator", "main.c"]);
+    let run = Run::of(command.env("ACCSCOPE_CC", compiler).env("XDG_CACHE_HOME", project.path()));
+    assert!(run.status == Some(2) && run.stderr.contains("a disk is full"), "{run}");
+    assert!(!run.stderr.contains("fault in accscope"), "{run}");
+}
+
+#[test]
 fn the_cache_is_made_private() {
-    use std::os::unix::fs::PermissionsExt;
     let project = Project::new(&[("accscope/left", "")]);
     Run::of(project.command(&["doctor"]).env("XDG_CACHE_HOME", project.path())).expect_status(0);
     let mode = project.path().join("accscope").metadata().unwrap().permissions().mode();

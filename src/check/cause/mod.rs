@@ -54,7 +54,7 @@ pub fn findings(runtime: &Runtime, launch: &Launch, seen: &Observations) -> Vec<
     if seen.reports.is_empty() {
         return findings;
     }
-    let mut views = views(launch, &runtime.present, &Tolerances::default(), false);
+    let mut views = views(launch, &runtime.seat.present, &Tolerances::default(), false);
     for Report { area, .. } in seen.reports.iter().filter(|_| launch.work_item().is_some()) {
         views.extend(area.temporary.map(|var| View::of_instance(launch, var, area.range.clone())));
     }
@@ -130,7 +130,7 @@ impl Scene<'_> {
     }
 
     fn mapping(&self, report: &Report) -> Option<&Mapping> {
-        self.runtime.present.at_device(report.area.range.start)
+        self.runtime.seat.present.at_device(report.area.range.start)
     }
 
     fn finding(&self, kind: Kind, report: &Report, message: String) -> Finding {

@@ -8,7 +8,7 @@ use crate::runtime::{Problem, Report};
 pub fn missing_wait(scene: &Scene, report: &Report) -> Option<Finding> {
     (report.problem == Problem::Unwaited).then_some(())?;
     let pending =
-        scene.runtime.queues.unordered().find(|operation| operation.tag() == report.tag)?;
+        scene.runtime.seat.queues.unordered().find(|operation| operation.tag() == report.tag)?;
     let site = scene.site(report.site);
     let deed = format!("the region {} `{}`", verb(site), scene.element(report));
     let mut finding = transfer::missing_wait(

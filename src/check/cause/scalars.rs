@@ -20,12 +20,13 @@ pub fn scalars(runtime: &mut Runtime, launch: &Launch) -> Result<Vec<Finding>> {
     for (capture, binding, _) in launch.captures() {
         let (variable, host) = (&launch.module[capture.var], launch.host_address(capture));
         let is_passed = matches!((&binding.need, capture.sharing), (Need::Value, Sharing::Mapped));
-        let Some(mapping) = runtime.present.containing(host).filter(|_| is_passed).cloned() else {
+        let Some(mapping) = runtime.seat.present.containing(host).filter(|_| is_passed).cloned()
+        else {
             continue;
         };
-        let Some(marks) = runtime.memory.validity(mapping.translate(host)) else { continue };
+        let Some(marks) = runtime.seat.memory.validity(mapping.translate(host)) else { continue };
         let mut validity = vec![0; launch.size(&variable.ty) as usize];
-        runtime.memory.device.download(marks, &mut validity)?;
+        runtime.seat.memory.device.download(marks, &mut validity)?;
         let (kind, fault) = if validity.contains(&(Validity::Unset as u8)) {
             (Kind::Uninitialized, "nothing has written on the device")
         } else if validity.contains(&(Validity::Old as u8)) {

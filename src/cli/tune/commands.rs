@@ -9,6 +9,7 @@ use std::sync::mpsc::channel;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
+use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::check::Tolerances;
 use crate::ir::Float;
@@ -122,7 +123,7 @@ pub fn execute(
         Ok((Instant::now(), shell.spawn()?, files))
     };
     let (began, mut child, files) = start().context("cannot start `sh`")?;
-    let group = child.id() as i32;
+    let group = Pid::from_child(&child);
     let (sender, ending) = channel();
     std::thread::spawn(move || sender.send((child.wait(), began.elapsed())));
     let (status, took) = loop {
@@ -132,8 +133,7 @@ pub fn execute(
             _ if limit.is_none_or(|limit| began.elapsed() < limit) => continue,
             _ => Failure::Dropped(format!("{what} had not ended after {:.0?}", began.elapsed())),
         };
-        // SAFETY: it only sends a signal, to the group that was made for the command.
-        unsafe { libc::kill(-group, libc::SIGKILL) };
+        let _ = kill_process_group(group, Signal::KILL);
         let _ = ending.recv();
         return Err(failure);
     };

@@ -3,13 +3,13 @@
  * Races are found from the accesses and not from their outcome. Each granule of memory that a launch
  * may write has three shadow words: its last writer and two of its readers. A word says which thread
  * made the access and how many barriers it had passed, which is enough to tell whether anything
- * ordered two accesses. runtime/probe.rs lays out these structures and reads them. */
+ * ordered two accesses. runtime/probe/log.rs mirrors these structures. */
 
 typedef unsigned long long acc_word;
 
 enum { ACC_DEPTH = 4, ACC_REPORTS = 128, ACC_WITNESSES = 16, ACC_SITES = 1 << 13, ACC_SPARE = 1 << 16 };
 
-/* `Problem` in runtime/probe.rs. */
+/* `Problem` in runtime/probe/log.rs. */
 enum { ACC_OUTSIDE, ACC_UNMAPPED, ACC_UNSET, ACC_OLD, ACC_RACE, ACC_SAME_VALUE, ACC_CARRIED_IN, ACC_CARRIED_OUT, ACC_UNWAITED,
        ACC_DIVERGED, ACC_MISALIGNED, ACC_FORBIDDEN, ACC_PAST_DIMENSION };
 

@@ -1,5 +1,5 @@
 /* The traced variant's hooks. A launch either logs all that one iteration does, or searches for the
- * least iteration that reaches a breakpoint. runner/replay/log.rs lays out the log and reads it.
+ * least iteration that reaches a breakpoint. runner/replay/layout.rs mirrors the log.
  *
  * An iteration is the work of several threads: the first of a gang runs what lies outside the vector
  * loops, and one lane what lies inside. They share the log, and a clock puts their records in order.

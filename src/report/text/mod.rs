@@ -16,7 +16,7 @@ pub use self::summary::{field, regions};
 use super::entry::{self, Entry};
 use super::words;
 use crate::recording::{Outcome, Recording, Severity};
-use crate::source::Diagnostic;
+use crate::source::{Diagnostic, Shortage};
 
 /// The columns that a line should fit in.
 const WIDTH: usize = 100;
@@ -45,10 +45,12 @@ pub(super) fn snippets(entries: &[Entry], recording: &Recording, color: bool) ->
 }
 
 fn abnormal_ending(recording: &Recording) -> Option<Diagnostic> {
+    let ending = Diagnostic::new(format!("the program {}", words::ending(recording)));
     match recording.outcome.as_ref()? {
         // An exit status is the program's own business, and a failure has its own diagnostics.
         Outcome::Exited(_) | Outcome::Failed(_) => None,
-        _ => Some(Diagnostic::new(format!("the program {}", words::ending(recording)))),
+        Outcome::Killed(libc::SIGKILL) => Some(ending.help(Shortage::HostMemory.advice())),
+        _ => Some(ending),
     }
 }
 

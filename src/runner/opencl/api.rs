@@ -8,6 +8,7 @@ use anyhow::Result;
 
 pub use self::Argument::{In, Out, Word};
 pub use crate::device::opencl::ARGUMENTS;
+pub use crate::runtime::words::words;
 
 /// Buffers are read and written in pieces of this size.
 const PIECE: usize = 16 << 20;
@@ -235,10 +236,6 @@ pub trait Api {
 /// What comes before the first zero.
 pub fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into()
-}
-
-pub fn words(bytes: &[u8]) -> Vec<u64> {
-    bytes.as_chunks().0.iter().map(|word| u64::from_ne_bytes(*word)).collect()
 }
 
 pub fn bytes(words: &[u64]) -> Vec<u8> {

@@ -127,7 +127,10 @@ impl Server<'_> {
             name: name.unwrap_or(format!("buffer {number}")),
             span,
             size,
-            mirror: self.checks.as_ref().and_then(|_| self.runtime.memory.allocate_data(size).ok()),
+            mirror: self
+                .checks
+                .as_ref()
+                .and_then(|_| self.runtime.seat.memory.allocate_data(size).ok()),
             host: (flags & cl::MEM_USE_HOST_PTR != 0).then_some(host),
             version: 0,
             known: Vec::new(),
@@ -168,7 +171,7 @@ impl Server<'_> {
         if handles.values().all(|other| other.store != store)
             && let Some(Store { mirror: Some(mirror), .. }) = stores.remove(&store)
         {
-            self.runtime.memory.free(mirror);
+            self.runtime.seat.memory.free(mirror);
         }
     }
 
@@ -178,12 +181,15 @@ impl Server<'_> {
         store.version += 1;
         store.known.retain(|(known, _)| !overlap(known, &range));
         let Some(mirror) = store.mirror else { return Ok(()) };
-        self.runtime.memory.mark(mirror + range.start..mirror + range.end, Validity::Shared)
+        self.runtime.seat.memory.mark(mirror + range.start..mirror + range.end, Validity::Shared)
     }
 
     /// Where the validity of a byte of a buffer's store is kept.
     pub(super) fn validity(&self, buffer: &Buffer, offset: u64) -> Option<u64> {
-        self.runtime.memory.validity(self.opencl.buffers.stores[&buffer.store].mirror? + offset)
+        self.runtime
+            .seat
+            .memory
+            .validity(self.opencl.buffers.stores[&buffer.store].mirror? + offset)
     }
 
     /// All of a buffer's bytes, from the real device.
@@ -201,8 +207,8 @@ impl Server<'_> {
         let is_stale = buffer.fetched != Some(version) || host.is_some();
         if let Some(mirror) = buffers.mirror(&buffer).filter(|_| is_stale) {
             let bytes = self.contents(queue, handle)?;
-            self.runtime.memory.device.upload(mirror.start, &bytes)?;
-            self.runtime.memory.invalidate(mirror.start);
+            self.runtime.seat.memory.device.upload(mirror.start, &bytes)?;
+            self.runtime.seat.memory.invalidate(mirror.start);
             self.opencl.buffers.handles.insert(handle, Buffer { fetched: Some(version), ..buffer });
         }
         Ok(())

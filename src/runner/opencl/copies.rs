@@ -151,7 +151,7 @@ impl Server<'_> {
                 let marks =
                     self.validity(&buffer, range.start).zip(self.validity(&source, from.start));
                 if let Some((to, from)) = marks {
-                    self.runtime.memory.device.copy(to, from, call[5])?;
+                    self.runtime.seat.memory.device.copy(to, from, call[5])?;
                 }
             }
             "WriteBufferRect" => self.rectangle([1, 3, 5, 6, 7].map(|at| call[at]))?,

@@ -124,7 +124,7 @@ impl Server<'_> {
             self.validity(buffer, range.start).filter(|_| self.runtime.tracker.is_some());
         let Some(validity) = validity else { return Ok(Vec::new()) };
         let mut marks = vec![0; (range.end - range.start) as usize];
-        self.runtime.memory.device.download(validity, &mut marks)?;
+        self.runtime.seat.memory.device.download(validity, &mut marks)?;
         let (mut stretches, mut start) = (Vec::new(), host.start);
         if marks.contains(&UNSET) {
             for run in marks.chunk_by(|a, b| a == b) {

@@ -52,9 +52,9 @@ impl Real<'_> {
         for (handle, mirror) in &self.written {
             let mut bytes = vec![0; (mirror.end - mirror.start) as usize];
             link.read([call[0], *handle, 0], &mut bytes)?;
-            runtime.memory.device.upload(mirror.start, &bytes)?;
+            runtime.seat.memory.device.upload(mirror.start, &bytes)?;
             if self.seeks_changes {
-                let pairs = bytes.iter().zip(&*runtime.memory.image(mirror.clone()));
+                let pairs = bytes.iter().zip(&*runtime.seat.memory.image(mirror.clone()));
                 let mut differs = pairs.map(|(new, old)| new != old);
                 let ends = differs.clone().position(|it| it).zip(differs.rposition(|it| it));
                 self.changed
@@ -79,11 +79,11 @@ impl Real<'_> {
             ..self.request.range
         };
         let contents =
-            |position, _| Ok(mirror(position).map(|own| runtime.memory.image(own).to_vec()));
+            |position, _| Ok(mirror(position).map(|own| runtime.seat.memory.image(own).to_vec()));
         let sample = Sample::of(self.request, contents).ok()??;
         let results = bench.run_once(kernel, &sample, &range).ok()?;
         for (position, bytes) in sample.positions().zip(results) {
-            runtime.memory.image(mirror(position)?).copy_from_slice(&bytes);
+            runtime.seat.memory.image(mirror(position)?).copy_from_slice(&bytes);
         }
         Some(())
     }

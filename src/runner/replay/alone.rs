@@ -9,7 +9,8 @@ use std::ops::Range;
 use anyhow::Result;
 
 use super::kept::Kept;
-use super::log::{Orders, WATCHES};
+use super::layout::WATCHES;
+use super::log::Orders;
 use super::traced::{Run, Tracing};
 use crate::codegen::trace::{PointKind, Symbols};
 use crate::ir::{StmtKind, statements};
@@ -43,7 +44,7 @@ impl Tracing {
         for page in &pages {
             let copy =
                 kept.inputs.locate(page.start).expect("the snapshot has all that is reached");
-            runtime.memory.load_image(page.clone(), copy, runtime.channel.staging())?;
+            runtime.seat.memory.load_image(page.clone(), copy, runtime.channel.staging())?;
         }
         let cpu =
             self.on_cpu(runtime, kept, Orders { areas: Some(pages), is_alone: true, ..orders() })?;

@@ -62,7 +62,7 @@ impl<'p> Shelf<'p> {
             total -= size(&oldest.launch);
             runtime.on_device(oldest.launch.device, |runtime| oldest.free(runtime))?;
         }
-        let Some(inputs) = Snapshot::retaining(&mut runtime.memory, &launch.reached)? else {
+        let Some(inputs) = Snapshot::retaining(&mut runtime.seat.memory, &launch.reached)? else {
             return Ok(());
         };
         self.pending = Some(moment);
@@ -87,8 +87,8 @@ impl<'p> Shelf<'p> {
         if !stays {
             return kept.free(runtime);
         }
-        kept.results.take().into_iter().for_each(|results| results.free(&mut runtime.memory));
-        kept.results = Snapshot::take(&mut runtime.memory, &kept.launch.written)?;
+        kept.results.take().into_iter().for_each(|results| results.free(&mut runtime.seat.memory));
+        kept.results = Snapshot::take(&mut runtime.seat.memory, &kept.launch.written)?;
         self.kept.push_back(kept);
         Ok(())
     }
@@ -103,12 +103,12 @@ impl<'p> Shelf<'p> {
             runtime.turn_to(*device);
             let mut displaced = None;
             if self.pending != Some(moment) {
-                displaced = Snapshot::take(&mut runtime.memory, reached)?;
+                displaced = Snapshot::take(&mut runtime.seat.memory, reached)?;
                 if displaced.is_none() {
                     runtime.turn_to(own);
                     bail!(NO_ROOM);
                 }
-                reached.iter().for_each(|range| runtime.memory.invalidate(range.start));
+                reached.iter().for_each(|range| runtime.seat.memory.invalidate(range.start));
             }
             self.open = Some((moment, displaced, own));
         }
@@ -122,9 +122,9 @@ impl<'p> Shelf<'p> {
         kept.is_in_image = false;
         let Launch { reached, written, .. } = &kept.launch;
         let changed = if displaced.is_some() || kept.strays { reached } else { written };
-        changed.iter().for_each(|range| runtime.memory.invalidate(range.start));
-        displaced.as_ref().unwrap_or(&kept.inputs).restore(&mut runtime.memory)?;
-        displaced.into_iter().for_each(|displaced| displaced.free(&mut runtime.memory));
+        changed.iter().for_each(|range| runtime.seat.memory.invalidate(range.start));
+        displaced.as_ref().unwrap_or(&kept.inputs).restore(&mut runtime.seat.memory)?;
+        displaced.into_iter().for_each(|displaced| displaced.free(&mut runtime.seat.memory));
         runtime.turn_to(own);
         Ok(())
     }
@@ -146,9 +146,9 @@ impl<'p> Kept<'p> {
     /// Has the plain kernels make the results, if the launch has yet to run and is safe to.
     pub fn complete(&mut self, runtime: &mut Runtime<'p>) -> Result<bool> {
         if self.results.is_none() && !self.hangs && !self.strays {
-            self.inputs.restore(&mut runtime.memory)?;
+            self.inputs.restore(&mut runtime.seat.memory)?;
             runtime.execute(&self.launch, Purpose::Repeat)?;
-            self.results = Snapshot::take(&mut runtime.memory, &self.launch.written)?;
+            self.results = Snapshot::take(&mut runtime.seat.memory, &self.launch.written)?;
         }
         Ok(self.results.is_some())
     }
@@ -158,12 +158,15 @@ impl<'p> Kept<'p> {
         let written = self.results.as_ref().filter(|results| results.locate(range.start).is_some());
         match side {
             Side::Device => copied(runtime, written.unwrap_or(&self.inputs), range),
-            Side::Cpu => Ok(runtime.memory.image(range).to_vec()),
+            Side::Cpu => Ok(runtime.seat.memory.image(range).to_vec()),
         }
     }
 
     fn free(self, runtime: &mut Runtime) -> Result<()> {
-        self.results.into_iter().chain([self.inputs]).for_each(|own| own.free(&mut runtime.memory));
+        self.results
+            .into_iter()
+            .chain([self.inputs])
+            .for_each(|own| own.free(&mut runtime.seat.memory));
         self.calls.map_or(Ok(()), |calls| runtime.finish_calls(&self.launch, calls, false))
     }
 }

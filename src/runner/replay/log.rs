@@ -1,24 +1,19 @@
-//! The traced variant's log in device memory, laid out as `acc_log` in `codegen/c/trace.h`.
+//! The traced variant's log in device memory: a launch's orders, and what it has logged.
 
 use std::ops::Range;
 
 use anyhow::Result;
+use zerocopy::{FromZeros, IntoBytes};
 
-use crate::codegen::trace::COORDINATES;
+use super::layout::{Head, Mode, Outcome, Record, What};
 use crate::ir::VarId;
 use crate::recording::replay::{READ_LIMIT, Side};
 use crate::recording::trace::{Access, Bytes, ENTRIES, Entry, Role, StepKey, Thread};
 use crate::runtime::Memory;
-use crate::runtime::words::{bytes, words};
 
-/// `ACC_WATCHES`.
-pub const WATCHES: usize = 16;
-const RECORD_WORDS: usize = 5;
-const REPORT_WORDS: usize = 7;
-const HEAD_BYTES: u64 = 8 * (REPORT_WORDS + 16 + 3 * COORDINATES + 2 * WATCHES) as u64;
-const PEEK: u64 = HEAD_BYTES + 2 * READ_LIMIT;
+const PEEK: u64 = size_of::<Head>() as u64 + 2 * READ_LIMIT;
 const FIRST_RECORD: u64 = PEEK + READ_LIMIT;
-const TABLES: u64 = FIRST_RECORD + 8 * RECORD_WORDS as u64 * ENTRIES;
+const TABLES: u64 = FIRST_RECORD + size_of::<Record>() as u64 * ENTRIES;
 
 /// Stands for a loop that an iteration is not in, or that is followed through its first trip.
 pub const NO_COORDINATE: i64 = i64::MIN;
@@ -65,60 +60,59 @@ pub struct Log {
 impl Log {
     pub fn new(memory: &mut Memory, side: Side, orders: &Orders) -> Result<Self> {
         let Orders { focus, is_alone, peek, pass, areas } = orders;
-        let bounds = |ranges: &[Range<u64>]| -> Vec<u64> {
-            ranges.iter().flat_map(|range| [range.start, range.end]).collect()
-        };
-        let padded = |given: &[i64], length: usize| -> Vec<u64> {
-            (0..length)
-                .map(|depth| given.get(depth).copied().unwrap_or(NO_COORDINATE) as u64)
-                .collect()
-        };
-        let table = bytes(&bounds(areas.as_deref().unwrap_or_default()));
+        let bounds = |range: &Range<u64>| [range.start, range.end];
+        let table: Vec<[u64; 2]> = areas.iter().flatten().map(bounds).collect();
         let armed = pass.as_ref().map_or(&[][..], |pass| pass.armed);
-        let address = memory.allocate(TABLES + (table.len() + armed.len()) as u64)?;
+        let tables = [table.as_bytes(), armed].concat();
+        let address = memory.allocate(TABLES + tables.len() as u64)?;
 
-        let mode =
-            if pass.is_some() { 3 } else { u64::from(focus.is_some()) + u64::from(*is_alone) };
-        let Range { start, end } = memory.device.addresses();
-        let mut head =
-            vec![0, 0, 0, 0, 0, 0, i64::MAX as u64, mode, areas.is_some().into(), start, end];
-        head.extend(padded(focus.unwrap_or_default(), COORDINATES));
-        let ((clock, serial), range) = peek.clone().unwrap_or_default();
-        head.extend([clock, serial, range.start, (range.end - range.start).min(READ_LIMIT)]);
-        let watches = head.len() + 3 + 2 * (1 + COORDINATES);
+        let mode = match (pass, focus) {
+            (Some(_), _) => Mode::Searching,
+            (None, Some(_)) if *is_alone => Mode::TracingAlone,
+            (None, Some(_)) => Mode::Tracing,
+            (None, None) => Mode::Idle,
+        };
+        let ((peek_clock, peek_serial), peeked) = peek.clone().unwrap_or_default();
+        let mut head = Head {
+            outcome: Outcome { least: i64::MAX, ..Outcome::new_zeroed() },
+            mode: mode as u64,
+            guarded: areas.is_some().into(),
+            memory: bounds(&memory.device.addresses()),
+            focus: padded(focus.unwrap_or_default()),
+            peek_clock,
+            peek_serial,
+            peek_address: peeked.start,
+            peek_length: (peeked.end - peeked.start).min(READ_LIMIT),
+            area_count: table.len() as u64,
+            areas: address + TABLES,
+            armed: address + TABLES + table.as_bytes().len() as u64,
+            ..Head::new_zeroed()
+        };
         if let Some(Pass { backward, after, best, watched, .. }) = pass {
-            head.extend([
-                best.len() as u64,
-                if *backward { !0 } else { 1 },
-                after.is_some().into(),
-            ]);
-            head.extend(
-                [after.unwrap_or_default(), best]
-                    .into_iter()
-                    .flat_map(|rank| padded(rank, 1 + COORDINATES)),
-            );
-            head.extend(bounds(watched));
+            (head.pass, head.best) = (best.len() as i64, padded(best));
+            (head.bounded, head.after) =
+                (after.is_some().into(), padded(after.unwrap_or_default()));
+            head.sign = if *backward { -1 } else { 1 };
+            head.watches.iter_mut().zip(*watched).for_each(|(slot, range)| *slot = bounds(range));
         }
-        head.resize(watches + 2 * WATCHES, 0);
-        let tables = address + TABLES;
-        head.extend([table.len() as u64 / 16, tables, tables + table.len() as u64]);
 
         let log = Self { address, side };
-        log.write(memory, 0, &[bytes(&head), vec![0; READ_LIMIT as usize]].concat())?;
-        log.write(memory, TABLES, &[&table, armed].concat())?;
+        log.write(memory, 0, &[head.as_bytes(), &vec![0; READ_LIMIT as usize]].concat())?;
+        log.write(memory, TABLES, &tables)?;
         Ok(log)
     }
 
     pub fn report(&self, memory: &mut Memory) -> Result<Report> {
-        let words = words(&self.read(memory, 0, 8 * REPORT_WORDS)?);
+        let mut outcome = Outcome::new_zeroed();
+        self.read(memory, 0, outcome.as_mut_bytes())?;
         Ok(Report {
-            count: words[0].min(ENTRIES),
-            is_full: words[1] != 0,
-            is_cut: words[2] != 0,
-            strayed: words[3] != 0,
-            peeked: words[4] != 0,
-            divides_by_zero: words[5] != 0,
-            least: Some(words[6] as i64).filter(|&least| least != i64::MAX),
+            count: outcome.count.min(ENTRIES),
+            is_full: outcome.full != 0,
+            is_cut: outcome.weary != 0,
+            strayed: outcome.strayed != 0,
+            peeked: outcome.peeked != 0,
+            divides_by_zero: outcome.divided_by_zero != 0,
+            least: Some(outcome.least).filter(|&least| least != i64::MAX),
         })
     }
 
@@ -129,10 +123,9 @@ impl Log {
         report: Report,
         kernel: usize,
     ) -> Result<Vec<Entry>> {
-        let words =
-            words(&self.read(memory, FIRST_RECORD, 8 * RECORD_WORDS * report.count as usize)?);
-        let mut records = words.as_chunks::<RECORD_WORDS>().0.to_vec();
-        records.sort_by_key(|[clock, ..]| *clock);
+        let mut records = vec![Record::new_zeroed(); report.count as usize];
+        self.read(memory, FIRST_RECORD, records.as_mut_bytes())?;
+        records.sort_by_key(|record| record.clock);
         Ok(records.into_iter().filter_map(|record| entry(record, kernel)).collect())
     }
 
@@ -142,16 +135,18 @@ impl Log {
     }
 
     pub fn peeked(&self, memory: &mut Memory, length: u64) -> Result<Vec<u8>> {
-        self.read(memory, PEEK, length.min(READ_LIMIT) as usize)
+        let mut bytes = vec![0; length.min(READ_LIMIT) as usize];
+        self.read(memory, PEEK, &mut bytes)?;
+        Ok(bytes)
     }
 
-    fn read(&self, memory: &mut Memory, offset: u64, length: usize) -> Result<Vec<u8>> {
-        let (start, mut bytes) = (self.address + offset, vec![0; length]);
+    fn read(&self, memory: &mut Memory, offset: u64, bytes: &mut [u8]) -> Result<()> {
+        let start = self.address + offset;
         match self.side {
-            Side::Device => memory.device.download(start, &mut bytes)?,
-            Side::Cpu => bytes.copy_from_slice(memory.image(start..start + length as u64)),
+            Side::Device => memory.device.download(start, bytes)?,
+            Side::Cpu => bytes.copy_from_slice(memory.image(start..start + bytes.len() as u64)),
         }
-        Ok(bytes)
+        Ok(())
     }
 
     fn write(&self, memory: &mut Memory, offset: u64, bytes: &[u8]) -> Result<()> {
@@ -164,30 +159,36 @@ impl Log {
     }
 }
 
-fn entry([clock, what, address, low, high]: [u64; RECORD_WORDS], kernel: usize) -> Option<Entry> {
+fn padded<const N: usize>(given: &[i64]) -> [i64; N] {
+    std::array::from_fn(|depth| given.get(depth).copied().unwrap_or(NO_COORDINATE))
+}
+
+fn entry(
+    Record { clock, what, address, value: [low, high] }: Record,
+    kernel: usize,
+) -> Option<Entry> {
     let (id, data) =
         ((what >> 32) as usize, (u128::from(high) << 64 | u128::from(low)).to_le_bytes());
     let (var, bytes) = (VarId(id), Bytes { length: (what >> 8) as u8, data });
     let access = |role: Role| Entry::Access(Access { site: id, role, address, bytes });
-    Some(match what as u8 {
-        0 => Entry::Step(id, (clock, (kernel as u64) << 32 | address)),
-        1 => Entry::Hit(id as u32),
-        2 => Entry::Declare(var),
-        3 => Entry::Set(var, bytes),
-        4 => Entry::Home(var, address),
-        5 => access(Role::Read),
-        6 => access(Role::Prior),
-        7 => access(Role::Write),
-        8 => Entry::Call,
-        9 => Entry::Return,
-        10 => {
+    Some(match What::from_repr(what as u8)? {
+        What::Step => Entry::Step(id, (clock, (kernel as u64) << 32 | address)),
+        What::Hit => Entry::Hit(id as u32),
+        What::Declare => Entry::Declare(var),
+        What::Set => Entry::Set(var, bytes),
+        What::Home => Entry::Home(var, address),
+        What::Read => access(Role::Read),
+        What::Prior => access(Role::Prior),
+        What::Write => access(Role::Write),
+        What::Call => Entry::Call,
+        What::Return => Entry::Return,
+        What::Enter => {
             let thread = Thread { gang: low, worker: (high >> 32) as u32, lane: high as u32 };
             Entry::Enter(var, address as i64, thread)
         }
-        11 => Entry::Leave,
-        12 => Entry::Inherit(var, bytes),
-        13 => Entry::Hold(var, bytes),
-        14 => Entry::Barrier,
-        _ => return None,
+        What::Leave => Entry::Leave,
+        What::Inherit => Entry::Inherit(var, bytes),
+        What::Hold => Entry::Hold(var, bytes),
+        What::Barrier => Entry::Barrier,
     })
 }

@@ -7,6 +7,7 @@ mod alone;
 mod data;
 mod grid;
 mod kept;
+mod layout;
 mod log;
 mod traced;
 

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 
 use super::kept::Kept;
-use super::log::{Log, NO_COORDINATE, Orders, Pass, Report, WATCHES};
+use super::layout::WATCHES;
+use super::log::{Log, NO_COORDINATE, Orders, Pass, Report};
 use crate::check::{Layout, parting};
 use crate::codegen::kernel_name;
 use crate::codegen::trace::{self, Condition, Symbols};
@@ -150,7 +151,7 @@ impl Tracing {
         conditions: &[Condition],
         mut orders: Orders,
     ) -> Result<Run> {
-        kept.inputs.restore(&mut runtime.memory)?;
+        kept.inputs.restore(&mut runtime.seat.memory)?;
         kept.calls(runtime)?;
         // The test would slow the CPU down, which strays where the device does.
         if side == Side::Device || kept.strays {
@@ -181,7 +182,7 @@ impl Tracing {
         {
             orders.peek =
                 peek.clone().and_then(|(step, range)| Some((Log::within(step, position)?, range)));
-            let memory = &mut runtime.memory;
+            let memory = &mut runtime.seat.memory;
             let log = Log::new(memory, Side::Device, &orders)?;
             let mut arguments = [&call.arguments[..], &[log.address.into()]].concat();
             let launched = memory.device.launch(kernel, call.shape, &mut arguments);
@@ -217,8 +218,8 @@ impl Tracing {
         .clone();
         kept.is_in_image = false;
         let changed = if kept.strays { &launch.reached } else { &launch.written };
-        changed.iter().for_each(|range| runtime.memory.invalidate(range.start));
-        let log = Log::new(&mut runtime.memory, Side::Cpu, &orders)?;
+        changed.iter().for_each(|range| runtime.seat.memory.invalidate(range.start));
+        let log = Log::new(&mut runtime.seat.memory, Side::Cpu, &orders)?;
         runtime.call(launch, &library, log.address)?;
         let mut run = Run { symbols, entries: Vec::new(), report: Report::default(), peeked: None };
         run.take(runtime, log, &orders, 0)?;
@@ -238,7 +239,7 @@ impl Tracing {
         let (text, symbols) = trace::on_device(launch.module, launch.translated, conditions);
         let names =
             (0..launch.translated.schedule.kernels.len()).map(|own| (0, kernel_name(0, own)));
-        let compiled = Compiled::load(&mut *runtime.memory.device, text, names, true)?;
+        let compiled = Compiled::load(&mut *runtime.seat.memory.device, text, names, true)?;
         Ok(self.kernels.entry(key).or_insert((compiled, Arc::new(symbols))).clone())
     }
 }
@@ -252,7 +253,7 @@ impl Run {
         orders: &Orders,
         position: usize,
     ) -> Result<()> {
-        let memory = &mut runtime.memory;
+        let memory = &mut runtime.seat.memory;
         let report = log.report(memory)?;
         self.entries.extend(log.entries(memory, report, position)?);
         if let Some((_, range)) = orders.peek.as_ref().filter(|_| report.peeked) {
@@ -288,7 +289,7 @@ fn unfaithful<'p>(
             && samples.len() < SAMPLED_WRITES
         {
             let mut bytes = vec![0; write.bytes.as_slice().len()];
-            runtime.memory.device.download(write.address, &mut bytes)?;
+            runtime.seat.memory.device.download(write.address, &mut bytes)?;
             samples.push((site, write.range(), bytes));
         }
     }

@@ -110,12 +110,12 @@ impl Runtime<'_> {
 
     pub(in crate::runtime) fn device_copy(&mut self, range: &Range<u64>) -> Result<Vec<u8>> {
         let mut bytes = vec![0; (range.end - range.start) as usize];
-        self.memory.device.download(range.start, &mut bytes).map(|()| bytes)
+        self.seat.memory.device.download(range.start, &mut bytes).map(|()| bytes)
     }
 
     /// Empty where it is not followed.
     fn validity_of(&mut self, range: &Range<u64>) -> Result<Vec<u8>> {
-        let Some(marks) = self.memory.validity(range.start) else { return Ok(Vec::new()) };
+        let Some(marks) = self.seat.memory.validity(range.start) else { return Ok(Vec::new()) };
         self.device_copy(&(marks..marks + (range.end - range.start)))
     }
 
@@ -130,7 +130,7 @@ impl Runtime<'_> {
                 *word = UNWRITTEN;
             }
         }
-        self.memory.device.upload(range.start, &bytes)
+        self.seat.memory.device.upload(range.start, &bytes)
     }
 
     fn outcome(&mut self, call: &Call, outputs: &[&Use]) -> Result<Outcome> {
@@ -142,7 +142,7 @@ impl Runtime<'_> {
 
     fn restore(&mut self, outputs: &[&Use], copies: &[Vec<u8>]) -> Result<()> {
         (outputs.iter().zip(copies))
-            .try_for_each(|(own, bytes)| self.memory.device.upload(own.range.start, bytes))
+            .try_for_each(|(own, bytes)| self.seat.memory.device.upload(own.range.start, bytes))
     }
 
     /// Makes and undoes the call, with the host's values for the old bytes, or zeros for the unset.
@@ -154,22 +154,23 @@ impl Runtime<'_> {
         (validity, doubt): (&[u8], Validity),
     ) -> Result<Outcome> {
         let original = self.device_copy(range)?;
-        let mut mended = match self.present.host_range(range).filter(|_| doubt == Validity::Old) {
-            Some(host) => self.channel.read_all(host.start, host.end - host.start)?,
-            None => vec![0; original.len()],
-        };
+        let mut mended =
+            match self.seat.present.host_range(range).filter(|_| doubt == Validity::Old) {
+                Some(host) => self.channel.read_all(host.start, host.end - host.start)?,
+                None => vec![0; original.len()],
+            };
         for ((byte, original), validity) in mended.iter_mut().zip(&original).zip(validity) {
             *byte = if *validity == doubt as u8 { *byte } else { *original };
         }
-        self.memory.device.upload(range.start, &mended)?;
+        self.seat.memory.device.upload(range.start, &mended)?;
         let outcome = self.outcome(call, outputs)?;
         self.restore(outputs, &outcome.before)?;
-        self.memory.device.upload(range.start, &original).map(|()| outcome)
+        self.seat.memory.device.upload(range.start, &original).map(|()| outcome)
     }
 
     /// A finding at the call, about the user's variable behind one of its arguments.
     fn about(&self, own: &Use, kind: Kind, message: impl FnOnce(&str) -> String) -> Finding {
-        let name = self.present.at_device(own.range.start).map(|mapping| mapping.name.clone());
+        let name = self.seat.present.at_device(own.range.start).map(|mapping| mapping.name.clone());
         let subject = match &name {
             Some(name) => format!("`{name}`"),
             None => format!("its argument `{}`", own.parameter),
@@ -192,7 +193,7 @@ impl Runtime<'_> {
         };
         let mut finding =
             self.about(own, kind, |data| format!("`{function}` reads {data}, which {problem}"));
-        let host = self.present.host_range(&(address..address + 1));
+        let host = self.seat.present.host_range(&(address..address + 1));
         let writer =
             host.filter(|_| doubt == Validity::Old).and_then(|at| self.host_writer(at.start));
         finding
@@ -209,10 +210,10 @@ impl Runtime<'_> {
         part: Range<u64>,
         writes: bool,
     ) -> Result<()> {
-        let host = self.present.host_range(&part);
+        let host = self.seat.present.host_range(&part);
         if let Some(history) = host.and_then(|at| self.tracker.as_mut()?.history_mut(at.start)) {
             let place = self.directive.map(|directive| &directive.span).or(self.span.as_ref());
-            history.last_use = place.map(|span| (span.clone(), self.queues.own().is_some()));
+            history.last_use = place.map(|span| (span.clone(), self.seat.queues.own().is_some()));
         }
         let Some(pending) = self.order_access(part, writes)? else { return Ok(()) };
         let mut finding = self.about(own, Kind::MissingWait, |data| {
@@ -230,10 +231,10 @@ impl Runtime<'_> {
 
     /// The call in hand has given the device a newer value than the host's.
     pub(super) fn note_device_write(&mut self, range: Range<u64>) -> Result<()> {
-        self.memory.invalidate(range.start);
-        self.memory.mark(range.clone(), Validity::New)?;
+        self.seat.memory.invalidate(range.start);
+        self.seat.memory.mark(range.clone(), Validity::New)?;
         if let (Some(host), Some(tracker), Some(line)) =
-            (self.present.host_range(&range), &mut self.tracker, &self.span)
+            (self.seat.present.host_range(&range), &mut self.tracker, &self.span)
         {
             let current = [State::Shared, State::Written, State::Ahead, State::Garbage];
             tracker.states.replace(host.clone(), &current, State::Behind);
@@ -254,10 +255,10 @@ impl Runtime<'_> {
             return Ok(());
         };
         tracker.states.set(host.clone(), State::Ahead);
-        match self.present.containing(host.start).filter(|mapping| mapping.covers(&host)) {
+        match self.seat.present.containing(host.start).filter(|mapping| mapping.covers(&host)) {
             Some(mapping) => {
                 let device = mapping.translate(host.start)..mapping.translate(host.end);
-                self.memory.mark(device, Validity::Old)
+                self.seat.memory.mark(device, Validity::Old)
             }
             None => Ok(()),
         }
@@ -265,7 +266,7 @@ impl Runtime<'_> {
 
     pub(super) fn note_host_read(&mut self, address: u64) -> Result<()> {
         if let Some(((state, history), span)) = self.confirm(address)?.zip(self.span.clone()) {
-            self.foreign.access = Some(HostAccess { span, address, size: 0, state, history });
+            self.seat.foreign.access = Some(HostAccess { span, address, size: 0, state, history });
         }
         Ok(())
     }

@@ -64,10 +64,13 @@ impl Runtime<'_> {
             }
             ("cudaFree" | "cublasFree", &[0]) => SUCCESS,
             ("cudaFree" | "cublasFree", &[address]) => {
-                let is_own =
-                    self.memory.allocation(address).is_some_and(|own| own.start == address)
-                        && address != self.state
-                        && self.present.at_device(address).is_none_or(|mapping| mapping.borrowed);
+                let is_own = self
+                    .seat
+                    .memory
+                    .allocation(address)
+                    .is_some_and(|own| own.start == address)
+                    && address != self.seat.state
+                    && self.seat.present.at_device(address).is_none_or(|mapping| mapping.borrowed);
                 if is_own { self.discard(address).map(|()| SUCCESS)? } else { INVALID_VALUE }
             }
             ("cudaMallocHost" | "cudaHostAlloc", &[result, size, ..]) => {
@@ -105,7 +108,7 @@ impl Runtime<'_> {
                 self.start_in(stream)?;
                 self.expect_device(function, to, size)?;
                 self.lend(&[(to..to + size, true)])?;
-                self.memory.device.fill(to, byte as u8, size)?;
+                self.seat.memory.device.fill(to, byte as u8, size)?;
                 self.note_device_write(to..to + size).map(|()| SUCCESS)?
             }
 
@@ -124,8 +127,9 @@ impl Runtime<'_> {
             ("cudaDeviceSynchronize" | "cudaThreadSynchronize" | "cudaDeviceReset", _)
             | ("cudaStreamWaitEvent", _) => self.start_in(None).map(|()| SUCCESS)?,
             (_, &[result, ..]) if name.starts_with("cudaStreamCreate") => {
-                self.foreign.created_streams = (self.foreign.created_streams + 1) % FIRST_CREATED;
-                let stream = STREAM | (FIRST_CREATED + self.foreign.created_streams) as u64;
+                self.seat.foreign.created_streams =
+                    (self.seat.foreign.created_streams + 1) % FIRST_CREATED;
+                let stream = STREAM | (FIRST_CREATED + self.seat.foreign.created_streams) as u64;
                 self.store(result, &stream.to_ne_bytes())?
             }
 
@@ -154,7 +158,7 @@ impl Runtime<'_> {
     /// `acc_set_cuda_stream`.
     pub(super) fn adopt_stream(&mut self, queue: i32, stream: u64) -> Result<u64> {
         self.start_in(None)?;
-        self.queues.alias(queue, queue_of(stream).unwrap_or(SYNCHRONOUS));
+        self.seat.queues.alias(queue, queue_of(stream).unwrap_or(SYNCHRONOUS));
         Ok(1)
     }
 
@@ -201,7 +205,7 @@ impl Runtime<'_> {
     /// The addresses tell the direction.
     fn copy_bytes(&mut self, function: &str, to: u64, from: u64, length: u64) -> Result<()> {
         let (target, source) = (Piece::whole(to, length).host, Piece::whole(from, length).host);
-        let addresses = self.memory.device.addresses();
+        let addresses = self.seat.memory.device.addresses();
         let (to_device, from_device) = (addresses.contains(&to), addresses.contains(&from));
         if from_device || !to_device && !function.starts_with("cuda") {
             self.expect_device(function, from, length)?;
@@ -212,7 +216,7 @@ impl Runtime<'_> {
         match (to_device, from_device) {
             (true, true) => {
                 self.lend(&[(source, false), (target.clone(), true)])?;
-                self.memory.device.copy(to, from, length)?
+                self.seat.memory.device.copy(to, from, length)?
             }
             (true, false) => {
                 self.note_host_read(from)?;
@@ -228,7 +232,10 @@ impl Runtime<'_> {
         match to_device {
             true => self.note_device_write(target),
             // It is an `update self` by another name.
-            false if self.present.host_range(&(from..from + length)).as_ref() == Some(&target) => {
+            false
+                if self.seat.present.host_range(&(from..from + length)).as_ref()
+                    == Some(&target) =>
+            {
                 self.before_download(target, from, crate::ir::DataClause::UpdateHost).map(drop)
             }
             false => self.note_host_write(target),

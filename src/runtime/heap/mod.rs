@@ -103,7 +103,7 @@ impl Runtime<'_> {
     }
 
     pub(super) fn has_heap(&self) -> bool {
-        !self.heap.blocks.is_empty()
+        !self.seat.heap.blocks.is_empty()
     }
 
     pub(super) fn is_managed(&self, address: u64) -> bool {
@@ -112,29 +112,30 @@ impl Runtime<'_> {
 
     /// The block that `address` is in or just beside, with its allocation.
     fn block(&self, address: u64) -> Option<(Range<u64>, &Block)> {
-        let allocation = self.memory.allocation(address).filter(|_| self.has_heap())?;
-        self.heap.blocks.get(&allocation.start).map(|block| (allocation, block))
+        let allocation = self.seat.memory.allocation(address).filter(|_| self.has_heap())?;
+        self.seat.heap.blocks.get(&allocation.start).map(|block| (allocation, block))
     }
 
     /// Zero if the device has no room.
     fn allocate_block(&mut self, size: u64, alignment: u64, may_guard: bool) -> Result<u64> {
         self.map_image()?;
         let is_guarded = may_guard
-            && self.streams.overlaps()
+            && self.seat.streams.overlaps()
             && size >= PAGE
-            && self.heap.guarded < MOST_GUARDED;
+            && self.seat.heap.guarded < MOST_GUARDED;
         let alignment = alignment.clamp(if is_guarded { PAGE } else { 16 }, 1 << 40);
         // Room before the data keeps a pointer to its element -1 within the allocation.
         let room = size.clamp(1, 1 << 60).next_multiple_of(alignment) + alignment;
-        let Some(allocation) = self.memory.try_allocate(room)? else { return Ok(0) };
+        let Some(allocation) = self.seat.memory.try_allocate(room)? else { return Ok(0) };
         let start = (allocation + 1).next_multiple_of(alignment);
         let piece = Piece::whole(start, size.max(1));
         let holders = vec![Holder::Host; if is_guarded { size.div_ceil(PART) as usize } else { 1 }];
-        self.heap.guarded += usize::from(is_guarded);
-        self.heap
+        self.seat.heap.guarded += usize::from(is_guarded);
+        self.seat
+            .heap
             .blocks
             .insert(allocation, Block { data: piece.host.clone(), is_guarded, holders });
-        self.present.insert(Mapping {
+        self.seat.present.insert(Mapping {
             piece,
             device: start,
             host_bytes: None,
@@ -157,15 +158,15 @@ impl Runtime<'_> {
             let message = "the program frees managed memory that is not an allocated block";
             return Err(self.halt(crate::recording::Kind::Crash, message).into());
         };
-        let block = self.heap.blocks.remove(&allocation.start).expect("it was found");
-        self.heap.guarded -= usize::from(block.is_guarded);
+        let block = self.seat.heap.blocks.remove(&allocation.start).expect("it was found");
+        self.seat.heap.guarded -= usize::from(block.is_guarded);
         if block.holders.iter().any(|holder| *holder != Holder::Host) {
             self.protect(&[(address..block.data.end.next_multiple_of(PAGE), Holder::Host)])?;
         }
-        self.present.remove(address);
-        match self.heap.shared.remove(&allocation.start) {
+        self.seat.present.remove(address);
+        match self.seat.heap.shared.remove(&allocation.start) {
             true => self.discard(address)?,
-            false => self.memory.free(address),
+            false => self.seat.memory.free(address),
         }
         Ok(())
     }
@@ -186,12 +187,12 @@ impl Runtime<'_> {
         let (mut uploads, mut changes) = (Vec::new(), Vec::new());
         for (range, writes) in ranges {
             let Some((allocation, _)) = self.block(range.start) else { continue };
-            if self.heap.shared.insert(allocation.start) {
-                let data = self.memory.data(range.start).expect("it is allocated");
-                self.memory.track(data.start, data.end - data.start)?;
-                self.memory.mark(data, Validity::Shared)?;
+            if self.seat.heap.shared.insert(allocation.start) {
+                let data = self.seat.memory.data(range.start).expect("it is allocated");
+                self.seat.memory.track(data.start, data.end - data.start)?;
+                self.seat.memory.mark(data, Validity::Shared)?;
             }
-            let block = self.heap.blocks.get_mut(&allocation.start).expect("it was found");
+            let block = self.seat.heap.blocks.get_mut(&allocation.start).expect("it was found");
             let wanted = if *writes { Holder::Device } else { Holder::Both };
             if block.is_guarded {
                 let moves = |holder: Holder| holder != wanted && holder != Holder::Device;
@@ -203,8 +204,8 @@ impl Runtime<'_> {
                 continue;
             }
             if block.holders[0] == Holder::Host {
-                self.heap.due.push(allocation.start);
-                self.memory.take_staleness(allocation.start);
+                self.seat.heap.due.push(allocation.start);
+                self.seat.memory.take_staleness(allocation.start);
                 uploads.push(allocation);
             }
             if block.holders[0] != Holder::Device {
@@ -214,12 +215,12 @@ impl Runtime<'_> {
         // Protecting comes first, so that no other thread's write is lost.
         self.protect(&changes)?;
         (joined(uploads).into_iter())
-            .try_for_each(|range| self.memory.store_image(range, self.channel.staging()))
+            .try_for_each(|range| self.seat.memory.store_image(range, self.channel.staging()))
     }
 
     /// Called at each directive, where any earlier launch may be replayed.
     pub(super) fn lend_for_replays(&mut self) -> Result<()> {
-        let shared = self.heap.shared.iter().filter(|_| !self.streams.overlaps());
+        let shared = self.seat.heap.shared.iter().filter(|_| !self.seat.streams.overlaps());
         let ranges: Vec<_> = shared.map(|&start| (start..start, false)).collect();
         self.lend(&ranges)
     }
@@ -227,11 +228,11 @@ impl Runtime<'_> {
     /// Called before the program goes on.
     pub(super) fn take_back(&mut self) -> Result<()> {
         let mut downloads = Vec::new();
-        for start in std::mem::take(&mut self.heap.due) {
-            let Some(block) = self.heap.blocks.get_mut(&start) else { continue };
+        for start in std::mem::take(&mut self.seat.heap.due) {
+            let Some(block) = self.seat.heap.blocks.get_mut(&start) else { continue };
             let holder = std::mem::replace(&mut block.holders[0], Holder::Host);
-            if self.memory.take_staleness(start) || holder == Holder::Device {
-                downloads.extend(self.memory.allocation(start));
+            if self.seat.memory.take_staleness(start) || holder == Holder::Device {
+                downloads.extend(self.seat.memory.allocation(start));
             }
         }
         self.load(downloads)
@@ -239,7 +240,7 @@ impl Runtime<'_> {
 
     fn load(&mut self, ranges: Vec<Range<u64>>) -> Result<()> {
         joined(ranges).into_iter().try_for_each(|range| {
-            self.memory.load_image(range.clone(), range.start, self.channel.staging())
+            self.seat.memory.load_image(range.clone(), range.start, self.channel.staging())
         })
     }
 
@@ -253,7 +254,7 @@ impl Runtime<'_> {
         let Some((allocation, Block { is_guarded: true, .. })) = self.block(range.start) else {
             return Ok(false);
         };
-        let block = self.heap.blocks.get_mut(&allocation.start).expect("it was found");
+        let block = self.seat.heap.blocks.get_mut(&allocation.start).expect("it was found");
         let (mut downloads, mut changes) = (Vec::new(), Vec::new());
         let moves = |holder: Holder| holder != wanted && holder != Holder::Host;
         for (pages, holder) in block.parts(range.clone()).filter(|(_, own)| moves(**own)) {
@@ -276,9 +277,9 @@ impl Runtime<'_> {
         };
         let data = data.clone();
         self.reclaim(&data)?;
-        self.heap.guarded -= 1;
+        self.seat.heap.guarded -= 1;
         let block = Block { data, is_guarded: false, holders: vec![Holder::Host] };
-        self.heap.blocks.insert(allocation.start, block);
+        self.seat.heap.blocks.insert(allocation.start, block);
         Ok(())
     }
 }

@@ -41,7 +41,6 @@ pub struct Meter {
     /// The region or the transfer in hand.
     launching: Option<usize>,
     copying: Option<usize>,
-    pub(super) unread: Unread,
 }
 
 /// The times that one device has yet to give.
@@ -87,8 +86,8 @@ impl Meter {
         }
     }
 
-    fn read(&mut self, device: &mut dyn Device) -> Result<()> {
-        for (&track, unread) in &mut self.unread {
+    fn read(&mut self, device: &mut dyn Device, all: &mut Unread) -> Result<()> {
+        for (&track, unread) in all.iter_mut() {
             while let Some(Timing { activity, stamps, lag, origin, wait }) = unread.pop_front_if(
                 |timing| !matches!(timing.wait, Wait::Until(mark) if !device.has_reached(mark)),
             ) && let Some(Range { start, end }) = device.interval(stamps)?
@@ -102,7 +101,7 @@ impl Meter {
                 self.ledger.spent(Slice { track, activity, start_ns, duration_ns });
             }
         }
-        self.unread.retain(|_, unread| !unread.is_empty());
+        all.retain(|_, unread| !unread.is_empty());
         Ok(())
     }
 
@@ -121,7 +120,7 @@ impl Meter {
 impl Runtime<'_> {
     /// `lag` is what timestamps add to the time of a kernel in an idle stream.
     pub fn start_meter(&mut self, lag: Duration) {
-        let is_timed = self.memory.device.info().kind != DeviceKind::Emulator;
+        let is_timed = self.seat.memory.device.info().kind != DeviceKind::Emulator;
         (0..BAYS).for_each(|_| self.open_bay());
         self.meter = Some(Meter { is_timed, lag, ..Meter::default() });
     }
@@ -130,9 +129,9 @@ impl Runtime<'_> {
     pub fn profile_news(&mut self) -> Vec<Event> {
         let _ = self.on_each_device(|this| {
             if let Some(meter) = &mut this.meter
-                && meter.read(&mut *this.memory.device).is_err()
+                && meter.read(&mut *this.seat.memory.device, &mut this.seat.unread).is_err()
             {
-                meter.unread.clear();
+                this.seat.unread.clear();
             }
             Ok(())
         });
@@ -186,23 +185,23 @@ impl Runtime<'_> {
     /// To be passed to [`Self::meter_launch`] or [`Self::meter_parcel`].
     pub(super) fn meter_start(&mut self) -> Result<Option<Started>> {
         let Some(asked) = self.meter.as_ref().map(|_| Instant::now()) else { return Ok(None) };
-        let stamp = self.memory.device.stamp()?;
-        Ok(stamp.map(|stamp| Started { stamp, asked, was_idle: self.streams.is_idle() }))
+        let stamp = self.seat.memory.device.stamp()?;
+        Ok(stamp.map(|stamp| Started { stamp, asked, was_idle: self.seat.streams.is_idle() }))
     }
 
     /// Takes the timestamp after some work, and meanwhile reads those of earlier work.
     fn meter_stop(&mut self, started: Option<Started>, activity: Activity) -> Result<()> {
-        let (is_queued, queue) = (self.is_queued(), self.streams.queue());
-        let device = &mut *self.memory.device;
+        let (is_queued, queue) = (self.is_queued(), self.seat.streams.queue());
+        let device = &mut *self.seat.memory.device;
         let (Some(meter), Some(started)) = (&mut self.meter, started) else { return Ok(()) };
         let (Some(stop), Some(origin)) = (device.stamp()?, meter.origin) else { return Ok(()) };
         let wait =
             if is_queued { Wait::Until(device.mark()?) } else { Wait::AtOnce(started.asked) };
-        meter.read(device)?;
+        meter.read(device, &mut self.seat.unread)?;
         let lags = started.was_idle && matches!(activity, Activity::Region(_));
         let lag = if lags { meter.lag } else { Duration::ZERO };
         let timing = Timing { activity, stamps: [started.stamp, stop], lag, origin, wait };
-        meter.unread.entry(track(queue)).or_default().push_back(timing);
+        self.seat.unread.entry(track(queue)).or_default().push_back(timing);
         Ok(())
     }
 
@@ -218,7 +217,7 @@ impl Runtime<'_> {
         meter.launching = Some(launch.number);
         let work = meter.work(launch);
         let size = work.bytes.saturating_add(work.operations());
-        let largest = meter.ledger.launched(launch.number, self.streams.queue(), work, size);
+        let largest = meter.ledger.launched(launch.number, self.seat.streams.queue(), work, size);
         let Some(region) = largest else { return Ok(()) };
         region.sizes = launch.sizes;
         region.captures = (launch.captures())
@@ -230,7 +229,7 @@ impl Runtime<'_> {
             .collect();
         region.kernels.clear();
         for call in &calls.list {
-            let usage = self.memory.device.usage(call.kernel, call.shape)?;
+            let usage = self.seat.memory.device.usage(call.kernel, call.shape)?;
             let (registers, occupancy) = usage.map(|used| (used.registers, used.occupancy)).unzip();
             let Shape { gangs, workers, lanes } = call.shape;
             region.kernels.push(KernelProfile { gangs, workers, lanes, registers, occupancy });
@@ -254,7 +253,7 @@ impl Runtime<'_> {
         device: u64,
         to_device: bool,
     ) -> Result<()> {
-        let (directive, is_queued) = (self.directive, self.streams.queue().is_some());
+        let (directive, is_queued) = (self.directive, self.seat.streams.queue().is_some());
         if let (Some(meter), Some(span)) = (&mut self.meter, &self.span) {
             let is_named = |items: &[DataItem]| items.iter().any(|item| item.name == variable);
             meter.copying = Some(meter.ledger.copied(Transfer {

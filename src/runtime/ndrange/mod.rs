@@ -139,7 +139,7 @@ impl<'p> Runtime<'p> {
             Ok(Err(Finding { region: Some(region), ..finding }))
         };
         // `ACC_FIBRES` is enough for PoCL's largest groups.
-        let is_emulated = self.memory.device.info().kind == DeviceKind::Emulator;
+        let is_emulated = self.seat.memory.device.info().kind == DeviceKind::Emulator;
         let local = match range.group(if is_emulated { 4096 } else { 1024 }) {
             Ok(local) => local,
             Err(reason) => return skipped(&reason),
@@ -183,7 +183,7 @@ impl<'p> Runtime<'p> {
     }
 
     pub fn end_ndrange(&mut self, launch: Launch) {
-        launch.copies.into_iter().for_each(|copy| self.memory.free(copy));
+        launch.copies.into_iter().for_each(|copy| self.seat.memory.free(copy));
     }
 
     /// None if the argument does not suit the parameter.
@@ -199,9 +199,9 @@ impl<'p> Runtime<'p> {
         let (size, is_scalar) = (launch.size(ty), ty.is_scalar());
         let word = |word: u64| Bound { argument: word.into(), ..Bound::default() };
         let mut memory = |bytes: &[u8]| -> Result<Bound> {
-            let start = self.memory.allocate_data(size)?;
+            let start = self.seat.memory.allocate_data(size)?;
             launch.copies.push(start);
-            self.memory.upload(start, bytes)?;
+            self.seat.memory.upload(start, bytes)?;
             Ok(Bound { memory: Some(start..start + size), ..word(start) })
         };
         Ok(Some(match *supply {

@@ -51,7 +51,7 @@ impl Meeting {
         for word in std::env::args_os().skip(1).chain(JOB.iter().filter_map(std::env::var_os)) {
             hash.update([word.as_encoded_bytes(), &[0]].concat());
         }
-        let name: String = hash.finalize()[..8].iter().map(|byte| format!("{byte:02x}")).collect();
+        let name = hex::encode(&hash.finalize()[..8]);
         Some(Self { rank, folder: shared().join(format!("{PREFIX}{name}")) })
     }
 

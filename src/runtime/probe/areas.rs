@@ -1,0 +1,192 @@
+//! The stretches of device memory that a checked kernel may reach, and their shadows.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use anyhow::Result;
+
+use super::log::{self, PRIVATE, Problem, SHADOW_BYTES};
+use crate::ir::{Kernel, Module, Passing, Team, Type, VarId};
+use crate::runtime::kernels::Calls;
+use crate::runtime::launch::Access;
+use crate::runtime::{Launch, Runtime};
+
+#[derive(Clone, Default)]
+pub struct Area {
+    pub range: Range<u64>,
+    /// The private or local variable whose memory it is.
+    pub temporary: Option<VarId>,
+    pub access: Access,
+    pub(super) shadow: u64,
+    shift: u64,
+    /// For a work-group's local memory: how far apart the instances are, and their size.
+    instances: Option<(u64, u64)>,
+}
+
+impl Area {
+    /// The area that a report names. Of local memory, that is the instance in question.
+    pub(super) fn reported(launch: &Launch, areas: &[Self], report: &log::Report) -> Self {
+        let &log::Report { problem, address, area: number, own: start, .. } = report;
+        let is_outside = problem == Problem::Outside as u64;
+        if number & PRIVATE != 0 {
+            let var = VarId((number - PRIVATE) as usize);
+            let range = start..start + launch.size(&launch.module[var].ty);
+            return Self { range, temporary: Some(var), ..Self::default() };
+        }
+        let area = areas[number as usize].clone();
+        let Some((stride, bytes)) = area.instances else { return area };
+        let start =
+            if is_outside { start } else { address - (address - area.range.start) % stride };
+        Self { range: start..start + bytes, ..area }
+    }
+
+    /// As the log lists them: one for each of the kernel's parameters, an empty one, and all in order.
+    pub(super) fn listed(
+        launch: &Launch,
+        calls: &Calls,
+        kernel: &Kernel,
+        sorted: &BTreeMap<u64, Self>,
+    ) -> Vec<Self> {
+        let own = kernel.parameters.iter().map(|parameter| {
+            let bound = launch.captures().find(|(capture, ..)| capture.var == parameter.var);
+            let (bound, access) =
+                bound.map(|(.., bound)| (bound.memory.clone(), bound.access)).unwrap_or_default();
+            let temporary = calls
+                .temporaries
+                .iter()
+                .find(|(var, _)| *var == parameter.var)
+                .map(|(_, memory)| memory.clone());
+            let Some(range) = temporary.or(bound) else { return Self::default() };
+            let whole = sorted
+                .range(..=range.start)
+                .next_back()
+                .map(|(_, area)| area.clone())
+                .filter(|whole| range.end <= whole.range.end)
+                .unwrap_or_default();
+            let skipped = if whole.shadow == 0 {
+                0
+            } else {
+                ((range.start - whole.range.start) >> whole.shift) * SHADOW_BYTES
+            };
+            Self { range, access, shadow: whole.shadow + skipped, ..whole }
+        });
+        own.chain([Self::default()]).chain(sorted.values().cloned()).collect()
+    }
+}
+
+impl Runtime<'_> {
+    /// All data on the device by its start, with fresh shadow memory for what the kernel may write.
+    pub(super) fn areas(
+        &mut self,
+        launch: &Launch,
+        calls: &Calls,
+        kernel: &Kernel,
+        incomplete: &mut bool,
+    ) -> Result<BTreeMap<u64, Area>> {
+        let area = |range: Range<u64>, temporary: Option<VarId>| {
+            let instances = temporary.and_then(|var| launch.local_instances(var));
+            (range.start, Area { range, temporary, instances, ..Area::default() })
+        };
+        let mut areas: BTreeMap<u64, Area> =
+            self.seat.memory.tracked().map(|range| area(range, None)).collect();
+        for mapping in self.seat.present.iter().filter(|mapping| !mapping.borrowed) {
+            self.seat
+                .memory
+                .allocation(mapping.device)
+                .and_then(|allocation| areas.remove(&allocation.start));
+            areas.extend([area(mapping.device_range(), None)]);
+        }
+        // A work-item can name only its arguments, whose sizes are known to the byte.
+        if launch.work_item().is_some() {
+            areas = launch.reached.iter().map(|range| area(range.clone(), None)).collect();
+        }
+        areas
+            .extend(calls.temporaries.iter().map(|(var, memory)| area(memory.clone(), Some(*var))));
+
+        let written = launch.captures().filter(|(_, binding, _)| binding.written);
+        let finest = written
+            .map(|(capture, ..)| granule(launch.module, &launch.module[capture.var].ty, 0))
+            .min()
+            .unwrap_or(1);
+        // A work-item may write smaller parts through a cast.
+        let item = launch.work_item().map_or(&[][..], |item| &item.body);
+        let stores = launch.module.reachable(item).filter_map(|stmt| stmt.parts().place);
+        let stored = stores.filter(|place| place.owner().is_none());
+        let stored = stored.map(|place| granule(launch.module, &place.ty, 3)).min().unwrap_or(8);
+        let is_shared = |var: VarId| {
+            let parameter = kernel.parameters.iter().find(|parameter| parameter.var == var);
+            parameter.is_some_and(|parameter| {
+                matches!(
+                    parameter.passing,
+                    Passing::Address | Passing::Scratch { per: Team::Worker | Team::Gang, .. }
+                )
+            })
+        };
+        for area in areas.values_mut() {
+            let Range { start, end } = area.range;
+            let size = match area.temporary {
+                Some(var) if is_shared(var) => granule(launch.module, &launch.module[var].ty, 0),
+                None if may_write(launch, &area.range) => finest,
+                _ => continue,
+            };
+            let size = size.min(stored);
+            let bytes = (end - start).div_ceil(size) * SHADOW_BYTES;
+            match self.seat.memory.try_allocate(bytes)? {
+                Some(shadow) => {
+                    self.seat.memory.device.fill(shadow, 0, bytes)?;
+                    (area.shadow, area.shift) = (shadow, size.ilog2().into());
+                    *incomplete |= self.seat.memory.validity(start).is_none();
+                }
+                None => *incomplete = true,
+            }
+        }
+        Ok(areas)
+    }
+
+    pub(super) fn logged(&mut self, area: &Area) -> Result<log::Area> {
+        let &Area { range: Range { start, end }, temporary, access, shadow, shift, instances } =
+            area;
+        let is_queued = !self.seat.queues.is_idle() && temporary.is_none();
+        let tags = if is_queued { self.seat.memory.tags(start)?.unwrap_or(0) } else { 0 };
+        let validity = self.seat.memory.validity(start).unwrap_or(0);
+        let is_plain = validity != 0 && shadow == 0 && tags == 0 && access != Access::WriteOnly;
+        let (stride, instance_bytes) = instances.unwrap_or_default();
+        Ok(log::Area {
+            start,
+            end,
+            validity,
+            shadow,
+            shift,
+            renewed: 0,
+            tags,
+            plain_bytes: if is_plain && instances.is_none() { end - start } else { 0 },
+            stride,
+            instance_bytes,
+            forbidden: match access {
+                Access::ReadWrite => 0,
+                Access::WriteOnly => 1,
+                Access::ReadOnly => 2,
+            },
+        })
+    }
+}
+
+pub(super) fn may_write(launch: &Launch, range: &Range<u64>) -> bool {
+    let next = launch.written.partition_point(|written| written.end <= range.start);
+    launch.written.get(next).is_some_and(|written| written.start < range.end)
+}
+
+/// The size of the smallest number in a type, or in what it points to within a few steps.
+fn granule(module: &Module, ty: &Type, depth: usize) -> u64 {
+    match ty {
+        Type::Array(element, _) => granule(module, element, depth),
+        Type::Pointer(target) if depth < 3 => granule(module, target, depth + 1),
+        Type::Record(_) => module
+            .fields(ty)
+            .iter()
+            .map(|field| granule(module, &field.ty, depth))
+            .min()
+            .unwrap_or(8),
+        _ => module.align(ty).unwrap_or(1).min(8),
+    }
+}
