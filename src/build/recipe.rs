@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::markers::local_name;
+use super::markers::{local_name, quoted};
 use super::{Errors, Flags, inline, one, shim};
 use crate::codegen::Bodies;
 use crate::limits::SOURCE;
@@ -150,11 +150,6 @@ pub fn scratch_file(contents: &[u8], suffix: &str) -> Result<tempfile::NamedTemp
     let file = tempfile::Builder::new().prefix("accscope-").suffix(suffix).tempfile();
     let written = file.and_then(|file| std::fs::write(&file, contents).map(|()| file));
     written.context("cannot write to the temporary folder")
-}
-
-/// A string constant, for a line marker or the assembler.
-pub fn quoted(text: &str) -> String {
-    format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))
 }
 
 /// Keeps a file's name from being read as a flag or a response file.

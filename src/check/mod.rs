@@ -7,6 +7,7 @@
 mod blanks;
 mod cause;
 mod compare;
+mod cures;
 mod difference;
 mod experiment;
 mod layout;

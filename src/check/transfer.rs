@@ -1,6 +1,6 @@
 //! Faults in how data moves: seen at the host's own accesses, at copies, and at the program's end.
 
-use super::cause::{change_clause, cure, insert_update, quote};
+use super::cures::{change_clause, cure, insert_update, quote};
 use crate::ir::DataClause;
 use crate::recording::{Change, Cure, DeviceKind, Finding, Kind};
 use crate::runtime::{

@@ -1,115 +1,22 @@
-//! The command line.
+//! The arguments that several verbs share.
 
 use std::ffi::OsString;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, ValueEnum};
 
-use super::remote::Devices;
-use super::settings::Settings;
+use super::settings::{Settings, addresses};
 use crate::build::rebuild::BuildCommand;
 use crate::build::{Flags, Target};
 use crate::check::{self, Tolerances};
-use crate::device::Choice;
 use crate::link::Address;
 use crate::session::{Checks, Options, Output, Place, launch_range};
 use crate::source::Diagnostic;
 
 /// The mebibytes of launches' inputs that a debugger keeps, unless it is told otherwise.
 pub const SNAPSHOTS: u64 = 1024;
-
-const TARGET_HELP: &str =
-    "Compiler flags (-I, -D, -U, -O, -std=, -L, -l, -f..., -m...) may stand among the files.";
-
-/// Finds where an OpenACC or OpenCL program goes wrong on the GPU. With no verb, shows the check on screen.
-#[derive(Parser)]
-#[command(version, args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, arg_required_else_help = true, after_help = TARGET_HELP)]
-pub struct CommandLine {
-    #[command(subcommand)]
-    pub verb: Option<Verb>,
-    #[command(flatten)]
-    pub program: Program,
-    #[command(flatten)]
-    pub comparison: Comparison,
-}
-
-#[derive(Subcommand)]
-pub enum Verb {
-    /// Run the program on the device; its input, output and exit status pass through
-    #[command(after_help = TARGET_HELP)]
-    Run(Program),
-    /// Compare each launch with the CPU, and report what differs
-    #[command(after_help = TARGET_HELP)]
-    Check {
-        #[command(flatten)]
-        program: Program,
-        #[command(flatten)]
-        comparison: Comparison,
-        #[arg(long, value_enum, default_value = "text")]
-        format: Format,
-        /// Also write a recording, which opens anywhere, with the traces of the findings
-        #[arg(long, value_name = "FILE")]
-        record: Option<PathBuf>,
-    },
-    /// Check, and write into the source each edit that another run shows to be a cure
-    #[command(after_help = TARGET_HELP)]
-    Fix {
-        #[command(flatten)]
-        program: Program,
-        /// Print the edits as a patch, and change nothing
-        #[arg(long)]
-        diff: bool,
-        #[arg(long, value_enum, default_value = "text")]
-        format: Format,
-        #[command(flatten)]
-        comparison: Comparison,
-    },
-    /// Step through kernels, forward and backward, beside the CPU
-    #[command(after_help = TARGET_HELP)]
-    Debug(super::debug::Arguments),
-    /// Time regions and transfers, and give advice
-    #[command(after_help = TARGET_HELP)]
-    Profile(super::profile::Arguments),
-    /// Search for faster clauses
-    #[command(after_help = TARGET_HELP)]
-    Tune(super::tune::Arguments),
-    /// Stand in for the C compiler, as in: make CC="accscope cc"
-    Cc {
-        /// The compiler beneath, such as mpicc, if it is not cc; then its arguments
-        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
-        arguments: Vec<OsString>,
-    },
-    /// Offer this machine's device on standard input and output
-    Serve {
-        /// auto, emulator, cuda or cuda:N, for a client that names none
-        #[arg(long, default_value = "auto")]
-        device: Choice,
-        /// Offer the emulator with made-up times, at least this long for each timed launch
-        #[arg(long, value_name = "MILLISECONDS", hide = true)]
-        simulate: Option<u32>,
-    },
-    /// Copy this accscope to another machine, where --device ssh://HOST finds it
-    Install {
-        #[arg(value_name = "ssh://[USER@]HOST[:PORT]")]
-        machine: Devices,
-    },
-    /// Say what a kind of finding means, with a faulty and a mended example
-    Explain {
-        /// As in `error[race]`; with none, the kinds are listed
-        kind: Option<String>,
-    },
-    /// Show which compiler, driver and libraries were found, and how to get what is missing
-    Doctor {
-        #[arg(long, value_enum, default_value = "text")]
-        format: TextOrJson,
-    },
-    /// Print the script that completes accscope's words in a shell
-    Completions { shell: clap_complete::Shell },
-    /// Print the manual page, as in: accscope manual | man -l -
-    Manual,
-}
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
@@ -135,7 +42,7 @@ pub struct Program {
     /// auto, emulator, cuda[:N], ssh://[USER@]HOST[:PORT][/DEVICE], slurm[:SRUN OPTIONS],
     /// exec:COMMAND, or a name from accscope.toml; may be repeated
     #[arg(long, default_value = "auto", env = "ACCSCOPE_DEVICE")]
-    device: Vec<Devices>,
+    device: Vec<String>,
     /// End the program after this long
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
@@ -149,7 +56,27 @@ pub struct Program {
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
     #[command(flatten)]
-    ranks: super::ranks::Arguments,
+    ranks: Ranks,
+}
+
+#[derive(Args)]
+#[group(id = "ranks")]
+#[command(next_help_heading = "Ranks")]
+struct Ranks {
+    /// Start the program with this command; mpirun, mpiexec and srun may simply stand before it
+    #[arg(long, value_name = "COMMAND", value_parser = words)]
+    launcher: Option<Words>,
+    /// Step, profile or tune this rank
+    #[arg(long, value_name = "N", default_value = "0")]
+    rank: u32,
+}
+
+#[derive(Clone, Default)]
+struct Words(Vec<OsString>);
+
+fn words(command: &str) -> Result<Words, &'static str> {
+    let words = shlex::split(command).filter(|words| !words.is_empty());
+    Ok(Words(words.ok_or("it is no whole command")?.into_iter().map(Into::into).collect()))
 }
 
 #[derive(Args)]
@@ -189,7 +116,14 @@ impl Program {
         self.config.iter().try_for_each(|named| Settings::load(Some(named)).map(drop))
     }
 
-    pub fn options(self, flags: Vec<OsString>, checks: Option<Checks>, output: Output) -> Options {
+    pub fn options(
+        self,
+        flags: Vec<OsString>,
+        checks: Option<Checks>,
+        output: Output,
+    ) -> Result<Options, Diagnostic> {
+        let devices = self.device.iter().map(|text| addresses(text, self.config.as_deref()));
+        let devices = devices.collect::<anyhow::Result<Vec<_>>>()?.concat();
         let target = Target {
             files: self.files,
             flags: Flags(flags),
@@ -201,17 +135,13 @@ impl Program {
             launcher: self.ranks.launcher.unwrap_or_default().0,
             ..Target::default()
         };
-        Options {
+        Ok(Options {
             seed: self.seed,
             checks,
             time_limit: self.timeout,
             rank: self.ranks.rank,
-            ..plain_run(
-                target.with_operands(),
-                self.device.into_iter().flat_map(|own| own.0).collect(),
-                output,
-            )
-        }
+            ..plain_run(target.with_operands(), devices, output)
+        })
     }
 }
 

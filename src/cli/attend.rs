@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 
 use super::arguments::plain_run;
 use super::batch::{announce_device, print, refusals, wants_color};
-use super::remote::Devices;
+use super::settings::addresses;
 use crate::build::{self, Built, Errors, Target, one};
 use crate::recording::{Event, Outcome, Recording};
 use crate::report::text;
@@ -49,7 +49,7 @@ pub fn main(setting: &str) -> u8 {
 
 fn attend(built: &Built, links: &Links) -> Result<Recording, Errors> {
     let device = std::env::var("ACCSCOPE_DEVICE").unwrap_or("auto".into());
-    let Devices(devices) = device.parse().context("ACCSCOPE_DEVICE is wrong").map_err(one)?;
+    let devices = addresses(&device, None).context("ACCSCOPE_DEVICE is wrong").map_err(one)?;
     let options = plain_run(Target::default(), devices, Output::Inherit);
     let (sender, events) = sync_channel(256);
     let mut recording = Recording::default();

@@ -59,7 +59,7 @@ fn debug(arguments: Arguments, flags: Vec<OsString>) -> Result<u8, Diagnostic> {
         TextOrJson::Json => Output::Stderr,
     };
     let (title, checks) = (program.title(), comparison.checks(&program)?);
-    let options = program.options(flags, Some(checks), output);
+    let options = program.options(flags, Some(checks), output)?;
     let subject = subject(Options { snapshots: snapshots.saturating_mul(1 << 20), ..options })?;
     if is_on_screen {
         let commands = commands.iter().map(|line| line.parse()).collect::<Result<_>>()?;

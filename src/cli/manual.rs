@@ -6,8 +6,8 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 use clap_mangen::Man;
 
-use super::arguments::CommandLine;
 use super::batch::print;
+use super::verbs::CommandLine;
 
 pub fn completions(shell: Shell) -> u8 {
     let mut script = Vec::new();

@@ -14,6 +14,7 @@ mod ranks;
 mod remote;
 mod settings;
 mod tune;
+mod verbs;
 
 use std::ffi::OsString;
 use std::io::IsTerminal;
@@ -21,8 +22,9 @@ use std::ops::ControlFlow;
 
 use clap::Parser;
 
-use self::arguments::{CommandLine, Comparison, Format, Program, Verb};
+use self::arguments::{Comparison, Format, Program};
 use self::batch::{print, refusal, report};
+use self::verbs::{CommandLine, Verb};
 use crate::build::extract_flags;
 use crate::link::{serve, worker};
 use crate::recording::Kind;
@@ -69,15 +71,18 @@ fn dispatch() -> u8 {
         ControlFlow::Break(status) => return status,
     };
     match command_line.verb {
-        Some(Verb::Run(program)) => match program.approve_config() {
-            Ok(()) => batch::run(program.options(flags, None, Output::Inherit)),
+        Some(Verb::Run(program)) => match program
+            .approve_config()
+            .and_then(|()| program.options(flags, None, Output::Inherit))
+        {
+            Ok(options) => batch::run(options),
             Err(error) => report(&refusal(error), Format::Text),
         },
         Some(Verb::Check { program, comparison, format, record }) => {
             let output = if format == Format::Text { Output::Inherit } else { Output::Stderr };
             let options = comparison
                 .checks(&program)
-                .map(|checks| program.options(flags, Some(checks), output));
+                .and_then(|checks| program.options(flags, Some(checks), output));
             match (options.and_then(|options| Ok(debug::subject(options)?)), record) {
                 (Ok(Subject::Recording(recording)), _) => report(&recording, format),
                 (Ok(Subject::Program(options)), Some(file)) => {
@@ -93,8 +98,9 @@ fn dispatch() -> u8 {
         Some(Verb::Fix { program, comparison, format, diff }) => {
             let is_shared = format == Format::Text && !diff;
             let output = if is_shared { Output::Inherit } else { Output::Stderr };
-            match comparison.checks(&program) {
-                Ok(checks) => fix::fix(program.options(flags, Some(checks), output), format, diff),
+            let checks = comparison.checks(&program);
+            match checks.and_then(|checks| program.options(flags, Some(checks), output)) {
+                Ok(options) => fix::fix(options, format, diff),
                 Err(error) => report(&refusal(error), format),
             }
         }
@@ -147,7 +153,7 @@ fn on_screen(
             .help("`accscope check` prints the same findings"));
     }
     let (title, checks) = (program.title(), comparison.checks(&program)?);
-    let subject = debug::subject(program.options(flags, Some(checks), Output::Capture))?;
+    let subject = debug::subject(program.options(flags, Some(checks), Output::Capture)?)?;
     let first = Vec::from_iter(matches!(subject, Subject::Program(_)).then_some(Command::Run));
     Ok(tui::run(&title, subject, first)?.exit_status())
 }

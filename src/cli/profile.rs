@@ -46,8 +46,10 @@ pub fn main(
         return report(&refusal(error), format);
     }
     let output = if format == Format::Text { Output::Inherit } else { Output::Stderr };
-    let options = program.options(flags, None, output);
-    let recording = record_with_progress(Options { profile: true, ..options });
+    let recording = match program.options(flags, None, output) {
+        Ok(options) => record_with_progress(Options { profile: true, ..options }),
+        Err(error) => refusal(error),
+    };
     if !recording.started {
         return report(&recording, format);
     }

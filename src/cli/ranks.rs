@@ -7,33 +7,14 @@ use std::ops::ControlFlow;
 use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 
-use super::arguments::{Format, Verb};
+use super::arguments::Format;
 use super::batch::{interruption, print, refusal, report};
+use super::verbs::Verb;
 use crate::session::ranks::{self, Meeting};
 use crate::source::Diagnostic;
 
 /// The launchers that need no `--launcher`. Their names may go on after a dot, as in `mpirun.mpich`.
 const LAUNCHERS: [&str; 7] = ["mpirun", "mpiexec", "srun", "orterun", "prterun", "aprun", "jsrun"];
-
-#[derive(clap::Args)]
-#[group(id = "ranks")]
-#[command(next_help_heading = "Ranks")]
-pub struct Arguments {
-    /// Start the program with this command; mpirun, mpiexec and srun may simply stand before it
-    #[arg(long, value_name = "COMMAND", value_parser = words)]
-    pub launcher: Option<Words>,
-    /// Step, profile or tune this rank
-    #[arg(long, value_name = "N", default_value = "0")]
-    pub rank: u32,
-}
-
-#[derive(Clone, Default)]
-pub struct Words(pub Vec<OsString>);
-
-fn words(command: &str) -> Result<Words, &'static str> {
-    let words = shlex::split(command).filter(|words| !words.is_empty());
-    Ok(Words(words.ok_or("it is no whole command")?.into_iter().map(Into::into).collect()))
-}
 
 fn is_launcher(word: &OsStr) -> bool {
     let name = Path::new(word).file_prefix().and_then(OsStr::to_str);

@@ -1,40 +1,15 @@
-//! `--device`, `accscope serve` and `accscope install`.
+//! `accscope serve` and `accscope install`.
 
 use std::io::{IsTerminal, stderr, stdin};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::str::FromStr;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 
 use super::batch::print;
-use super::settings::Settings;
-use crate::link::{Address, FORMS, Hop, Login, install};
+use super::settings::addresses;
+use crate::link::{Hop, Login, install};
 use crate::report::escape;
-
-/// What one `--device` stands for.
-#[derive(Clone)]
-pub struct Devices(pub Vec<Address>);
-
-impl FromStr for Devices {
-    type Err = anyhow::Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        // Commands and options have commas of their own.
-        let is_list = !text.contains("exec:") && !text.contains("slurm:");
-        let each = if is_list { text.split(',').collect() } else { vec![text] };
-        Ok(Self(each.into_iter().map(named).collect::<Result<Vec<_>>>()?.concat()))
-    }
-}
-
-fn named(text: &str) -> Result<Vec<Address>> {
-    match text.parse() {
-        Err(_) if !text.contains(':') => Settings::devices(text)?.ok_or_else(|| {
-            anyhow!("expected {FORMS}, or a name in the [devices] of accscope.toml")
-        }),
-        address => Ok(vec![address?]),
-    }
-}
 
 /// For verbs that have no report.
 pub fn status(result: Result<u8>) -> u8 {
@@ -45,8 +20,8 @@ pub fn status(result: Result<u8>) -> u8 {
     })
 }
 
-pub fn install(Devices(addresses): &Devices) -> Result<u8> {
-    for address in addresses {
+pub fn install(machine: &str) -> Result<u8> {
+    for address in addresses(machine, None)? {
         let Some(Hop::Ssh(login)) = address.hops.first() else {
             bail!("accscope can be copied only to a machine that `ssh://` names")
         };

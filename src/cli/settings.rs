@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use anyhow::Context;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
 use crate::build::rebuild::BuildCommand;
 use crate::check::Tolerances;
-use crate::link::Address;
+use crate::link::{Address, FORMS};
 use crate::recording::{Ignore, Kind};
 use crate::source::{Diagnostic, Span};
 
@@ -102,12 +103,27 @@ impl Settings {
         let text = Self::load(Some(&path)).ok()?.build?;
         Some(BuildCommand { text, folder: Path::new(".").join(path.parent()?) })
     }
+}
 
-    /// Those that the nearest file gives this name.
-    pub fn devices(name: &str) -> Result<Option<Vec<Address>>, Diagnostic> {
-        let Some(path) = users_own() else { return Ok(None) };
-        Ok(Self::load(Some(&path))?.devices.remove(name).map(|own| own.0))
-    }
+/// What one `--device` stands for. Names are those of the `config` file, or else of the nearest.
+pub fn addresses(text: &str, config: Option<&Path>) -> anyhow::Result<Vec<Address>> {
+    let one = |text: &str| match text.parse() {
+        Err(_) if !text.contains(':') => {
+            let path = config.map(Path::to_owned).or_else(users_own);
+            let settings = path.map(|path| Settings::load(Some(&path))).transpose()?;
+            let named = settings.and_then(|mut own| own.devices.remove(text)).map(|own| own.0);
+            named.with_context(|| {
+                format!(
+                    "`{text}` is no device; expected {FORMS}, or a name in the [devices] of {NAME}"
+                )
+            })
+        }
+        address => Ok(vec![address.with_context(|| format!("`{text}` is no device"))?]),
+    };
+    // Commands and options have commas of their own.
+    let is_list = !text.contains("exec:") && !text.contains("slurm:");
+    let each = if is_list { text.split(',').collect() } else { vec![text] };
+    Ok(each.into_iter().map(one).collect::<anyhow::Result<Vec<_>>>()?.concat())
 }
 
 /// Anyone may have left a file in a folder above, so commands are taken only from the user's own.

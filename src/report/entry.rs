@@ -1,6 +1,5 @@
 //! Findings and diagnostics, put into words in one shape that any view can lay out.
 
-use super::ranks;
 use super::words::{self, counted};
 use crate::edit::Edit;
 use crate::recording::{Cure, Difference, Element, Finding, Outcome, Recording, Severity, Writer};
@@ -101,7 +100,7 @@ fn occurrences(Finding { count, region, ranks, .. }: &Finding) -> Option<String>
         Some(_) => format!("in {count} launches"),
         None => format!("{count} times"),
     };
-    let (who, repeats) = (ranks::named(ranks), *count > ranks.len().max(1) as u64);
+    let (who, repeats) = (words::ranks(ranks), *count > ranks.len().max(1) as u64);
     Some(match (&ranks[..], repeats) {
         ([], false) => return None,
         ([], true) => format!("seen {often}; this is the first"),

@@ -4,12 +4,12 @@
 //! Every key is always present, with `null` for no value. The program's values are text, because
 //! JSON's numbers hold neither NaN nor every 64-bit integer.
 
+mod advice;
 pub(super) mod edits;
 mod profile;
 
 use serde::Serialize;
 
-use super::advice;
 use super::mending::Mending;
 use super::words::{self, Totals};
 use crate::advice::Advice;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::words::{self, counted};
+use super::words::{self, counted, duration};
 use super::{escape, text};
 use crate::recording::Recording;
 use crate::recording::tuning::{Point, Search, Space, Trial};
@@ -35,12 +35,8 @@ pub struct Confirmation {
     pub result: Result<([f64; 2], bool), String>,
 }
 
-fn time(nanoseconds: f64) -> String {
-    words::time(Some(nanoseconds as u64))
-}
-
 fn gain(time_ns: f64, default_ns: f64) -> String {
-    format!("{} to {}, {:.2}x", time(default_ns), time(time_ns), default_ns / time_ns)
+    format!("{} to {}, {:.2}x", duration(default_ns), duration(time_ns), default_ns / time_ns)
 }
 
 pub fn text(recording: &Recording, ending: &Ending, color: bool) -> String {
@@ -91,7 +87,10 @@ fn describe(
                 ("time", gain(best, search.default_ns)),
             ]
         }
-        _ => vec![("time", format!("{}; nothing tried is surely faster", time(search.default_ns)))],
+        _ => vec![(
+            "time",
+            format!("{}; nothing tried is surely faster", duration(search.default_ns)),
+        )],
     };
     lines.extend(refusal.map(|reason| {
         (if search.space.is_opencl { "by hand" } else { "not made" }, reason.clone())

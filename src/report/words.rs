@@ -83,6 +83,11 @@ pub fn time(nanoseconds: Option<u64>) -> String {
     format!("{} {unit}", three_digits(value))
 }
 
+/// The same for a median, or another time that is no count.
+pub fn duration(nanoseconds: f64) -> String {
+    time(Some(nanoseconds as u64))
+}
+
 fn three_digits(value: f64) -> String {
     format!("{value:.*}", usize::from(value < 9.995) + usize::from(value < 99.95))
 }
@@ -117,9 +122,31 @@ pub fn signal(number: i32) -> String {
     signal_name(number).map_or_else(|| format!("signal {number}"), String::from)
 }
 
+/// `0-2,5`, from numbers in order.
+fn numbers(ranks: &[u32]) -> String {
+    let runs = ranks.chunk_by(|a, b| a.checked_add(1) == Some(*b)).map(|run| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    });
+    runs.collect::<Vec<_>>().join(",")
+}
+
+/// `rank 2`, `ranks 0-2,5`.
+pub fn ranks(ranks: &[u32]) -> String {
+    format!("rank{} {}", if ranks.len() == 1 { "" } else { "s" }, numbers(ranks))
+}
+
+/// ` on rank 2`, if only some of the ranks ended as the run is said to have.
+pub fn blamed_ranks(recording: &Recording) -> String {
+    let ranks = recording.ranks.iter().filter(|(_, rank)| rank.outcome == recording.outcome);
+    let ranks: Vec<u32> = ranks.map(|(number, _)| *number).collect();
+    let is_some = (1..recording.ranks.len()).contains(&ranks.len());
+    if is_some { format!(" on {}", self::ranks(&ranks)) } else { String::new() }
+}
+
 /// How the run ended, in words that follow "the program".
 pub fn ending(recording: &Recording) -> String {
-    outcome(recording, recording.outcome.as_ref()) + &super::ranks::blame(recording)
+    outcome(recording, recording.outcome.as_ref()) + &blamed_ranks(recording)
 }
 
 /// The same for one of its ranks.
@@ -163,6 +190,12 @@ pub fn nothing_checked(recording: &Recording) -> Option<&'static str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn neighbouring_ranks_are_joined() {
+        assert_eq!(ranks(&[0, 1, 2, 5, 7, 8]), "ranks 0-2,5,7-8");
+        assert_eq!(ranks(&[3]), "rank 3");
+    }
 
     #[test]
     fn times_keep_three_digits_across_units() {

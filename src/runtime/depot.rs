@@ -5,7 +5,6 @@
 //! arrived, at the latest when it waits. Packing one parcel overlaps the travel of another, so large
 //! synchronous copies go this way too.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use anyhow::Result;
@@ -13,8 +12,7 @@ use anyhow::Result;
 use super::Runtime;
 use super::channel::{Command, DEPOT};
 use super::meter::Started;
-use super::present::Attachment;
-use super::streams::Task;
+use super::streams::{Parcel, Task};
 use super::transfer::patch;
 
 /// The depot is pinned and reused a bay at a time. No parcel is larger.
@@ -32,12 +30,6 @@ pub struct Depot {
     room: Range<usize>,
     /// How many parcels are on their way to the host.
     arriving: usize,
-}
-
-pub struct Parcel {
-    place: Range<usize>,
-    /// For a download, its host address, and the pointers in it that were attached when it left.
-    destination: Option<(u64, BTreeMap<u64, Attachment>)>,
 }
 
 /// The host's range and the device's address of each parcel.

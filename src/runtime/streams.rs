@@ -6,13 +6,14 @@
 //! for something, since it has to take in the bytes that have arrived.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
 use std::time::Instant;
 
 use anyhow::Result;
 
-use super::depot::Parcel;
 use super::fault::Suspect;
 use super::output::HEADER;
+use super::present::Attachment;
 use super::{Memory, Runtime};
 use crate::device::Mark;
 
@@ -44,6 +45,13 @@ pub struct Pending {
     pub queue: Option<i32>,
     mark: Mark,
     pub task: Task,
+}
+
+/// Bytes on their way through the [depot](super::depot).
+pub struct Parcel {
+    pub place: Range<usize>,
+    /// For a download, its host address, and the pointers in it that were attached when it left.
+    pub destination: Option<(u64, BTreeMap<u64, Attachment>)>,
 }
 
 pub enum Task {

@@ -2,9 +2,9 @@
 
 use crossterm::event::{Event as Input, KeyEvent};
 
+use super::agenda::Measure;
 use super::app::{App, Request};
 use super::keys::{self, Action};
-use super::measuring::Measure;
 use super::notice::Notice;
 use super::page::Page;
 use super::panels::{Panel, help, preview};

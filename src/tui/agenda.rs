@@ -5,9 +5,14 @@
 use std::collections::VecDeque;
 
 use super::answers::Query;
-use super::measuring::Measure;
 use crate::session::Options;
 use crate::step::Command;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Measure {
+    Profile,
+    Tune,
+}
 
 /// A held key must not leave the debugger with minutes of work.
 const MOST_WAITING: usize = 256;

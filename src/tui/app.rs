@@ -4,10 +4,10 @@
 
 use ratatui::layout::Rect;
 
-use super::agenda::Agenda;
+use super::agenda::{Agenda, Measure};
 use super::answers::Answers;
 use super::cursor::Cursor;
-use super::measuring::{Measure, Profiling, Tuning};
+use super::measuring::{Profiling, Tuning};
 use super::mouse::Target;
 use super::notice::Notice;
 use super::page::Page;

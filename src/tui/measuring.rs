@@ -1,6 +1,6 @@
 //! The runs that profile and tune. Each has a recording of its own, beside that of the check.
 
-use super::agenda::{Job, Origin};
+use super::agenda::{Job, Measure, Origin};
 use super::app::App;
 use super::cursor::Cursor;
 use super::page::Page;
@@ -13,12 +13,6 @@ use crate::session::Options;
 use crate::source::Diagnostic;
 use crate::step::Command;
 use crate::tune;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Measure {
-    Profile,
-    Tune,
-}
 
 #[derive(Default)]
 pub struct Profiling {

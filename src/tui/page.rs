@@ -1,6 +1,6 @@
 //! The pages, and the panels that each holds.
 
-use super::measuring::Measure;
+use super::agenda::Measure;
 use super::panels::Panel;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -11,8 +11,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::agenda::Job;
-use super::measuring::Measure;
+use super::agenda::{Job, Measure};
 use crate::advice::{Advice, advise};
 use crate::limits::STACK;
 use crate::recording::{Event, Recording};

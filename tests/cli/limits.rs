@@ -73,7 +73,7 @@ fn too_little_shared_memory() {
     for limit in ["-f 100000", "-f 2000000"] {
         let run = limited(&with_value("x"), limit, &["run", "main.c"]).expect_status(2);
         assert!(run.stderr.contains("cannot reserve shared memory"), "{run}");
-        assert!(run.stderr.contains("`ulimit -f`"), "{run}");
+        assert!(run.stderr.contains("lift them"), "{run}");
     }
 }
 
@@ -83,7 +83,7 @@ fn too_little_host_memory() {
     for (signal, is_explained) in [("SIGKILL", true), ("SIGTERM", false)] {
         let source = format!("#include <signal.h>\nint main(void) {{ raise({signal}); }}\n");
         let run = Project::main(&source).verb("check", "emulator", &["main.c"]);
-        assert_eq!(run.stderr.contains("out of host memory"), is_explained, "{run}");
+        assert_eq!(run.stdout.contains("out of host memory"), is_explained, "{run}");
     }
 }
 

@@ -11,8 +11,9 @@ use anyhow::Context;
 
 use super::arguments::{Input, Invocation, Stage};
 use super::{Driver, Result, run, succeeded};
+use crate::build::markers::quoted;
 use crate::build::markers::users_files;
-use crate::build::recipe::{Recipe, quoted, scratch_file};
+use crate::build::recipe::{Recipe, scratch_file};
 use crate::build::record::{CompiledFile, Record};
 use crate::build::{Flags, inline};
 use crate::codegen::Bodies;

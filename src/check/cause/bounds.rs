@@ -1,6 +1,7 @@
 //! Accesses that miss the memory which the device has for them.
 
-use super::{Scene, cure, iteration, verb};
+use super::{Scene, iteration, verb};
+use crate::check::cures::cure;
 use crate::recording::{Change, Cure, Finding, Kind};
 use crate::runtime::{Mapping, Problem, Report};
 

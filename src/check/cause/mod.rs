@@ -18,7 +18,7 @@ pub use self::scalars::scalars;
 use super::view::{View, views};
 use super::{Tolerances, blanks};
 use crate::codegen::{DEPTH, Site};
-use crate::recording::{Change, Cure, Finding, Kind, Writer};
+use crate::recording::{Finding, Kind, Writer};
 use crate::runtime::{Launch, Mapping, Observations, Problem, Report, Runtime};
 
 /// Returns a finding if the report is of its kind.
@@ -168,37 +168,4 @@ fn iteration(site: &Site, values: Option<[i64; DEPTH]>) -> String {
 
 fn verb(site: &Site) -> &'static str {
     if site.writes { "writes" } else { "reads" }
-}
-
-pub fn cure(title: impl Into<String>, changes: impl IntoIterator<Item = Change>) -> Cure {
-    Cure { title: title.into(), changes: changes.into_iter().collect() }
-}
-
-/// Inserts an `update` of the whole mapping, on the side of a statement that `place` picks.
-pub fn insert_update(
-    mapping: &Mapping,
-    clause: &str,
-    place: impl FnOnce(String) -> Change,
-) -> Option<Cure> {
-    let text = format!("update {clause}({})", mapping.text);
-    (!mapping.by_call)
-        .then(|| cure(format!("insert `{text}`"), quote(mapping).into_iter().chain([place(text)])))
-}
-
-/// Keeps the user's macros in a cure that repeats the mapping's item.
-pub fn quote(mapping: &Mapping) -> Option<Change> {
-    let (variable, item) = (mapping.name.clone(), mapping.text.clone());
-    Some(Change::Quote { directive: mapping.span.clone()?, variable, item })
-}
-
-/// Moves a mapping's item from the clause that made it to another.
-pub fn change_clause(mapping: &Mapping, to: &str) -> Option<Cure> {
-    let (from, name) = (mapping.clause.name(), &mapping.name);
-    let change = Change::MoveItem {
-        directive: mapping.span.clone()?,
-        variable: name.clone(),
-        from: from.into(),
-        to: Some(to.into()),
-    };
-    Some(cure(format!("change `{from}` to `{to}` for `{name}`"), [change]))
 }

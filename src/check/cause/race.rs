@@ -1,7 +1,8 @@
 //! Two accesses that nothing orders, and which of five mistakes lies behind them.
 
 use super::relaunch::relaunch;
-use super::{Scene, cure, iteration, party, verb};
+use super::{Scene, iteration, party, verb};
+use crate::check::cures::cure;
 use crate::codegen::{DEPTH, ParallelLoop, Site};
 use crate::recording::{Change, Cure, Finding, Kind, Severity};
 use crate::runtime::{Problem, Report};

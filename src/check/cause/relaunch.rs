@@ -5,8 +5,8 @@
 
 use std::slice;
 
-use super::cure;
 use crate::analysis::flow;
+use crate::check::cures::cure;
 use crate::ir::{
     Construct, LoopClauses, LoopMode, Module, Region, Sharing, Stmt, StmtKind, VarId, VarSet,
     changed, declared, jumps_out, statements,

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::insert_update;
 use crate::analysis::Need;
+use crate::check::cures::insert_update;
 use crate::ir::{
     BinaryOp, Callee, Expr, ExprKind, FunctionId, Module, Sharing, Stmt, StmtKind, VarId, jumps_out,
 };

@@ -1,7 +1,8 @@
 //! Reads of device memory that does not hold the value the program means.
 
 use super::race::overtakes_write;
-use super::{Scene, change_clause, cure, insert_update, iteration};
+use super::{Scene, iteration};
+use crate::check::cures::{change_clause, cure, insert_update};
 use crate::check::{blanks, transfer};
 use crate::ir::DataClause;
 use crate::recording::{Change, Finding, Kind, Severity};

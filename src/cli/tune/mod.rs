@@ -103,7 +103,10 @@ pub fn main(arguments: Arguments, flags: Vec<OsString>) -> u8 {
     commands.build = program.build.clone();
     let config = program.config.clone();
     let output = if format == Shown::Text && !diff { Output::Inherit } else { Output::Stderr };
-    let options = program.options(flags, None, output);
+    let options = match program.options(flags, None, output) {
+        Ok(options) => options,
+        Err(error) => return super::batch::report(&refusal(error), super::Format::Text),
+    };
     let mut ending = Ending { by_commands: commands.searches(), ..Ending::default() };
     let (tuning, mut recording) = match search.options(&options, config) {
         Ok(tuning) if commands.searches() => (tuning, outline(&options)),

@@ -3,7 +3,7 @@
 mod json;
 
 pub use self::json::{failure, json};
-use super::{escape, ranks, words};
+use super::{escape, words};
 use crate::recording::replay::{Cell, Mapped, Thread};
 use crate::recording::{Outcome, Recording};
 use crate::step::{Array, Breakpoint, Lane, Reply, Stop, Value};
@@ -31,7 +31,7 @@ pub fn text(reply: &Reply, recording: &Recording) -> Vec<String> {
         Reply::Findings => {
             let findings = (1..).zip(&recording.findings).map(|(number, own)| {
                 let who = Some(&own.ranks).filter(|ranks| !ranks.is_empty());
-                let who = who.map_or(String::new(), |own| format!(" ({})", ranks::named(own)));
+                let who = who.map_or(String::new(), |own| format!(" ({})", words::ranks(own)));
                 format!(
                     "{number}  {}[{}] {}{who}: {}",
                     own.severity.name(),
@@ -78,7 +78,7 @@ fn ending(outcome: &Outcome, recording: &Recording) -> Vec<String> {
         Outcome::Failed(errors) => errors.iter().map(|error| format!("error: {error}")).collect(),
         _ => {
             let words = words::outcome(recording, Some(outcome));
-            vec![format!("The program {words}{}.", ranks::blame(recording))]
+            vec![format!("The program {words}{}.", words::blamed_ranks(recording))]
         }
     }
 }

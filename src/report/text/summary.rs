@@ -7,6 +7,7 @@ use super::{WIDTH, paint};
 use crate::recording::{Outcome, Recording, Region, Verdict};
 use crate::report::words::{self, Totals, counted};
 use crate::report::{escape, ranks};
+use crate::source::Shortage;
 
 pub const PLAIN: Style = Style::new();
 const BOLD: Style = Style::new().bold();
@@ -89,17 +90,17 @@ pub fn totals(recording: &Recording, color: bool) -> String {
     if silenced > 0 {
         found += &format!("; {silenced} more silenced");
     }
+    let mut ending = words::ending(recording);
+    if recording.outcome == Some(Outcome::Killed(libc::SIGKILL)) {
+        ending = format!("{ending}\n{}", Shortage::HostMemory.advice());
+    }
     let alarming = |bad: bool| if bad { BAD } else { PLAIN };
     let mut fields = vec![("device:", device, PLAIN)];
     fields.extend(ranks::summary(recording).map(|summary| ("ranks:", summary, PLAIN)));
     fields.extend([
         ("coverage:", coverage, PLAIN),
         ("findings:", found, if errors == 0 && warnings > 0 { WARY } else { alarming(errors > 0) }),
-        (
-            "program:",
-            words::ending(recording),
-            alarming(recording.outcome != Some(Outcome::Exited(0))),
-        ),
+        ("program:", ending, alarming(recording.outcome != Some(Outcome::Exited(0)))),
     ]);
     fields.iter().map(|(name, value, style)| field(name, value, *style, color)).collect()
 }

@@ -6,8 +6,8 @@ use ratatui::layout::Rect;
 use super::table::{self, Column, Fit};
 use super::{Panel, placeholder, short_place};
 use crate::report::words;
+use crate::tui::agenda::Measure;
 use crate::tui::app::App;
-use crate::tui::measuring::Measure;
 
 pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     let (list, run) = (&app.profiling.advice, &app.profiling.run);

@@ -6,7 +6,7 @@ use ratatui::text::Span;
 
 use super::table::{self, Column, Fit};
 use super::{Panel, placeholder, short_place};
-use crate::report::{escape, ranks, words};
+use crate::report::{escape, words};
 use crate::tui::app::App;
 use crate::tui::theme;
 
@@ -35,7 +35,7 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     if !app.recording.ranks.is_empty() {
         let findings = app.recording.findings.iter().map(|finding| &finding.ranks);
         let who =
-            findings.map(|own| if own.is_empty() { String::new() } else { ranks::named(own) });
+            findings.map(|own| if own.is_empty() { String::new() } else { words::ranks(own) });
         let who = who.chain(std::iter::repeat(String::new())).take(app.entries.len());
         // Before the variable, which a narrow panel then drops first.
         columns.insert(2, Column::new("", who).fit(Fit::Drop));

@@ -10,9 +10,10 @@ use super::{Panel, change, placeholder, short_place};
 use crate::recording::profile::{KernelProfile, RegionProfile};
 use crate::report::{escape, profile, words};
 use crate::step::Direction;
+use crate::tui::agenda::Measure;
 use crate::tui::app::App;
 use crate::tui::cursor::Cursor;
-use crate::tui::measuring::{Measure, Profiling};
+use crate::tui::measuring::Profiling;
 use crate::tui::theme;
 
 #[derive(Default)]

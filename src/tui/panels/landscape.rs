@@ -8,8 +8,8 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::text::{Line, Span};
 
 use super::placeholder;
-use super::searches::time;
 use crate::report::escape;
+use crate::report::words::duration;
 use crate::tui::app::App;
 use crate::tui::{heat, theme};
 
@@ -35,13 +35,13 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
         let lag = if most > least { (time / least).ln() / (most / least).ln() } else { 0.0 };
         heat::color(1.0 - (1.0 - SLOWEST) * lag)
     };
-    let mut caption = Line::from(format!(" {} ", time(most)));
+    let mut caption = Line::from(format!(" {} ", duration(most)));
     caption.extend(heat::scale(SLOWEST));
-    caption.push_span(format!(" {}", time(least)));
+    caption.push_span(format!(" {}", duration(least)));
     caption.push_span(Span::styled("  · untried  ✗ dropped", theme::FAINT));
     frame.render_widget(caption, top);
     let words = escape::line(&search.space.describe(best));
-    let words = format!(" ★ {}, {:.2}x: {words}", time(least), search.default_ns / least);
+    let words = format!(" ★ {}, {:.2}x: {words}", duration(least), search.default_ns / least);
     frame.render_widget(Line::styled(words, theme::STRONG), bottom);
     frame.render_widget(Line::styled(" gangs", theme::FAINT), axis);
 

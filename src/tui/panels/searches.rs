@@ -7,9 +7,11 @@ use ratatui::text::Span;
 use super::table::{self, Column, Fit};
 use super::{Panel, placeholder, short_place};
 use crate::recording::tuning::{Search, Trial};
-use crate::report::{escape, words};
+use crate::report::escape;
+use crate::report::words::duration;
+use crate::tui::agenda::Measure;
 use crate::tui::app::App;
-use crate::tui::measuring::{Measure, Tuning};
+use crate::tui::measuring::Tuning;
 use crate::tui::theme;
 
 impl Tuning {
@@ -23,10 +25,6 @@ impl Tuning {
     pub fn selected(&self) -> Option<&Search> {
         self.run.tuning.searches.get(self.rows().get(self.cursor.row)?)
     }
-}
-
-pub fn time(nanoseconds: f64) -> String {
-    words::time(Some(nanoseconds as u64))
 }
 
 pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
@@ -45,7 +43,7 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     let places = rows.iter().map(|&region| short_place(&run.regions[region].span));
     let columns = vec![
         Column::new("region", places).fit(Fit::Cut),
-        Column::new("written", cells(|it| Some(time(it.default_ns)))).numeric().fit(Fit::Drop),
+        Column::new("written", cells(|it| Some(duration(it.default_ns)))).numeric().fit(Fit::Drop),
         Column::new("gain", cells(|it| Some(format!("{:.2}x", it.offer.as_ref()?.speed_up()))))
             .numeric(),
         Column::new("tried", cells(|it| Some(it.trials.len().to_string()))).numeric(),
@@ -73,7 +71,7 @@ pub fn draw_trials(frame: &mut Frame, area: Rect, app: &mut App) {
     let key = |trial: &Trial| *trial.result.as_ref().unwrap_or(&f64::INFINITY);
     trials.sort_by(|a, b| key(a).total_cmp(&key(b)));
     let results = trials.iter().map(|trial| match trial.result {
-        Ok(nanoseconds) => time(nanoseconds).into(),
+        Ok(nanoseconds) => duration(nanoseconds).into(),
         Err(_) => Span::styled("dropped", theme::BAD),
     });
     let words = trials.iter().map(|trial| {

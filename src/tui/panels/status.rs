@@ -84,7 +84,7 @@ fn tuned(run: &Recording) -> Option<Line<'static>> {
     let written: f64 = searches.clone().map(|search| search.default_ns).sum();
     let best = searches.map(|it| it.default_ns / it.offer.as_ref().map_or(1.0, Offer::speed_up));
     let best: f64 = best.sum();
-    let [was, is] = [written, best].map(super::searches::time);
+    let [was, is] = [written, best].map(words::duration);
     let mut parts = vec![format!("kernels {was} as written, {is} tuned, {:.2}x", written / best)];
     parts.extend(run.tuning.device_lost.then(|| "a candidate hung or faulted; r goes on".into()));
     (best > 0.0).then(|| joined(parts, run))

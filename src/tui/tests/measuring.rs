@@ -6,8 +6,8 @@ use insta::assert_snapshot;
 use super::{app, line, measure, press, screen, type_ahead, without_color};
 use crate::recording::Event;
 use crate::report::fixture;
+use crate::tui::agenda::Measure;
 use crate::tui::app::{App, Request};
-use crate::tui::measuring::Measure;
 
 fn profiled() -> App {
     let mut app = app(fixture::heat_events());

@@ -10,8 +10,8 @@ use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 
 use super::agenda::Job;
+use super::agenda::Measure;
 use super::app::App;
-use super::measuring::Measure;
 use super::worker::Report;
 use super::{heat, view};
 use crate::recording::Event;

@@ -8,8 +8,8 @@ use proptest::test_runner::RngSeed;
 
 use super::{app, draw, feed, measure, work};
 use crate::report::fixture;
+use crate::tui::agenda::Measure;
 use crate::tui::keys;
-use crate::tui::measuring::Measure;
 
 fn any_input() -> impl Strategy<Value = Input> {
     use MouseEventKind::*;

@@ -136,7 +136,10 @@ fn a_program_that_runs_by_itself_takes_a_named_device_from_the_environment() {
     assert!(unknown.stderr.contains("[devices] of accscope.toml"), "{unknown}");
     project.write("accscope.toml", "[devices]\npair = \"ssh://-x\"\n");
     let wrong = project.verb("run", "pair", &["devices.c"]).expect_status(2);
-    assert!(wrong.stderr.contains("accscope.toml:2: `-x` is no host's name"), "{wrong}");
+    assert!(wrong.stderr.contains("`-x` is no host's name"), "{wrong}");
+    assert!(wrong.stderr.contains("accscope.toml:2"), "{wrong}");
+    project.write("other.toml", "[devices]\npair = \"emulator\"\n");
+    project.verb("run", "pair", &["--config=other.toml", "devices.c"]).expect_status(0);
 }
 
 /// Why accscope could not do the job, with its help.

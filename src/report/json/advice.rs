@@ -1,0 +1,46 @@
+//! The report's `advice`.
+
+use serde::Serialize;
+
+use super::edits;
+use crate::advice::Advice;
+use crate::recording::Recording;
+use crate::source::Span;
+
+#[derive(Serialize)]
+pub struct Json<'a> {
+    kind: &'a str,
+    #[serde(flatten)]
+    span: &'a Span,
+    region: Option<&'a Span>,
+    message: &'a str,
+    saving_ns: Option<u64>,
+    basis: &'a str,
+    labels: Vec<Label<'a>>,
+    evidence: &'a [String],
+    help: Option<&'a str>,
+    cure: Option<edits::Cure>,
+}
+
+#[derive(Serialize)]
+struct Label<'a> {
+    #[serde(flatten)]
+    span: &'a Span,
+    message: &'a str,
+}
+
+pub fn json<'a>(list: &'a [Advice], recording: &'a Recording) -> Vec<Json<'a>> {
+    let one = |advice: &'a Advice| Json {
+        kind: advice.kind,
+        span: &advice.span,
+        region: advice.region.map(|region| &recording.regions[region].span),
+        message: &advice.message,
+        saving_ns: advice.saving_ns,
+        basis: advice.basis.name(),
+        labels: advice.labels.iter().map(|(span, message)| Label { span, message }).collect(),
+        evidence: &advice.evidence,
+        help: advice.help.as_deref(),
+        cure: advice.cure.as_ref().map(|cure| edits::cure(cure, recording)),
+    };
+    list.iter().map(one).collect()
+}
