@@ -100,11 +100,15 @@ def main() -> None:
         "--results", type=Path, required=True, help="keeps the runs; those in it are not repeated"
     )
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    parser.add_argument("--programs", nargs="+", metavar="NAME", help="only these (default: all)")
     options = parser.parse_args()
+    everything = {program.name: program for program in programs(options.polybench)}
+    if unknown := set(options.programs or []) - everything.keys():
+        parser.error(f"there is no program {unknown.pop()}")
 
     results = json.loads(options.results.read_text()) if options.results.exists() else {}
     command = [str(options.accscope), "tune", "--device", options.device]
-    for program in programs(options.polybench):
+    for program in (everything[name] for name in options.programs or everything):
         own = results.setdefault(program.name, {})
         # The model goes first, so that its time includes compiling every kernel that it tries.
         with tempfile.TemporaryDirectory() as folder:
