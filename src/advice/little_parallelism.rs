@@ -4,8 +4,7 @@ use super::Advice;
 use super::occupancy::{FEW_THREADS, MANY_STEPS, Occupancy};
 use super::rewrite::rewrites;
 use super::run::{Ran, Run};
-use crate::analysis::survey::only_loop;
-use crate::ir::{Construct, LoopMode};
+use crate::ir::{Construct, LoopMode, only_loop};
 
 /// How many times less a thread must have to do after the change.
 const GAIN: f64 = 4.0;

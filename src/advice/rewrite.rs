@@ -2,10 +2,9 @@
 
 use super::run::Ran;
 use crate::analysis::schedule;
-use crate::analysis::survey::only_loop;
 use crate::ir::{
     Construct, For, Kernel, Levels, LoopClauses, LoopId, LoopMode, Module, Region, Sizes, Stmt,
-    StmtKind, statements,
+    StmtKind, only_loop, statements,
 };
 use crate::recording::{Change, Cure};
 use crate::source::Span;

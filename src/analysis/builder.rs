@@ -128,6 +128,12 @@ impl<'a> Builder<'a> {
             );
         }
 
+        // Only under `parallel` do the gangs each run the code that they do not share.
+        let is_shared = self.kernel.axes.iter().any(|(spread, _)| spread.gangs.is_some());
+        if self.region.construct == Construct::Kernels && !is_shared {
+            self.kernel.sizes.gangs = Some(Expr::long(1));
+        }
+
         let threaded = self.kernel.axes.iter().any(|(spread, _)| spread.workers || spread.lanes);
         let mut by_address = in_memory.clone();
         by_address

@@ -205,16 +205,25 @@ impl Test<'_> {
                 .then_some((least, most))
         };
         let ((f_least, f_most), (g_least, g_most)) = (range(f, f_loops)?, range(g, g_loops)?);
+        let at_launch = |poly: &Poly| forms.definitions.in_terms_of(&forms.expr(poly), constants);
         let mut claims = Vec::new();
+        // Those ranges take the inner loops' strides to have the signs that they are written with.
+        for (poly, inner) in
+            f_loops.iter().map(|own| (f, own)).chain(g_loops.iter().map(|own| (g, own)))
+        {
+            let (slope, _) = poly.linear_in(inner.var)?;
+            if slope.as_constant().is_none() {
+                let size = &slope * &Poly::constant(slope.sign()?);
+                claims.extend(at_launch(&size).map(Claim::NonNegative));
+            }
+        }
         for width in [&f_most - &g_least, &g_most - &f_least] {
             let room = &(distance - &width) - &Poly::constant(1);
             match room.as_constant() {
                 Some(0..) => {}
                 // With a distance of one element, a claim would only bet on the data.
                 None if distance.as_constant() != Some(1) => {
-                    claims.push(Claim::NonNegative(
-                        forms.definitions.in_terms_of(&forms.expr(&room), constants)?,
-                    ));
+                    claims.push(Claim::NonNegative(at_launch(&room)?));
                 }
                 _ => return None,
             }

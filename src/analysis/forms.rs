@@ -1,84 +1,18 @@
 //! Expressions in a form that can be compared: definitions substituted, sums multiplied out.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 
-use super::flow;
+use super::definitions::Definitions;
 use super::poly::{Atom, Poly};
-use crate::ir::{
-    BinaryOp, Counter, Expr, ExprKind, Module, Stmt, StmtKind, Type, UnaryOp, Use, VarId, VarSet,
-    statements, used,
-};
+use crate::ir::{BinaryOp, Counter, Expr, ExprKind, Module, Stmt, Type, UnaryOp, VarId, VarSet};
 
-/// Substitution and multiplication stop at this size, since both can grow without bound.
+/// Multiplication stops at this size, since it can grow without bound.
 const LARGEST: usize = 200;
-
-/// The variables with one assignment, which comes before every read.
-pub struct Definitions(BTreeMap<VarId, Expr>);
 
 pub struct Forms<'a> {
     pub module: &'a Module,
     pub definitions: Definitions,
     opaque: RefCell<Vec<Expr>>,
-}
-
-impl Definitions {
-    /// Those in each of `blocks`, which are nested.
-    pub fn new(blocks: &[&[Stmt]]) -> Self {
-        let mut definitions = Self(BTreeMap::new());
-        for block in blocks {
-            let mut assignments = BTreeMap::<VarId, usize>::new();
-            for stmt in statements(block) {
-                let parts = stmt.parts();
-                for var in parts
-                    .sets
-                    .into_iter()
-                    .copied()
-                    .chain(parts.place.and_then(|place| place.owner()))
-                {
-                    *assignments.entry(var).or_default() += 1;
-                }
-            }
-            let once: VarSet = assignments
-                .into_iter()
-                .filter(|&(_, count)| count == 1)
-                .map(|(var, _)| var)
-                .collect();
-            let single =
-                &(&once - &flow::from_entry(block, &once).read) - &used(block, &[Use::Escape]);
-            for stmt in statements(block) {
-                if let StmtKind::Assign(place, value) = &stmt.kind
-                    && let Some(var) = place.as_variable().filter(|var| single.contains(var))
-                {
-                    let value = definitions.expand(value);
-                    if value.descendants().count() < LARGEST
-                        && value.variables().all(|read| read != var)
-                    {
-                        definitions.0.insert(var, value);
-                    }
-                }
-            }
-        }
-        definitions
-    }
-
-    fn expand(&self, expr: &Expr) -> Expr {
-        let mut expanded = expr.clone();
-        expanded.substitute(&mut |part| self.0.get(&part.as_variable()?).cloned());
-        expanded
-    }
-
-    /// `expr` in terms of `constants` alone, if it can be put so.
-    pub fn in_terms_of(&self, expr: &Expr, constants: &VarSet) -> Option<Expr> {
-        let expanded = self.expand(expr);
-        let known = |part: &Expr| match &part.kind {
-            ExprKind::Load(_) => part.as_variable().is_some_and(|var| constants.contains(&var)),
-            ExprKind::Math(..) | ExprKind::Gang | ExprKind::Gangs => false,
-            _ => part.ty.is_integer(),
-        };
-        let all_known = expanded.descendants().all(known);
-        all_known.then_some(expanded)
-    }
 }
 
 impl<'a> Forms<'a> {
@@ -88,7 +22,7 @@ impl<'a> Forms<'a> {
     }
 
     pub fn is_defined(&self, var: VarId) -> bool {
-        self.definitions.0.contains_key(&var)
+        self.definitions.has(var)
     }
 
     pub fn expand(&self, expr: &Expr) -> Expr {

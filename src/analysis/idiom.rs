@@ -65,7 +65,7 @@ fn update(stmt: &Stmt, var: VarId) -> Option<ReductionOp> {
             [Stmt { kind: StmtKind::Assign(place, value), .. }]
                 if place.as_variable() == Some(var) =>
             {
-                extremum(condition, value, &place.clone().load(), var)
+                extremum(condition, [value, &place.clone().load()], var, &place.ty)
             }
             _ => None,
         },
@@ -74,7 +74,21 @@ fn update(stmt: &Stmt, var: VarId) -> Option<ReductionOp> {
 }
 
 fn is(expr: &Expr, var: VarId) -> bool {
-    expr.uncast().as_variable() == Some(var)
+    widened(expr, &expr.uncast().ty).as_variable() == Some(var)
+}
+
+/// `expr` without its casts, up to one that would cut a value of type `ty` short.
+fn widened<'a>(expr: &'a Expr, ty: &Type) -> &'a Expr {
+    let cuts = match (&expr.ty, ty) {
+        (Type::Int { bytes: kept, .. }, Type::Int { bytes, .. }) => kept < bytes,
+        (Type::Int { .. }, Type::Float(_)) => true,
+        _ => false,
+    };
+    match &expr.kind {
+        // A truth fits in any integer.
+        ExprKind::Cast(operand) if !cuts || operand.ty == Type::Bool => widened(operand, ty),
+        _ => expr,
+    }
 }
 
 fn lacks(expr: &Expr, var: VarId) -> bool {
@@ -83,7 +97,7 @@ fn lacks(expr: &Expr, var: VarId) -> bool {
 
 fn folds(value: &Expr, var: VarId, ty: &Type) -> Option<ReductionOp> {
     use BinaryOp::{Add, And, BitAnd, BitOr, BitXor, Mul, Or, Sub};
-    let value = value.uncast();
+    let value = widened(value, ty);
     let (op, a, b, commutes) = match &value.kind {
         ExprKind::Binary(Sub, a, b) => (ReductionOp::Binary(Add), &**a, &**b, false),
         ExprKind::Binary(op @ (Add | Mul | BitAnd | BitOr | BitXor | And | Or), a, b) => {
@@ -95,7 +109,7 @@ fn folds(value: &Expr, var: VarId, ty: &Type) -> Option<ReductionOp> {
             _ => return None,
         },
         ExprKind::Select(condition, then, otherwise) => {
-            return extremum(condition, then, otherwise, var);
+            return extremum(condition, [then, otherwise], var, ty);
         }
         _ => return None,
     };
@@ -108,17 +122,18 @@ fn folds(value: &Expr, var: VarId, ty: &Type) -> Option<ReductionOp> {
 }
 
 /// `a > b ? a : b` and its kin, where one of the two is `var`.
-fn extremum(condition: &Expr, then: &Expr, otherwise: &Expr, var: VarId) -> Option<ReductionOp> {
-    let (greater, lesser) = match &condition.kind {
-        ExprKind::Binary(BinaryOp::Gt | BinaryOp::Ge, a, b) => (a.uncast(), b.uncast()),
-        ExprKind::Binary(BinaryOp::Lt | BinaryOp::Le, a, b) => (b.uncast(), a.uncast()),
+fn extremum(condition: &Expr, arms: [&Expr; 2], var: VarId, ty: &Type) -> Option<ReductionOp> {
+    let compared @ [greater, lesser] = match &condition.kind {
+        ExprKind::Binary(BinaryOp::Gt | BinaryOp::Ge, a, b) => [a, b],
+        ExprKind::Binary(BinaryOp::Lt | BinaryOp::Le, a, b) => [b, a],
         _ => return None,
-    };
+    }
+    .map(|side| widened(side, ty));
     let one_is_var =
         (is(greater, var) && lacks(lesser, var)) || (is(lesser, var) && lacks(greater, var));
-    match (then.uncast(), otherwise.uncast()) {
-        picked if one_is_var && picked == (greater, lesser) => Some(ReductionOp::Max),
-        picked if one_is_var && picked == (lesser, greater) => Some(ReductionOp::Min),
+    match arms.map(|arm| widened(arm, ty)) {
+        picked if one_is_var && picked == compared => Some(ReductionOp::Max),
+        picked if one_is_var && picked == [lesser, greater] => Some(ReductionOp::Min),
         _ => None,
     }
 }

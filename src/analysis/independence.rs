@@ -11,8 +11,8 @@ use super::forms::Forms;
 use super::{Facts, flow, idiom};
 use crate::ir::{
     Assumption, Construct, For, Initial, LoopClauses, LoopId, LoopMode, Module, Private, Reduction,
-    Region, Section, Sharing, Stmt, StmtKind, Use, VarId, VarSet, changed, declared, statements,
-    used,
+    Region, Section, Sharing, Stmt, StmtKind, Use, VarId, VarSet, changed, declared, only_loop,
+    statements, used,
 };
 use crate::source::Span;
 
@@ -25,7 +25,7 @@ pub struct Decisions {
 
 pub fn decide(module: &Module, region: &Region, facts: &Facts, goal: Goal) -> Decisions {
     let mut decider = Decider { module, region, facts, goal, decisions: Decisions::default() };
-    decider.block(&region.body, &region.reductions);
+    decider.block(&region.body, &region.reductions, 0);
     decider.decisions
 }
 
@@ -49,18 +49,26 @@ struct Decider<'a> {
 }
 
 impl Decider<'_> {
-    /// `reduced` holds the reductions of the enclosing loops and of the region.
-    fn block(&mut self, block: &[Stmt], reduced: &[Reduction]) {
+    /// `reduced` holds the reductions of the enclosing loops and of the region. The loop that is all
+    /// of `block` is the first of `promised` that an independent one has collapsed.
+    fn block(&mut self, block: &[Stmt], reduced: &[Reduction], promised: usize) {
+        let promised = only_loop(block).map_or(0, |_| promised);
         for stmt in block {
-            let mut reduced = reduced.to_vec();
+            let (mut reduced, mut collapsed) = (reduced.to_vec(), 0);
             if let StmtKind::For(counted) = &stmt.kind
-                && let Some(clauses) = self.counted(counted, &stmt.span, &reduced)
+                && let Some(clauses) = self.counted(counted, &stmt.span, &reduced, promised)
             {
+                if clauses.mode == LoopMode::Independent {
+                    collapsed = clauses.collapsed;
+                }
                 reduced.retain(|outer| !names(&clauses).contains(&outer.section.var));
                 reduced.extend(clauses.reductions.clone());
                 self.decisions.clauses.insert(counted.id, clauses);
             }
-            stmt.parts().blocks.into_iter().for_each(|inner| self.block(inner, &reduced));
+            stmt.parts()
+                .blocks
+                .into_iter()
+                .for_each(|inner| self.block(inner, &reduced, collapsed));
         }
     }
 
@@ -69,12 +77,16 @@ impl Decider<'_> {
         counted: &For,
         span: &Span,
         reduced: &[Reduction],
+        promised: usize,
     ) -> Option<LoopClauses> {
         let construct = self.region.construct;
-        let written = counted
-            .clauses
-            .clone()
-            .or_else(|| (construct == Construct::Kernels).then(LoopClauses::default))?;
+        let implied = || LoopClauses {
+            mode: if promised > 0 { LoopMode::Independent } else { LoopMode::Auto },
+            collapsed: promised.saturating_sub(1),
+            ..LoopClauses::default()
+        };
+        let written =
+            counted.clauses.clone().or_else(|| (construct == Construct::Kernels).then(implied))?;
         let sequential = LoopClauses { mode: LoopMode::Sequential, ..written.clone() };
         if written.mode == LoopMode::Sequential || construct == Construct::Serial {
             return Some(sequential);

@@ -12,6 +12,7 @@
 mod access;
 mod binding;
 mod builder;
+mod definitions;
 mod dependence;
 pub mod flow;
 mod forms;
@@ -32,8 +33,9 @@ use serde::{Deserialize, Serialize};
 use self::access::accesses;
 pub use self::binding::{Binding, Need};
 use self::builder::{Builder, Goal};
+use self::definitions::Definitions;
 pub use self::dependence::Obstacle;
-use self::forms::{Definitions, Forms};
+use self::forms::Forms;
 pub use self::idiom::{depends_on_order, update_operator};
 pub use self::inline::inline;
 use self::levels::{Free, is_parallel};

@@ -7,7 +7,7 @@ use super::dependence::{Setting, prove};
 use super::forms::Forms;
 use crate::ir::{
     Block, Claim, Counter, Expr, ExprKind, For, Kernel, Module, Stmt, StmtKind, Use, VarId, VarSet,
-    changed, declared, rename, statements,
+    changed, declared, only_loop, rename, statements,
 };
 use crate::source::Span;
 
@@ -200,13 +200,4 @@ fn element_size(module: &Module, block: &[Stmt], access: &Access) -> u64 {
         matches!(&expr.kind, ExprKind::Load(place) if module.show_place(place) == access.text)
     });
     load.and_then(|load| module.size(&load.ty)).unwrap_or(0)
-}
-
-/// The counted loop that is all the code in a block.
-pub fn only_loop(block: &[Stmt]) -> Option<&For> {
-    let mut code = block.iter().filter(|stmt| !matches!(stmt.kind, StmtKind::Declare(_)));
-    match (&code.next()?.kind, code.next()) {
-        (StmtKind::For(counted), None) => Some(counted),
-        _ => None,
-    }
 }

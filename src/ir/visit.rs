@@ -1,7 +1,7 @@
 //! Walks over the IR. Only this file lists each node's children.
 
 use super::{
-    Block, Counter, Expr, ExprKind, Initial, Place, PlaceKind, Stmt, StmtKind, VarId, VarSet,
+    Block, Counter, Expr, ExprKind, For, Initial, Place, PlaceKind, Stmt, StmtKind, VarId, VarSet,
 };
 
 /// What a statement or an expression does with a place.
@@ -291,4 +291,13 @@ pub fn jumps_out(block: &[Stmt]) -> bool {
         StmtKind::Return(_) => true,
         _ => false,
     })
+}
+
+/// The counted loop that is all the code in a block.
+pub fn only_loop(block: &[Stmt]) -> Option<&For> {
+    let mut code = block.iter().filter(|stmt| !matches!(stmt.kind, StmtKind::Declare(_)));
+    match (&code.next()?.kind, code.next()) {
+        (StmtKind::For(counted), None) => Some(counted),
+        _ => None,
+    }
 }

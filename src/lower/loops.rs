@@ -140,6 +140,15 @@ impl<'t> Lowerer<'t> {
         {
             return Ok(None);
         }
+        let step = step.convert(&Type::LONG);
+        let step = if header.downward { step.unary(UnaryOp::Negate) } else { step };
+        // A counter that moves away from its bound can only reach it by wrapping round.
+        if matches!(
+            (test, step.constant()),
+            (BinaryOp::Lt | BinaryOp::Le, Some(..0)) | (BinaryOp::Gt | BinaryOp::Ge, Some(1..))
+        ) {
+            return Ok(None);
+        }
         let first = self.code.block.pop_if(|last| {
             node.field("initializer").is_some()
                 && matches!(&last.kind, StmtKind::Assign(place, _) if place.as_variable() == Some(var))
@@ -150,8 +159,6 @@ impl<'t> Lowerer<'t> {
         };
         // The trip count of a parallel loop is worked out before it starts.
         self.code.block.extend(effects);
-        let step = step.convert(&Type::LONG);
-        let step = if header.downward { step.unary(UnaryOp::Negate) } else { step };
         if ty.is_pointer() {
             let offset = self.temporary(Type::LONG);
             let bound = self.apply(node, BinaryOp::Sub, bound, start.clone())?;

@@ -22,6 +22,10 @@ fn independent_loops_need_no_note(device: &str) {
                 for (int i = 0; i < n; i++) { t = a[i]; b[i] = t * t; }
                 for (int i = 0; i < n; i++) sum += a[i];
             }
+            int i, j;
+            #pragma acc kernels loop independent collapse(2)
+            for (j = 0; j < n; j++)
+                for (i = 0; i < n; i++) grid[j][(i + 7) % n] = 0;
             return sum != N * (N - 1) / 2;
         }",
     );

@@ -118,6 +118,67 @@ static void sizes_on_loops(void) {
             EXPECT_EQ(a[j][i], j - i);
 }
 
+// However many gangs are asked for, what is not shared among them runs once.
+static void gangs_with_nothing_to_share(void) {
+    int a[64] = {0};
+    #pragma acc kernels num_gangs(4) copy(a)
+    for (int i = 1; i < 64; i++)
+        a[i] += a[i - 1] + 1;
+    #pragma acc kernels copy(a)
+    for (int round = 0; round < 3; round++) {
+        #pragma acc loop independent gang(4) vector(32)
+        for (int i = 0; i < 64; i++)
+            a[i]++;
+    }
+    EXPECT_EQ(a[63], 66);
+}
+
+static void offsets_that_were_equal_once(void) {
+    int a[501] = {0}, b[501] = {0}, end = 0, ends[1] = {0};
+    #pragma acc kernels copy(a, b, ends)
+    {
+        int start = end, first = ends[0];
+        end++, ends[0]++;
+        for (int i = 0; i < 500; i++)
+            a[end + i] = a[start + i] + 1;
+        for (int i = 0; i < 500; i++)
+            b[ends[0] + i] = b[first + i] + 1;
+    }
+    EXPECT(a[500] == 500 && b[500] == 500);
+}
+
+static void rows_that_overlap_backwards(int stride) {
+    int a[1002] = {0};
+    #pragma acc kernels copy(a)
+    for (int i = 0; i < 500; i++) {
+        #pragma acc loop seq
+        for (int j = 0; j < 2; j++)
+            a[2 + 2 * i + j * stride] = 3 * a[2 + 2 * i + j * stride] + j + 1;
+    }
+    for (int i = 1; i < 500; i++)
+        EXPECT_EQ(a[2 * i], 5);
+}
+
+static void casts_that_spoil_a_reduction(void) {
+    int checksum = 0, last = 0;
+    #pragma acc kernels
+    {
+        for (int i = 0; i < 1000; i++)
+            checksum = (unsigned char)(checksum + i);
+        for (int i = 0; i < 1000; i++)
+            if ((signed char)i > last) last = i;
+    }
+    EXPECT(checksum == 499500 % 256 && last == 127);
+}
+
+static void a_counter_that_wraps_round(unsigned n) {
+    int a[8] = {0};
+    #pragma acc kernels copy(a)
+    for (unsigned i = n - 1; i < n; i--)
+        a[i] = 1;
+    EXPECT(a[0] && a[7]);
+}
+
 int main(void) {
     FOR_EACH_SIZE(nests_in_sequence);
     FOR_EACH_SIZE(dependences);
@@ -125,5 +186,10 @@ int main(void) {
     control_flow_around_nests();
     aliases_and_auto();
     sizes_on_loops();
+    gangs_with_nothing_to_share();
+    offsets_that_were_equal_once();
+    rows_that_overlap_backwards(-2);
+    casts_that_spoil_a_reduction();
+    a_counter_that_wraps_round(8);
     return 0;
 }
