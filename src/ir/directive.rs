@@ -52,7 +52,7 @@ pub enum Action {
         on_host: Option<bool>,
     },
     Shutdown,
-    /// `wait`, `init` and the like, which ask for nothing but what their clauses say.
+    /// `wait` and the like, which ask for nothing but what their clauses say.
     Nothing,
 }
 

@@ -38,6 +38,35 @@ const TAKE_NO_ARGUMENTS: &str =
 const DEVICE_SPECIFIC: &str = "async wait num_gangs num_workers vector_length collapse gang worker \
                                vector seq independent auto tile bind";
 const MAY_TAKE_ARGUMENTS: &str = "async wait self gang worker vector";
+const TAKE_ONE_ARGUMENT: &str = "async if default collapse worker vector num_workers vector_length \
+                                 bind default_async device_num";
+
+/// What may stand before a colon, in the clauses and directives that allow anything there.
+const MODIFIERS: [(&str, &str); 10] = [
+    ("copyin", "readonly"),
+    ("copyout", "zero"),
+    ("create", "zero"),
+    ("cache", "readonly"),
+    ("collapse", "force"),
+    ("gang", "num dim static"),
+    ("worker", "num"),
+    ("vector", "length"),
+    ("wait", "devnum queues"),
+    ("reduction", "+ - * max min & | ^ && ||"),
+];
+
+fn among(names: &str, name: &str) -> bool {
+    names.split(' ').any(|known| known == name)
+}
+
+/// Whether a clause for our type of device takes the place of one for all types.
+fn overrides(own: &str, default: &str) -> bool {
+    let excludes = |a, b| a == "seq" && among("gang worker vector", b);
+    own == default
+        || excludes(own, default)
+        || excludes(default, own)
+        || [own, default].iter().all(|name| among("seq independent auto", name))
+}
 
 /// A directive whose clauses are known to be allowed on it.
 pub struct Head<'t> {
@@ -73,7 +102,6 @@ impl<'t> Head<'t> {
         self.clauses.iter().filter(move |clause| clause.name == name)
     }
 
-    /// A clause after `device_type` overrides one before it.
     pub fn last(&self, name: &str) -> Option<&Clause<'t>> {
         self.all(name).last()
     }
@@ -102,11 +130,12 @@ impl<'t> Lowerer<'t> {
         let mut words = words?.into_iter().peekable();
         let first =
             words.next().ok_or_else(|| self.invalid(directive, "this directive has no name"))?;
-        let mut name = first.name;
+        let mut name = first.name.clone();
         let longer = |next: &Clause| {
             DIRECTIVES.iter().any(|(known, _)| *known == format!("{name} {}", next.name))
         };
-        if let Some(second) = words.next_if(longer) {
+        let second = words.next_if(longer);
+        if let Some(second) = &second {
             name = format!("{name} {}", second.name);
         }
         let Some((_, allowed)) = DIRECTIVES.iter().find(|(known, _)| *known == name) else {
@@ -117,6 +146,12 @@ impl<'t> Lowerer<'t> {
                 DIRECTIVES.iter().map(|(known, _)| *known),
             ));
         };
+        let word = second.as_ref().filter(|_| first.arguments.is_empty()).unwrap_or(&first);
+        if !word.arguments.is_empty() && !among("wait routine cache", &name) {
+            return Err(
+                self.invalid(word.node, format!("`{name}` takes clauses, but no arguments"))
+            );
+        }
         let allowed = || allowed.iter().flat_map(|group| group.split(' '));
         let selects_device = !["init", "shutdown", "set"].contains(&name.as_str());
         let words: Vec<Clause> = words.collect();
@@ -126,8 +161,8 @@ impl<'t> Lowerer<'t> {
         };
         // `*` stands for the types that no other clause names.
         let ours = if words.iter().any(|clause| lists(clause, "nvidia")) { "nvidia" } else { "*" };
-        let mut applies = true;
-        let mut clauses = Vec::new();
+        let mut applies = None;
+        let (mut clauses, mut specific) = (Vec::<Clause>::new(), Vec::new());
         for clause in words {
             if !allowed().any(|known| known == clause.name) {
                 let message = format!("`{name}` has no clause named `{}`", self.text(clause.node));
@@ -135,14 +170,20 @@ impl<'t> Lowerer<'t> {
             }
             self.check_arguments(&clause)?;
             if clause.name == "device_type" && selects_device {
-                applies = lists(&clause, ours);
-            } else if applies || !DEVICE_SPECIFIC.split(' ').any(|name| name == clause.name) {
+                applies = Some(lists(&clause, ours));
+            } else if let Some(applies) = applies.filter(|_| among(DEVICE_SPECIFIC, &clause.name)) {
+                specific.extend(applies.then_some(clause));
+            } else if clause.name == "if" && clauses.iter().any(|own| own.name == "if") {
+                return Err(self.invalid(clause.node, "a directive takes only one `if`"));
+            } else {
                 clauses.push(clause);
             }
         }
+        clauses.retain(|default| !specific.iter().any(|own| overrides(&own.name, &default.name)));
+        clauses.extend(specific);
         let head =
             Head { node: first.node, name, arguments: first.arguments, clauses, device: None };
-        let waits_for = head.last("wait").and_then(|clause| clause.device);
+        let waits_for = head.all("wait").find_map(|clause| clause.device);
         Ok(Head { device: first.device.or(waits_for).or(head.argument("device_num")), ..head })
     }
 
@@ -162,7 +203,7 @@ impl<'t> Lowerer<'t> {
             if modifier.take_if(|own| own == "devnum").is_some() {
                 device = Some(item);
             } else if item.next_sibling().is_some_and(|next| next.kind() == ":") {
-                modifier = Some(self.text(item));
+                modifier = Some(self.modifier(name, item, arguments.first())?);
             } else {
                 arguments.push(Argument { modifier: modifier.take(), node: item });
             }
@@ -170,11 +211,32 @@ impl<'t> Lowerer<'t> {
         Ok(Clause { node: word, name: name.to_owned(), arguments, device })
     }
 
+    /// Reads what stands before a colon. Except in `gang`, the `first` argument's holds for all.
+    fn modifier(&self, clause: &str, node: Node<'t>, first: Option<&Argument>) -> Result<String> {
+        let written = self.text(node);
+        let known = MODIFIERS.iter().find(|(name, _)| *name == clause).map_or("", |(_, own)| own);
+        if !among(known, &written) {
+            let help = match known {
+                _ if among(DATA, clause) || known.is_empty() => {
+                    "a section is written `a[start:length]`".to_owned()
+                }
+                _ => format!("it takes one of: {known}"),
+            };
+            let problem = self.diagnostic(node, format!("`{clause}` does not take `{written}:`"));
+            return Err(Fault::Invalid(problem.help(help)));
+        }
+        if clause != "gang" && first.is_some_and(|own| own.modifier.as_ref() != Some(&written)) {
+            return Err(self.invalid(node, format!("`{written}:` needs a `{clause}` of its own")));
+        }
+        Ok(written)
+    }
+
     fn check_arguments(&self, clause: &Clause<'t>) -> Result<()> {
-        let among = |names: &str| names.split(' ').any(|name| name == clause.name);
+        let among = |names: &str| among(names, &clause.name);
         let problem = match (among(TAKE_NO_ARGUMENTS), &clause.arguments[..]) {
             (true, [_, ..]) => "takes no arguments",
             (false, []) if !among(MAY_TAKE_ARGUMENTS) => "needs arguments in parentheses",
+            (_, [_, _, ..]) if among(TAKE_ONE_ARGUMENT) => "takes one argument",
             (_, [kind])
                 if among("default") && !["none", "present"].contains(&&*self.text(kind.node)) =>
             {

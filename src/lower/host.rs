@@ -222,15 +222,17 @@ impl<'t> Lowerer<'t> {
             "update" => (Action::Update, Form::Statement),
             "wait" => (Action::Nothing, Form::Statement),
             "init" | "shutdown" | "set" => {
-                let on_host = head.argument("device_type").map(|kind| {
-                    let kind = self.text(kind);
-                    kind.ends_with("host") && !kind.ends_with("not_host") || kind == "multicore"
-                });
+                let kind = head.argument("device_type").map(|kind| self.text(kind));
+                let on_host = kind
+                    .filter(|kind| !kind.ends_with("default") || head.name == "set")
+                    .map(|kind| {
+                        kind.ends_with("host") && !kind.ends_with("not_host") || kind == "multicore"
+                    });
                 let queue = head.argument("default_async").map(|own| operands.add(self.text(own)));
                 let action = match head.name.as_str() {
-                    "set" => Action::Set { queue, on_host },
-                    "shutdown" if on_host != Some(true) => Action::Shutdown,
-                    _ => Action::Nothing,
+                    "shutdown" if on_host == Some(true) => Action::Nothing,
+                    "shutdown" => Action::Shutdown,
+                    _ => Action::Set { queue, on_host },
                 };
                 (action, Form::Statement)
             }
@@ -260,13 +262,13 @@ impl<'t> Lowerer<'t> {
         let queue = head.last("async").map(|_| {
             operands.add(head.argument("async").map_or("-1".into(), |queue| self.text(queue)))
         });
-        let awaited = if head.name == "wait" {
-            Some(&head.arguments)
-        } else {
-            head.last("wait").map(|clause| &clause.arguments)
-        };
-        let waits = awaited
-            .map(|queues| queues.iter().map(|queue| operands.add(self.text(queue.node))).collect());
+        let mut lists: Vec<_> = head.all("wait").map(|clause| &clause.arguments).collect();
+        lists.extend((head.name == "wait").then_some(&head.arguments));
+        let waits = (!lists.is_empty()).then(|| {
+            let awaits_all = lists.iter().any(|queues| queues.is_empty());
+            let queues = lists.iter().copied().flatten().filter(|_| !awaits_all);
+            queues.map(|queue| operands.add(self.text(queue.node))).collect()
+        });
         let directive = Directive {
             repeated_by: std::iter::successors(node.parent(), Node::parent)
                 .find(is_loop)

@@ -189,6 +189,9 @@ impl<'t> Lowerer<'t> {
             .field("argument")
             .filter(|_| matches!(node.kind(), "acc_section" | "subscript_expression"));
         if let Some(inner) = inner.filter(|inner| inner.kind() == "acc_section") {
+            if self.designated_type(inner).is_pointer() {
+                return Err(self.unsupported(node, "a private copy of rows of pointers"));
+            }
             // Further dimensions are taken whole.
             return self.section(inner);
         }

@@ -4,9 +4,9 @@ use super::clause::Head;
 use super::site::{Operands, Redirect};
 use super::{Code, Fault, Lowerer, Result};
 use crate::ir::{
-    Block, Capture, Construct, Extent, FunctionId, Initial, LoopMode, Module, Region, Section,
-    Sharing, Stmt, StmtKind, Type, Use, VarId, VarSet, Variable, declared, jumps_out, mentioned,
-    used,
+    Block, Capture, Construct, Extent, FunctionId, Initial, LoopClauses, LoopMode, Module, Region,
+    Section, Sharing, Stmt, StmtKind, Type, Use, VarId, VarSet, Variable, declared, jumps_out,
+    mentioned, statements, used,
 };
 use crate::source::Diagnostic;
 use crate::syntax::Node;
@@ -125,8 +125,11 @@ impl<'t> Lowerer<'t> {
         );
 
         let private: VarSet = region.privates.iter().map(|private| private.section.var).collect();
-        let shared = &(&shared_mentions(&region.body) | &in_routines) - &private;
-        let mut reduced = outermost_reductions(&region.body);
+        // Code after a `seq` loop may count on the value that it leaves in its counter.
+        let in_parallel = |clauses: &LoopClauses| clauses.mode != LoopMode::Sequential;
+        let shared = &(&shared_mentions(&region.body, in_parallel) | &in_routines) - &private;
+        let undetermined = &shared_mentions(&region.body, |_| true) - &private;
+        let mut reduced = outermost_reductions(&region.body, &private);
         reduced.extend(region.reductions.iter().map(|reduction| reduction.section.var));
 
         let mut captures = Vec::new();
@@ -165,7 +168,7 @@ impl<'t> Lowerer<'t> {
                 _ => Sharing::Private,
             };
             let implicit =
-                shared.contains(&var) && !named && !in_routine && !reduced.contains(&var);
+                undetermined.contains(&var) && !named && !in_routine && !reduced.contains(&var);
             if implicit && !name.is_empty() && self.default_clause(head).as_deref() == Some("none")
             {
                 return Err(self.invalid(
@@ -224,20 +227,24 @@ pub fn capture_problem(module: &Module, body: &[Stmt], var: VarId) -> Option<Str
     Some(format!("{what} is not supported in device code"))
 }
 
-/// The variables that `block` uses other than as a loop's private copies.
-fn shared_mentions(block: &[Stmt]) -> VarSet {
+/// The variables that `block` uses other than as a loop's private copies. The counters of the
+/// loops that a directive governs are among those copies if its clauses pass `owns_counters`.
+fn shared_mentions(block: &[Stmt], owns_counters: fn(&LoopClauses) -> bool) -> VarSet {
     let mut found = VarSet::new();
     for stmt in block {
         let parts = stmt.parts();
-        let mut own: VarSet =
-            parts.blocks.into_iter().flat_map(|block| shared_mentions(block)).collect();
+        let blocks = parts.blocks.into_iter();
+        let mut own: VarSet = blocks.flat_map(|own| shared_mentions(own, owns_counters)).collect();
         own.extend(parts.sets);
         if let StmtKind::For(counted) = &stmt.kind
             && let Some(clauses) = &counted.clauses
         {
             let privates = clauses.privates.iter().map(|private| private.section.var);
-            let counter = (clauses.mode != LoopMode::Sequential).then_some(counted.counter.var);
-            own = &own - &privates.chain(counter).collect();
+            let counters = statements(std::slice::from_ref(stmt)).filter_map(|inner| {
+                if let StmtKind::For(own) = &inner.kind { Some(own.counter.var) } else { None }
+            });
+            let counters = counters.take(clauses.collapsed + 1).filter(|_| owns_counters(clauses));
+            own = &own - &privates.chain(counters).collect();
         }
         found.extend(own);
         found.extend(stmt.uses().into_iter().filter_map(|(place, _)| place.owner()));
@@ -246,24 +253,22 @@ fn shared_mentions(block: &[Stmt]) -> VarSet {
 }
 
 /// The variables reduced by loops that no other `loop` directive encloses. Their results are meant
-/// for the host, as on a combined construct.
-fn outermost_reductions(block: &Block) -> VarSet {
-    let reduced = |stmt: &Stmt| -> VarSet {
-        match &stmt.kind {
-            StmtKind::For(counted)
-                if counted.clauses.as_ref().is_some_and(|c| {
-                    c.mode != LoopMode::Sequential || !c.reductions.is_empty()
-                }) =>
-            {
-                counted
-                    .clauses
-                    .iter()
-                    .flat_map(|clauses| &clauses.reductions)
-                    .map(|r| r.section.var)
-                    .collect()
-            }
-            _ => stmt.parts().blocks.into_iter().flat_map(outermost_reductions).collect(),
+/// for the host, as on a combined construct, unless a gang reduces its own copy of a `private` one.
+fn outermost_reductions(block: &Block, private: &VarSet) -> VarSet {
+    let mut found = VarSet::new();
+    for stmt in block {
+        if let StmtKind::For(counted) = &stmt.kind
+            && let Some(LoopClauses { mode, levels, reductions, .. }) = &counted.clauses
+            && (*mode != LoopMode::Sequential || !reductions.is_empty())
+        {
+            let in_gang =
+                !levels.gang && (levels.worker || levels.vector || *mode == LoopMode::Sequential);
+            let reduced = reductions.iter().map(|reduction| reduction.section.var);
+            found.extend(reduced.filter(|var| !in_gang || !private.contains(var)));
+        } else {
+            let blocks = stmt.parts().blocks.into_iter();
+            found.extend(blocks.flat_map(|inner| outermost_reductions(inner, private)));
         }
-    };
-    block.iter().flat_map(reduced).collect()
+    }
+    found
 }

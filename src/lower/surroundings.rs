@@ -60,7 +60,7 @@ impl<'t> Lowerer<'t> {
                 }
                 (
                     "return_statement" | "goto_statement" | "labeled_statement" | "case_statement"
-                    | "gnu_asm_expression" | "ERROR",
+                    | "asm_statement" | "ERROR",
                     _,
                 ) => code.is_opaque = true,
                 _ => {}

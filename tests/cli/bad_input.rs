@@ -48,6 +48,12 @@ fn invalid_directives_are_explained() {
         ("parallel loop copy(a[0:n)", "syntax error"),
         ("parallel loop copy(b)", "`b`"),
         ("parallel loop copy", "needs arguments"),
+        ("parallel loop copy(a:n)", "`copy` does not take `a:`"),
+        ("parallel loop vector(lenght:32)", "one of: length"),
+        ("parallel loop reduction(+:a, max:n)", "`max:` needs a `reduction` of its own"),
+        ("parallel loop async(1, 2)", "takes one argument"),
+        ("parallel loop(4)", "no arguments"),
+        ("parallel loop if(n) if(1)", "only one `if`"),
         ("parallel loop default(none) copy(a)", "`n` needs a data clause"),
     ] {
         let project = with_loop(directive, "a[i] = i;");

@@ -105,6 +105,34 @@ static void indices_declared_outside(void) {
         EXPECT_EQ(out[i], 2 * i);
 }
 
+static void indices_need_no_clause(void) {
+    int out[4][5], i, j, k;
+    #pragma acc parallel loop collapse(2) default(none) copyout(out)
+    for (i = 0; i < 4; i++)
+        for (j = 0; j < 5; j++) {
+            out[i][j] = 0;
+            #pragma acc loop seq
+            for (k = 0; k < 3; k++)
+                out[i][j] += k;
+        }
+    EXPECT_EQ(out[3][4], 3);
+}
+
+static void a_gang_reduces_its_own_copy(void) {
+    int sum = 1, out;
+    #pragma acc parallel num_gangs(1) firstprivate(sum) copyout(out)
+    {
+        #pragma acc loop vector reduction(+:sum)
+        for (int i = 0; i < 8; i++)
+            sum++;
+        out = sum;
+    }
+    EXPECT_EQ(out, 9);
+#ifdef _OPENACC
+    EXPECT_EQ(sum, 1);
+#endif
+}
+
 int main(void) {
     FOR_EACH_SIZE(scalars_and_structs);
     FOR_EACH_SIZE(array_for_each_iteration);
@@ -112,5 +140,7 @@ int main(void) {
     firstprivate_array();
     sections(COLUMNS);
     indices_declared_outside();
+    indices_need_no_clause();
+    a_gang_reduces_its_own_copy();
     return 0;
 }

@@ -52,6 +52,9 @@ static void devices(void) {
     EXPECT_EQ(to[1], 8);
     #pragma acc shutdown
     EXPECT(!acc_is_present(from, sizeof from) && acc_is_present(preset, sizeof preset));
+    #pragma acc init device_type(host)
+    EXPECT(runs_on_host());
+    #pragma acc init device_type(nvidia)
     #pragma acc init
     EXPECT(!runs_on_host());
 }

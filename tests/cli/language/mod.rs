@@ -135,7 +135,30 @@ fn the_debugger_steps_into_another_file(device: &str) {
     }
 }
 
+fn every_wait_clause_counts_unless_one_for_the_device_overrides_it(device: &str) {
+    let project = Project::main(
+        "
+        int a[64], b[64];
+        int main(void) {
+            #pragma acc data copy(a, b)
+            {
+                #pragma acc parallel loop async(1)
+                for (int i = 0; i < 64; i++) a[i] = 1;
+                #pragma acc parallel loop async(2)
+                for (int i = 0; i < 64; i++) b[i] = 1;
+                #pragma acc parallel loop CLAUSES
+                for (int i = 0; i < 64; i++) a[i] += b[i];
+            }
+        }",
+    );
+    let check = |clauses| project.check(device, &[&format!("-DCLAUSES={clauses}"), "main.c"]);
+    check("wait(1) wait(2)").assert_clean();
+    check("wait wait(2) gang device_type(nvidia) seq").assert_clean();
+    assert_eq!(check("wait(1) device_type(nvidia) wait(2)").errors()[0]["kind"], "missing-wait");
+}
+
 crate::on_each_device!(
+    every_wait_clause_counts_unless_one_for_the_device_overrides_it,
     a_present_section_stands_for_an_array_that_another_file_sizes,
     the_debugger_steps_into_another_file,
     routines_link_across_files,
@@ -180,4 +203,17 @@ fn the_environment_can_choose_the_host_and_then_nothing_counts_as_checked() {
     let report = Run::of(command.args(LINKED).env("ACC_DEVICE_TYPE", "HOST")).report();
     assert_eq!(report["program"]["exit_code"], 0, "{report}");
     assert_eq!(report.verdicts(), ["unchecked"; 4]);
+}
+
+#[test]
+fn private_rows_of_pointers_are_unsupported() {
+    let project = Project::main(
+        "
+        int main(void) {
+            int row[4], *rows[1] = {row};
+            #pragma acc parallel loop private(rows[0:1][0:4])
+            for (int i = 0; i < 8; i++) rows[0][1] = i;
+        }",
+    );
+    assert_eq!(project.check(EMULATOR, &["main.c"]).verdicts(), ["unsupported"]);
 }
