@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::access::{Access, Step, accesses};
+use super::facts::{Facts, size_unknown};
 use super::forms::Forms;
 use super::poly::Poly;
-use super::{Facts, size_unknown};
 use crate::ir::{
     Capture, Expr, Kernel, Module, Passing, Place, Region, Sharing, Stmt, StmtKind, VarId,
 };

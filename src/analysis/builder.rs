@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::levels::Free;
-use super::{Facts, teams};
+use super::facts::{Facts, Goal, size_unknown};
+use super::teams;
 use crate::ir::{
     Block, Construct, Expr, Initial, Kernel, Module, Parameter, Passing, Private, Region, Section,
     Sharing, Sizes, StmtKind, Team, Type, Use, VarId, VarSet, changed, declared, mentioned, rename,
@@ -11,18 +11,20 @@ use crate::ir::{
 };
 use crate::source::Diagnostic;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Goal {
-    Speed,
-    /// To run in parallel every loop that another compiler might, so that its races show.
-    Exposure,
+/// The threads that are free at some point of a kernel.
+#[derive(Clone, Copy)]
+pub struct Free {
+    pub gangs: bool,
+    /// The kernel is one loop nest, which may therefore shape the grid as it likes.
+    pub grid: bool,
+    pub team: Team,
 }
 
 pub struct Builder<'a> {
     pub goal: Goal,
     pub module: &'a mut Module,
     pub region: &'a Region,
-    pub(super) facts: &'a Facts,
+    pub facts: &'a Facts,
     pub kernel: Kernel,
     /// The variables of which the gangs do not each have their own.
     pub shared_by_gangs: VarSet,
@@ -199,7 +201,7 @@ impl<'a> Builder<'a> {
     ) -> Result<Vec<Parameter>, Diagnostic> {
         let bytes = |var: VarId, size: Option<Expr>| {
             size.and_then(|size| self.facts.at_launch(&size))
-                .ok_or_else(|| super::size_unknown(self.module, var))
+                .ok_or_else(|| size_unknown(self.module, var))
         };
         // A barrier must make one thread's writes visible to the others, which `restrict` would undo.
         let communicates = statements(body)

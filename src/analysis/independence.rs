@@ -5,10 +5,10 @@
 
 use std::collections::BTreeMap;
 
-use super::builder::Goal;
 use super::dependence::{self, Obstacle, Setting};
+use super::facts::{Facts, Goal, written_roots};
 use super::forms::Forms;
-use super::{Facts, flow, idiom};
+use super::{flow, idiom};
 use crate::ir::{
     Assumption, Construct, For, Initial, LoopClauses, LoopId, LoopMode, Module, Private, Reduction,
     Region, Section, Sharing, Stmt, StmtKind, Use, VarId, VarSet, changed, declared, only_loop,
@@ -92,7 +92,7 @@ impl Decider<'_> {
             return Some(sequential);
         }
         let mut clauses = LoopClauses { mode: LoopMode::Independent, ..written.clone() };
-        let touched = &changed(&counted.body) | &super::written_roots(self.module, &counted.body);
+        let touched = &changed(&counted.body) | &written_roots(self.module, &counted.body);
         let unnamed = &(&touched - &declared(&counted.body)) - &names(&clauses);
         clauses
             .reductions

@@ -5,8 +5,9 @@
 
 use super::builder::Builder;
 use crate::ir::{
-    BinaryOp, Block, Counter, Expr, ExprKind, Extent, Initial, LoopClauses, Partition, Place,
-    Private, Reduction, ReductionOp, Section, StmtKind, Team, Type, UnaryOp, VarId, rename,
+    Axis, BinaryOp, Block, Counter, Expr, ExprKind, Extent, Initial, LoopClauses, Partition, Place,
+    Private, Reduction, ReductionOp, Section, Spread, Stmt, StmtKind, Team, Type, UnaryOp, VarId,
+    rename,
 };
 use crate::source::Span;
 
@@ -124,7 +125,7 @@ impl Builder<'_> {
                 let next = op.combine(this.module.load(sum), partial.load());
                 let gangs = Counter::upto(gang, Expr::new(ExprKind::Gangs, Type::LONG));
                 let sweep =
-                    Self::gang_wide(gangs, start, vec![this.module.assign(sum, next, span)], span);
+                    gang_wide(gangs, start, vec![this.module.assign(sum, next, span)], span);
                 let total = this.module.load(sum);
                 let fold = this.fold_into(target, *op, total, (Team::Lane, Team::Gang), span);
                 [vec![sweep], fold].concat()
@@ -234,4 +235,22 @@ impl Builder<'_> {
     ) -> Block {
         self.repeat(self.count(section), span, body)
     }
+}
+
+/// A loop that all threads of a gang share.
+fn gang_wide(counter: Counter, prologue: Block, body: Block, span: &Span) -> Stmt {
+    let axes = vec![Axis {
+        counters: vec![counter],
+        spread: Spread { gangs: None, workers: true, lanes: true },
+    }];
+    StmtKind::Partition(Box::new(Partition {
+        axes,
+        directives: Vec::new(),
+        carried: Vec::new(),
+        team: Team::Lane,
+        prologue,
+        body,
+        unroll: false,
+    }))
+    .at(span)
 }

@@ -4,7 +4,7 @@
 //! that is larger than the gang gives each thread several iterations that lie close together.
 
 use super::builder::Builder;
-use super::levels::Nest;
+use super::nest::Nest;
 use crate::ir::{Axis, BinaryOp, Block, Counter, Expr, Spread, StmtKind, Type, rename};
 use crate::source::Span;
 
