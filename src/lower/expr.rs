@@ -18,6 +18,13 @@ impl Denoted {
             Self::Value(value) => &value.ty,
         }
     }
+
+    pub fn value(self) -> Expr {
+        match self {
+            Self::Place(place) => place.load(),
+            Self::Value(value) => value,
+        }
+    }
 }
 
 /// The value of an expression of type `void`.

@@ -3,16 +3,13 @@
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
-use super::clause::Head;
 use super::declaration::declared_name;
-use super::liveness::is_loop;
 use super::routine::Routine;
 use super::scope::Symbol;
-use super::site::{Form, Operands, Site};
-use super::{Fault, Lowered, LoweredRegion, Lowerer, Result};
-use crate::ir::{Action, DataClause, Directive, Sizes, VarId, VarSet};
+use super::{Fault, Lowered, Lowerer, Result};
+use crate::ir::{VarId, VarSet};
 use crate::source::Diagnostic;
-use crate::syntax::{Children, Node, first_error};
+use crate::syntax::{Children, Node};
 
 #[derive(Default)]
 pub struct Host<'t> {
@@ -114,7 +111,7 @@ impl<'t> Lowerer<'t> {
                         "routine" => self.note_routine(node, &head),
                         _ => Ok(()),
                     });
-                    errors.extend(read.err().map(|(Fault::Invalid(own) | Fault::Unsupported(own))| own));
+                    errors.extend(read.err().map(Fault::diagnostic));
                 }
                 None if self.source.is_well_formed(line) => {}
                 None => errors.push(
@@ -175,165 +172,24 @@ impl<'t> Lowerer<'t> {
                 self.invalid(head.node, format!("`{}` must be followed by a statement", head.name))
             );
         }
-        let end = node.end_byte();
-        let outer = self.host.visible.clone();
-        let mut operands = Operands::default();
-        let mut data = self.data_clauses(&head, &mut operands)?;
-        if body.is_some() || head.name == "declare" {
-            self.host.visible.named.append(&mut data.named);
-            self.host.visible.device_pointers.append(&mut data.device_pointers);
-            self.host.visible.default = head.argument("default").or(outer.default);
-        }
-        let (action, form) = match head.name.as_str() {
-            // These mean nothing on the host.
-            "routine" | "cache" | "loop" | "atomic" => {
-                let is_outermost =
-                    self.host.orphans.last().is_none_or(|last| last.end_byte() < end);
-                self.host.orphans.extend((head.name == "loop" && is_outermost).then_some(node));
-                body.into_iter().for_each(|body| self.walk(body));
-                return Ok(());
-            }
-            "declare" if self.scopes.at_file_scope() => {
-                let mut is_first = false;
-                for item in &mut data.items {
-                    // The device's variable starts with the value that its definition gives it.
-                    if self.host.initialized.contains(&item.name) {
-                        is_first = true;
-                        if let DataClause::Create { .. } = item.clause {
-                            item.clause = DataClause::CopyIn;
-                        }
-                    }
-                }
-                (Action::Data, Form::Global { is_first })
-            }
-            _ if self.scopes.at_file_scope() => {
-                return Err(
-                    self.invalid(head.node, format!("`{}` must be inside a function", head.name))
-                );
-            }
-            "declare" => (Action::Data, Form::Declaration),
-            "data" => (Action::Data, Form::Block { end }),
-            "host_data" => {
-                let names = self.device_names(&head, self.part(node, "body")?, &data.items);
-                (Action::HostData, Form::HostData { end, names })
-            }
-            "enter data" => (Action::EnterData, Form::Statement),
-            "exit data" => (Action::ExitData, Form::Statement),
-            "update" => (Action::Update, Form::Statement),
-            "wait" => (Action::Nothing, Form::Statement),
-            "init" | "shutdown" | "set" => {
-                let kind = head.argument("device_type").map(|kind| self.text(kind));
-                let on_host = kind
-                    .filter(|kind| !kind.ends_with("default") || head.name == "set")
-                    .map(|kind| {
-                        kind.ends_with("host") && !kind.ends_with("not_host") || kind == "multicore"
-                    });
-                let queue = head.argument("default_async").map(|own| operands.add(self.text(own)));
-                let action = match head.name.as_str() {
-                    "shutdown" if on_host == Some(true) => Action::Nothing,
-                    "shutdown" => Action::Shutdown,
-                    _ => Action::Set { queue, on_host },
-                };
-                (action, Form::Statement)
-            }
-            _ => {
-                for argument in head.all("reduction").flat_map(|clause| &clause.arguments) {
-                    if !matches!(argument.node.kind(), "identifier" | "field_expression") {
-                        data.items.push(self.data_item(
-                            DataClause::Copy,
-                            argument.node,
-                            &mut operands,
-                        )?);
-                    }
-                }
-                let compute = self.compute(node, &head, &mut operands);
-                self.host.visible = outer.clone();
-                compute?
-            }
-        };
-        let wanted = head.argument("if").map(|condition| format!("({})", self.text(condition)));
-        let not_here = head.last("self").filter(|_| body.is_some()).map(|clause| {
-            clause
-                .arguments
-                .first()
-                .map_or("0".into(), |condition| format!("!({})", self.text(condition.node)))
-        });
-        let conditions: Vec<String> = wanted.into_iter().chain(not_here).collect();
-        let queue = head.last("async").map(|_| {
-            operands.add(head.argument("async").map_or("-1".into(), |queue| self.text(queue)))
-        });
-        let mut lists: Vec<_> = head.all("wait").map(|clause| &clause.arguments).collect();
-        lists.extend((head.name == "wait").then_some(&head.arguments));
-        let waits = (!lists.is_empty()).then(|| {
-            let awaits_all = lists.iter().any(|queues| queues.is_empty());
-            let queues = lists.iter().copied().flatten().filter(|_| !awaits_all);
-            queues.map(|queue| operands.add(self.text(queue.node))).collect()
-        });
-        let directive = Directive {
-            repeated_by: std::iter::successors(node.parent(), Node::parent)
-                .find(is_loop)
-                .map(|outer| self.source.span(outer)),
-            surroundings: self.surroundings(node),
-            queue,
-            waits,
-            device: head.device.map(|number| operands.add(self.text(number))),
-            span: self.source.span(node),
-            action,
-            items: data.items,
-            condition: (!conditions.is_empty())
-                .then(|| operands.add(format!("1 && {}", conditions.join(" && ")))),
-            finalize: head.has("finalize"),
-            if_present: head.has("if_present"),
-        };
-        let encloses_host_code = matches!(form, Form::Block { .. } | Form::HostData { .. });
-        self.host.lowered.directives.push((directive, Site { line, form, operands: operands.0 }));
-        if encloses_host_code {
+        // These mean nothing on the host.
+        if ["routine", "cache", "loop", "atomic"].contains(&&*head.name) {
+            let is_outermost =
+                self.host.orphans.last().is_none_or(|last| last.end_byte() < node.end_byte());
+            self.host.orphans.extend((head.name == "loop" && is_outermost).then_some(node));
             body.into_iter().for_each(|body| self.walk(body));
+            return Ok(());
+        }
+        let outer = self.host.visible.clone();
+        let outcome = self.host_directive(node, &head, line);
+        if ["data", "host_data"].contains(&&*head.name) {
+            body.filter(|_| outcome.is_ok()).into_iter().for_each(|body| self.walk(body));
+        } else {
+            self.host.reached.extend(self.source.directives_in(node).iter().map(|line| line.start));
+        }
+        if body.is_some() {
             self.host.visible = outer;
         }
-        Ok(())
-    }
-
-    fn compute(
-        &mut self,
-        node: Node<'t>,
-        head: &Head<'t>,
-        operands: &mut Operands,
-    ) -> Result<(Action, Form)> {
-        self.host.reached.extend(self.source.directives_in(node).iter().map(|line| line.start));
-        if let Some(error) = first_error(node) {
-            // Even where the region ends is in doubt, so its text is left alone.
-            return Err(self.unsupported(error, "this syntax"));
-        }
-        let (region, redirects) = match self.region(node, head, operands) {
-            Ok((region, redirects)) => (Ok(region), redirects),
-            Err(Fault::Unsupported(problem)) => (Err(problem), Vec::new()),
-            Err(invalid) => return Err(invalid),
-        };
-        let mut size = |name: &str| {
-            let factors = head
-                .last(name)?
-                .arguments
-                .iter()
-                .map(|factor| format!("({})", self.text(factor.node)));
-            Some(operands.add(factors.collect::<Vec<_>>().join(" * ")))
-        };
-        let sizes = Sizes {
-            gangs: size("num_gangs"),
-            workers: size("num_workers"),
-            lanes: size("vector_length"),
-        };
-        let span = self.source.span(node);
-        let last = self.source.span_at(node.end_byte() - 1);
-        let lowered = LoweredRegion {
-            last_line: if last.file == span.file { last.line } else { span.line },
-            span,
-            construct: head.name.clone(),
-            function: self.enclosing_function(node),
-            region,
-        };
-        self.host.lowered.regions.push(lowered);
-        let action = Action::Compute { region: self.host.lowered.regions.len() - 1, sizes };
-        Ok((action, Form::Compute { end: node.end_byte(), redirects }))
+        outcome
     }
 }

@@ -8,9 +8,11 @@ mod alignment;
 mod atomic;
 mod builtin;
 mod call;
+mod capture;
 mod clause;
 mod data;
 mod declaration;
+mod directive;
 mod expr;
 mod host;
 mod host_data;
@@ -18,6 +20,7 @@ mod initializer;
 mod literal;
 mod liveness;
 mod loops;
+mod math;
 pub mod opencl;
 mod operator;
 mod privates;
@@ -33,7 +36,7 @@ mod types;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-pub use self::region::capture_problem;
+pub use self::capture::{UNSIZED, capture_problem};
 pub use self::routine::{BoundCall, Linkage};
 use self::scope::Scopes;
 pub use self::site::{DeviceName, Form, Redirect, Site};
@@ -79,6 +82,13 @@ enum Fault {
     Invalid(Diagnostic),
     /// The program may be right, but accscope cannot translate it.
     Unsupported(Diagnostic),
+}
+
+impl Fault {
+    fn diagnostic(self) -> Diagnostic {
+        let (Self::Invalid(own) | Self::Unsupported(own)) = self;
+        own
+    }
 }
 
 type Result<T> = std::result::Result<T, Fault>;

@@ -2,32 +2,11 @@
 
 use std::collections::HashMap;
 
-use super::expr::Denoted;
+use super::Lowerer;
+pub use super::expr::Denoted;
 use super::scope::Symbol;
-use super::{Fault, Lowerer};
-use crate::ir::{Expr, Module, Place, StmtKind, Type, VarId};
+use crate::ir::{Expr, Module, StmtKind, Type, VarId};
 use crate::syntax::{Children, Node, Parsed, first_error};
-
-pub enum Query {
-    Place(Place),
-    Value(Expr),
-}
-
-impl Query {
-    pub fn ty(&self) -> &Type {
-        match self {
-            Self::Place(place) => &place.ty,
-            Self::Value(value) => &value.ty,
-        }
-    }
-
-    pub fn value(self) -> Expr {
-        match self {
-            Self::Place(place) => place.load(),
-            Self::Value(value) => value,
-        }
-    }
-}
 
 pub fn condition(module: &Module, scope: &[VarId], text: &str) -> Result<Expr, String> {
     let value = expression(module, scope, text)?.value();
@@ -38,7 +17,7 @@ pub fn condition(module: &Module, scope: &[VarId], text: &str) -> Result<Expr, S
 }
 
 /// In `scope`, a later variable hides an earlier one of its name.
-pub fn expression(module: &Module, scope: &[VarId], text: &str) -> Result<Query, String> {
+pub fn expression(module: &Module, scope: &[VarId], text: &str) -> Result<Denoted, String> {
     let source = Parsed::new(format!("void f(void) {{ ({text}); }}\n").into_bytes());
     let whole = source.root().descendants().find(|node| node.kind() == "parenthesized_expression");
     let node = whole
@@ -62,9 +41,7 @@ pub fn expression(module: &Module, scope: &[VarId], text: &str) -> Result<Query,
     {
         return Err(format!("there is no `{name}` here, or the region does not use it"));
     }
-    let denoted = lowerer
-        .operand(node)
-        .map_err(|(Fault::Invalid(fault) | Fault::Unsupported(fault))| fault.message)?;
+    let mut query = lowerer.operand(node).map_err(|fault| fault.diagnostic().message)?;
 
     // A function such as `isnan` keeps its argument in a temporary, which is put back in its place.
     let mut kept: HashMap<VarId, Expr> = HashMap::new();
@@ -84,16 +61,12 @@ pub fn expression(module: &Module, scope: &[VarId], text: &str) -> Result<Query,
             _ => return Err(format!("`{text}` would change something")),
         }
     }
-    let mut query = match denoted {
-        Denoted::Place(place) => Query::Place(place),
-        Denoted::Value(value) => Query::Value(value),
-    };
     let whole = match &mut query {
-        Query::Place(place) => {
+        Denoted::Place(place) => {
             place.inputs_mut().into_iter().for_each(|input| restore(input, &kept));
             place.clone().address()
         }
-        Query::Value(value) => {
+        Denoted::Value(value) => {
             restore(value, &kept);
             value.clone()
         }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::clause::Head;
 use super::declaration::{declared_name, function_declarator};
-use super::{Code, Fault, Lowerer, Result};
+use super::{Code, Lowerer, Result};
 use crate::ir::{Function, FunctionId, Levels, Type, VarId, VarSet};
 use crate::source::{Diagnostic, Span};
 use crate::syntax::{Children, Node, first_error};
@@ -193,9 +193,7 @@ impl<'t> Lowerer<'t> {
         self.scopes.restore(scopes);
         match &outcome {
             Ok(()) => self.module[id].body = body,
-            Err(Fault::Invalid(problem) | Fault::Unsupported(problem)) => {
-                self.linkage().faults.insert(id, problem.clone());
-            }
+            Err(fault) => drop(self.linkage().faults.insert(id, fault.clone().diagnostic())),
         }
         self.routines.insert(name.to_owned(), (id, outcome.clone()));
         (id, outcome)

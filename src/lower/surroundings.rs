@@ -1,8 +1,8 @@
 //! An outline of the host code around a directive, which tells advice what may be reordered.
 
 use super::Lowerer;
-use super::builtin::is_mathematics;
 use super::liveness::is_loop;
+use super::math::is_mathematics;
 use crate::ir::{HostCode, Surroundings};
 use crate::source::Span;
 use crate::syntax::{Children, Node};

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use super::eval::{Machine, scalar};
 use crate::check::{Layout, Number, Scalar, parting};
 use crate::ir::{Expr, ExprKind, Extent, Module, Place, Type};
-use crate::lower::query::Query;
+use crate::lower::query::Denoted;
 use crate::recording::replay::READ_LIMIT;
 
 /// As in gdb, a value is cut short after this many numbers.
@@ -100,7 +100,7 @@ impl Machine<'_> {
         }
         let Some((array, start, length, rest)) = section(text) else {
             return match self.parse(text)? {
-                Query::Place(place)
+                Denoted::Place(place)
                     if !place.ty.is_scalar() || matches!(place.ty, Type::Complex(_)) =>
                 {
                     self.whole(&place, room)
@@ -112,7 +112,7 @@ impl Machine<'_> {
             |text: &str| self.parse(text).and_then(|query| self.integer(&query.value()));
         let start = if start.trim().is_empty() { 0 } else { bound(start)? };
         let length = bound(length)?.max(0);
-        let Query::Place(first) = self.parse(&format!("{array}[{start}]"))? else {
+        let Denoted::Place(first) = self.parse(&format!("{array}[{start}]"))? else {
             bail!("`{array}` is no array")
         };
         if rest.is_empty() {

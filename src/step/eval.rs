@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use super::path::Slot;
 use crate::check::{Layout, Number, Scalar};
 use crate::ir::{BinaryOp, Expr, ExprKind, Float, Module, Place, PlaceKind, Type, UnaryOp, VarId};
-use crate::lower::query::{self, Query};
+use crate::lower::query::{self, Denoted};
 
 pub struct Machine<'a> {
     pub module: &'a Module,
@@ -39,7 +39,7 @@ impl<'a> Machine<'a> {
         Self { module, scope, slots, read, is_unordered: false }
     }
 
-    pub fn parse(&self, text: &str) -> Result<Query> {
+    pub fn parse(&self, text: &str) -> Result<Denoted> {
         query::expression(self.module, &self.scope, text).map_err(|reason| anyhow!(reason))
     }
 

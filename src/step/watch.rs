@@ -11,7 +11,7 @@ use super::path::{Path, Slot};
 use super::position::Position;
 use super::{Breakpoint, Debugger, Reply};
 use crate::codegen::trace::Symbols;
-use crate::lower::query::Query;
+use crate::lower::query::Denoted;
 use crate::recording::replay::{Mapped, Moment, Side};
 use crate::recording::trace::{Entry, Role};
 use crate::source::Span;
@@ -97,7 +97,7 @@ impl Debugger {
 
 impl Target {
     fn of(machine: &mut Machine, text: &str, mapped: &[Mapped]) -> Result<Self> {
-        let Query::Place(place) = machine.parse(text)? else {
+        let Denoted::Place(place) = machine.parse(text)? else {
             bail!("`{text}` is not a variable or an element")
         };
         let bytes = |machine: &mut Machine| {

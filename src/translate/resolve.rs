@@ -6,7 +6,7 @@ use crate::ir::{
     Action, Callee, Capture, Expr, FunctionId, Module, Operand, Region, Sharing, Stmt, StmtKind,
     Type, VarId, VarSet, statements,
 };
-use crate::lower::{Lowered, LoweredRegion, capture_problem};
+use crate::lower::{Lowered, LoweredRegion, UNSIZED, capture_problem};
 use crate::source::Diagnostic;
 
 impl Linker<'_> {
@@ -105,9 +105,7 @@ impl Linker<'_> {
                     region.linked.push(key);
                 }
                 (None, None) => {
-                    return problem(
-                        "this variable-length type is not supported in device code".into(),
-                    );
+                    return problem(UNSIZED.into());
                 }
             }
         }
