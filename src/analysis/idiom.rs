@@ -99,7 +99,9 @@ fn folds(value: &Expr, var: VarId, ty: &Type) -> Option<ReductionOp> {
     use BinaryOp::{Add, And, BitAnd, BitOr, BitXor, Mul, Or, Sub};
     let value = widened(value, ty);
     let (op, a, b, commutes) = match &value.kind {
-        ExprKind::Binary(Sub, a, b) => (ReductionOp::Binary(Add), &**a, &**b, false),
+        ExprKind::Binary(Sub, a, b) if *ty != Type::Bool => {
+            (ReductionOp::Binary(Add), &**a, &**b, false)
+        }
         ExprKind::Binary(op @ (Add | Mul | BitAnd | BitOr | BitXor | And | Or), a, b) => {
             (ReductionOp::Binary(*op), &**a, &**b, true)
         }

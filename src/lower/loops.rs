@@ -140,7 +140,9 @@ impl<'t> Lowerer<'t> {
         {
             return Ok(None);
         }
-        let step = step.convert(&Type::LONG);
+        // An unsigned step that is as wide as the counter wraps round with it.
+        let is_narrow = [&ty, &step.ty].iter().all(|own| matches!(own, Type::Int { bytes: 4, .. }));
+        let step = if is_narrow { step.convert(&Type::INT) } else { step }.convert(&Type::LONG);
         let step = if header.downward { step.unary(UnaryOp::Negate) } else { step };
         // A counter that moves away from its bound can only reach it by wrapping round.
         if matches!(

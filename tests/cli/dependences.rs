@@ -26,6 +26,10 @@ fn independent_loops_need_no_note(device: &str) {
             #pragma acc kernels loop independent collapse(2)
             for (j = 0; j < n; j++)
                 for (i = 0; i < n; i++) grid[j][(i + 7) % n] = 0;
+            for (j = 0; j < n; j++) {
+                if (j % 2) t = 1; else t = 2;
+                b[j] = t;
+            }
             return sum != N * (N - 1) / 2;
         }",
     );

@@ -176,7 +176,30 @@ static void a_counter_that_wraps_round(unsigned n) {
     #pragma acc kernels copy(a)
     for (unsigned i = n - 1; i < n; i--)
         a[i] = 1;
-    EXPECT(a[0] && a[7]);
+    #pragma acc parallel loop copy(a)
+    for (int i = 7; i >= 0; i += n - 9)
+        a[i]++;
+    EXPECT(a[0] == 2 && a[7] == 2);
+}
+
+// The host seems to assign each variable before it reads it.
+static void last_values_that_the_host_wants(int never) {
+    int a[500], branched = 0, hidden = 0, jumped = 0, done = 0;
+again:
+    if (done) {
+        EXPECT_EQ(jumped, 499);
+        return;
+    }
+    #pragma acc kernels
+    {
+        for (int i = 0; i < 500; i++) a[i] = branched = i;
+        for (int i = 0; i < 500; i++) a[i] = hidden = i;
+        for (int i = 0; i < 500; i++) a[i] = jumped = i;
+    }
+    if (never) branched = 0;
+    for (int hidden = 0; hidden < 1; hidden++) done = a[1];
+    EXPECT(branched == 499 && hidden == 499);
+    goto again;
 }
 
 int main(void) {
@@ -191,5 +214,6 @@ int main(void) {
     rows_that_overlap_backwards(-2);
     casts_that_spoil_a_reduction();
     a_counter_that_wraps_round(8);
+    last_values_that_the_host_wants(0);
     return 0;
 }
