@@ -4,6 +4,8 @@
 
 mod limits;
 
+mod ranges;
+
 mod source;
 
 mod toolchain;

@@ -4,133 +4,15 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::os::fd::{AsFd, AsRawFd};
-use std::path::Path;
+use std::os::fd::AsFd;
 
 use anyhow::{Context, Result, bail};
+use rustix::stdio::dup2_stderr;
 
-use super::api::{self, Api, Argument, Device, In, Out, Refusal, Word, cl, granted};
-use super::far::Far;
-use super::launch::Request;
-use super::programs::Given;
-use crate::device::opencl;
+use super::api::{self, Api, Device, In, Out, Word, cl, granted};
+use super::loader::Loader;
+use super::sample::{Input, Sample};
 use crate::runtime::ndrange::NdRange;
-
-pub enum Loader {
-    Own(opencl::Loader),
-    Far(Far),
-}
-
-impl Api for Loader {
-    fn call(&mut self, name: &str, arguments: &mut [Argument]) -> Result<u64> {
-        let loader = match self {
-            Self::Own(loader) => loader,
-            Self::Far(far) => return far.call(None, name, arguments),
-        };
-        let words = arguments.iter_mut().map(|argument| match argument {
-            Word(own) => *own,
-            In(bytes) => bytes.as_ptr() as u64,
-            Out(bytes) => bytes.as_mut_ptr() as u64,
-        });
-        // SAFETY: the callers give each function the sizes of what they point to.
-        unsafe { loader.call(name, &Vec::from_iter(words)) }
-    }
-}
-
-impl Loader {
-    pub fn open(path: &Path) -> Result<Self> {
-        opencl::Loader::open(path).map(Self::Own)
-    }
-
-    /// Those of every platform, with their handles.
-    pub fn devices(&mut self) -> Result<Vec<(u64, Device)>> {
-        let mut devices = Vec::new();
-        for platform in self.list("clGetPlatformIDs", &[])? {
-            for device in self.list("clGetDeviceIDs", &[platform, cl::DEVICE_TYPE_ALL])? {
-                devices.push((device, self.device(device)?));
-            }
-        }
-        Ok(devices)
-    }
-
-    fn list(&mut self, name: &str, question: &[u64]) -> Result<Vec<u64>> {
-        let mut handles = [0; 8 * 64];
-        let arguments =
-            question.iter().map(|&word| Word(word)).chain([Word(64), Out(&mut handles)]);
-        // With none to list, it is refused.
-        self.call(name, &mut Vec::from_iter(arguments))?;
-        Ok(api::words(&handles).into_iter().take_while(|&handle| handle != 0).collect())
-    }
-
-    /// Calls a function that makes an object, and takes the error after these arguments.
-    fn make<const N: usize>(&mut self, name: &str, arguments: [Argument; N]) -> Result<u64> {
-        let mut error = [0; 8];
-        let mut arguments = Vec::from_iter(arguments);
-        arguments.push(Out(&mut error));
-        let object = self.call(name, &mut arguments)?;
-        Refusal::of(u64::from_le_bytes(error)).map_or(Ok(object), |refusal| Err(refusal.into()))
-    }
-}
-
-/// All that a launch is given.
-#[derive(Clone, Default)]
-pub struct Sample {
-    pub inputs: Vec<Input>,
-    pub memories: Vec<Vec<u8>>,
-}
-
-#[derive(Clone, PartialEq)]
-pub enum Input {
-    Bytes(Vec<u8>),
-    /// So many bytes of local memory.
-    Local(u64),
-    /// One of the sample's memories.
-    Memory(usize),
-}
-
-impl Sample {
-    /// `contents` takes a buffer's position and handle. None if it gives none, or if buffers overlap
-    /// in part.
-    pub fn of(
-        request: &Request,
-        mut contents: impl FnMut(usize, u64) -> Result<Option<Vec<u8>>>,
-    ) -> Result<Option<Self>> {
-        let mut sample = Self::default();
-        for (position, given) in request.arguments.iter().enumerate() {
-            let buffer = request.buffers.iter().find(|(own, ..)| *own == position);
-            sample.inputs.push(match (given, buffer) {
-                (Given::Bytes(bytes), _) => Input::Bytes(bytes.clone()),
-                (Given::Nothing(size), _) if request.routine.buffers.contains(&position) => {
-                    Input::Bytes(vec![0; *size as usize])
-                }
-                (Given::Nothing(size), _) => Input::Local(*size),
-                (_, None) => return Ok(None),
-                (_, Some((_, handle, buffer))) => {
-                    let mut earlier =
-                        request.buffers.iter().take_while(|(own, ..)| *own < position);
-                    match earlier.find(|(.., other)| other.overlaps(buffer)) {
-                        Some((own, _, other)) if other.range == buffer.range => {
-                            sample.inputs[*own].clone()
-                        }
-                        Some(_) => return Ok(None),
-                        None => {
-                            let Some(bytes) = contents(position, *handle)? else { return Ok(None) };
-                            sample.memories.push(bytes);
-                            Input::Memory(sample.memories.len() - 1)
-                        }
-                    }
-                }
-            });
-        }
-        Ok(Some(sample))
-    }
-
-    /// For each memory, the first argument that it is.
-    pub fn positions(&self) -> impl Iterator<Item = usize> {
-        let first = |memory| self.inputs.iter().position(|input| *input == Input::Memory(memory));
-        (0..self.memories.len()).filter_map(first)
-    }
-}
 
 /// One device, with a queue that takes times.
 pub struct Bench {
@@ -319,12 +201,9 @@ impl Bench {
 /// Runs `job` with no standard error, where some runtimes count a build's errors. The user would take
 /// a trial's for the program's.
 fn quietly<T>(job: impl FnOnce() -> T) -> Result<T> {
-    let (kept, null) =
-        (std::io::stderr().as_fd().try_clone_to_owned()?, File::create("/dev/null")?);
-    // SAFETY: both descriptors are open, and standard error has no owner to be surprised.
-    let point_at = |target: &dyn AsRawFd| unsafe { libc::dup2(target.as_raw_fd(), 2) };
-    point_at(&null);
+    let kept = std::io::stderr().as_fd().try_clone_to_owned()?;
+    dup2_stderr(File::create("/dev/null")?)?;
     let result = job();
-    point_at(&kept);
+    dup2_stderr(kept)?;
     Ok(result)
 }

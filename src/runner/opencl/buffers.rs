@@ -9,15 +9,18 @@ use std::ops::Range;
 use anyhow::Result;
 
 use super::api::{Api, cl};
-use super::copies::Digest;
-use super::hazards::Touch;
-use super::link::Call;
-use super::sites::assigned;
+use super::call::Call;
+use super::commands::Command;
+use super::hazards::{Touches, Use};
+use super::names::assigned;
+use crate::ranges::overlap;
 use crate::recording::{Finding, Kind};
 use crate::runner::Server;
 use crate::runtime::Validity;
 use crate::runtime::ndrange::Access;
 use crate::source::Span;
+
+pub type Digest = [u8; 32];
 
 #[derive(Default)]
 pub struct Buffers {
@@ -25,6 +28,7 @@ pub struct Buffers {
     /// By their numbers, which count from 1.
     pub stores: BTreeMap<u64, Store>,
     made: u64,
+    made_at: BTreeMap<Span, usize>,
 }
 
 /// A buffer or a sub-buffer.
@@ -44,12 +48,12 @@ pub struct Store {
     span: Span,
     size: u64,
     pub mirror: Option<u64>,
-    /// The program's memory that holds it, which may change at any time.
-    pub host: Option<u64>,
+    /// It is also the program's memory, or an image, and so may change at any time.
+    pub is_shared: bool,
     version: u64,
     /// What the host is known to have seen in it.
     pub known: Vec<(Range<u64>, Digest)>,
-    pub touches: Vec<Touch>,
+    touches: Touches,
 }
 
 impl Buffer {
@@ -81,10 +85,6 @@ fn access(flags: u64) -> Option<Access> {
         (cl::MEM_WRITE_ONLY, Access::WriteOnly),
     ];
     kinds.into_iter().find(|(flag, _)| flags & flag != 0).map(|(_, access)| access)
-}
-
-pub fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
-    a.start < b.end && b.start < a.end
 }
 
 impl Buffers {
@@ -122,7 +122,14 @@ impl Server<'_> {
         let span = self.site(call)?;
         self.opencl.buffers.made += 1;
         let number = self.opencl.buffers.made;
-        let name = self.line(&span).and_then(|(_, line)| assigned(&line).map(Into::into));
+        let earlier = *self
+            .opencl
+            .buffers
+            .made_at
+            .entry(span.clone())
+            .and_modify(|own| *own += 1)
+            .or_default();
+        let name = self.line(&span).and_then(|(_, line)| assigned(&line, earlier).map(Into::into));
         let store = Store {
             name: name.unwrap_or(format!("buffer {number}")),
             span,
@@ -131,10 +138,10 @@ impl Server<'_> {
                 .checks
                 .as_ref()
                 .and_then(|_| self.runtime.seat.memory.allocate_data(size).ok()),
-            host: (flags & cl::MEM_USE_HOST_PTR != 0).then_some(host),
+            is_shared: flags & cl::MEM_USE_HOST_PTR != 0,
             version: 0,
             known: Vec::new(),
-            touches: Vec::new(),
+            touches: Touches::default(),
         };
         let access = access(flags).unwrap_or_default();
         let buffer = Buffer { store: number, range: 0..size, access, references: 1, fetched: None };
@@ -162,6 +169,15 @@ impl Server<'_> {
         Ok(())
     }
 
+    /// An image may be made over a buffer, which the last word of its description names.
+    pub(super) fn image_made(&mut self, description: u64) -> Result<()> {
+        let handle = self.link().words(description, 9)?.pop();
+        let buffer = handle.and_then(|own| self.opencl.buffers.handles.get(&own)).cloned();
+        let Some(buffer) = buffer else { return Ok(()) };
+        self.opencl.buffers.store(&buffer).is_shared = true;
+        self.overwritten(&buffer, buffer.range.clone())
+    }
+
     pub(super) fn buffer_released(&mut self, handle: u64) {
         let Buffers { handles, stores, .. } = &mut self.opencl.buffers;
         let Some(buffer) = handles.get_mut(&handle) else { return };
@@ -184,6 +200,21 @@ impl Server<'_> {
         self.runtime.seat.memory.mark(mirror + range.start..mirror + range.end, Validity::Shared)
     }
 
+    /// `range` is in the buffer's store.
+    pub(super) fn touch(
+        &mut self,
+        command: &Command,
+        buffer: &Buffer,
+        range: Range<u64>,
+        how: Use,
+    ) {
+        // A user event orders commands by what the host does later.
+        if self.checks.is_some() && !self.opencl.queues.has_had_gates {
+            let Store { touches, name, .. } = self.opencl.buffers.store(buffer);
+            self.runtime.findings.extend(touches.add(name, command, range, how));
+        }
+    }
+
     /// Where the validity of a byte of a buffer's store is kept.
     pub(super) fn validity(&self, buffer: &Buffer, offset: u64) -> Option<u64> {
         self.runtime
@@ -195,7 +226,7 @@ impl Server<'_> {
     /// All of a buffer's bytes, from the real device.
     pub(super) fn contents(&mut self, queue: u64, handle: u64) -> Result<Vec<u8>> {
         let mut bytes = vec![0; self.opencl.buffers.handles[&handle].size() as usize];
-        self.link().read([queue, handle, 0], &mut bytes)?;
+        self.api().read([queue, handle, 0], &mut bytes)?;
         Ok(bytes)
     }
 
@@ -203,8 +234,8 @@ impl Server<'_> {
     pub(super) fn fetch(&mut self, queue: u64, handle: u64) -> Result<()> {
         let buffers = &mut self.opencl.buffers;
         let buffer = buffers.handles[&handle].clone();
-        let Store { version, host, .. } = *buffers.store(&buffer);
-        let is_stale = buffer.fetched != Some(version) || host.is_some();
+        let Store { version, is_shared, .. } = *buffers.store(&buffer);
+        let is_stale = buffer.fetched != Some(version) || is_shared;
         if let Some(mirror) = buffers.mirror(&buffer).filter(|_| is_stale) {
             let bytes = self.contents(queue, handle)?;
             self.runtime.seat.memory.device.upload(mirror.start, &bytes)?;

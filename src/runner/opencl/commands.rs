@@ -6,7 +6,7 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use super::api::{Api, Device, cl};
-use super::link::Call;
+use super::call::{Call, blocks, wait_list};
 use super::order::{Clock, Role, Stamp};
 use crate::recording::{DeviceInfo, DeviceKind, Event};
 use crate::runner::Server;
@@ -42,33 +42,6 @@ pub struct Command {
     pub blocks: bool,
 }
 
-/// Where a function has the length of its wait list, which the list and the event follow.
-pub fn wait_list(name: &str) -> Option<usize> {
-    Some(match name.strip_prefix("clEnqueue")? {
-        "MarkerWithWaitList" | "BarrierWithWaitList" | "WaitForEvents" => 1,
-        "Task" | "SVMUnmap" => 2,
-        "UnmapMemObject" => 3,
-        "MigrateMemObjects" => 4,
-        "FillImage" | "SVMFree" | "SVMMemcpy" | "SVMMemFill" | "SVMMap" | "SVMMigrateMem" => 5,
-        "NativeKernel" => 7,
-        "ReadImage" | "WriteImage" | "MapImage" => 8,
-        "CopyBufferRect" => 10,
-        "ReadBufferRect" | "WriteBufferRect" => 11,
-        "Marker" | "Barrier" => return None,
-        _ => 6,
-    })
-}
-
-pub fn blocks(call: &Call) -> bool {
-    match call.name.strip_prefix("clEnqueue") {
-        Some("SVMMemcpy" | "SVMMap") => call.small(1) != 0,
-        Some(name) => {
-            ["Read", "Write", "Map"].iter().any(|verb| name.starts_with(verb)) && call.small(2) != 0
-        }
-        None => matches!(&*call.name, "clFinish" | "clWaitForEvents"),
-    }
-}
-
 impl Server<'_> {
     /// Has a queue that is about to be made take times.
     pub(super) fn ask_for_times(&mut self, call: &mut Call) -> Result<()> {
@@ -90,9 +63,9 @@ impl Server<'_> {
     }
 
     pub(super) fn queue_made(&mut self, call: &Call) -> Result<()> {
-        let (handle, mut link) = (call.result(), self.link());
-        let device = Rc::new(link.device(call[1])?);
-        let properties = link.number("clGetCommandQueueInfo", &[handle, cl::QUEUE_PROPERTIES])?;
+        let (handle, mut api) = (call.result(), self.api());
+        let device = Rc::new(api.device(call[1])?);
+        let properties = api.number("clGetCommandQueueInfo", &[handle, cl::QUEUE_PROPERTIES])?;
         self.opencl.loader = self.link().locate(0)?.0;
         if !std::mem::replace(&mut self.opencl.has_device, true) {
             let (name, kind) = (device.name.clone(), DeviceKind::OpenCl);

@@ -7,10 +7,10 @@ use anyhow::Result;
 use sha2::{Digest as _, Sha256};
 
 use super::api::cl;
-use super::buffers::Buffer;
+use super::buffers::{Buffer, Digest};
+use super::call::Call;
 use super::commands::Command;
 use super::hazards::Use;
-use super::link::Call;
 use crate::recording::{Finding, Kind};
 use crate::runner::Server;
 use crate::runtime::pieces;
@@ -20,8 +20,6 @@ use crate::source::Span;
 const NOTICEABLE: u64 = 4096;
 /// How many parts of a buffer have their contents remembered.
 const REMEMBERED: usize = 64;
-
-pub type Digest = [u8; 32];
 
 #[derive(Default)]
 pub struct Copies {
@@ -85,8 +83,7 @@ impl Server<'_> {
     /// Counts a copy that is about to be made, and whether both sides have its bytes already.
     pub(super) fn weigh(&mut self, call: &Call, copy: &Copy) -> Result<()> {
         let store = self.opencl.buffers.store(&copy.buffer);
-        let known =
-            store.known.iter().find(|(range, _)| *range == copy.range && store.host.is_none());
+        let known = store.known.iter().find(|(range, _)| *range == copy.range && !store.is_shared);
         let (name, known) = (store.name.clone(), known.map(|(_, digest)| *digest));
         let is_idle = known.is_some() && self.digest(&copy.host)? == known;
         let route = (self.site(call)?, name, copy.to_device);

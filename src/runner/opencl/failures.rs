@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::api::{self, Api, Refusal, cl, granted};
-use super::link::Call;
+use super::call::Call;
 use crate::recording::{Finding, Kind, Severity};
 use crate::runner::Server;
 use crate::source::Diagnostic;
@@ -61,10 +61,10 @@ impl Server<'_> {
     }
 
     fn build_log(&mut self, program: u64) -> Result<Vec<String>> {
-        let mut link = self.link();
-        let devices = api::words(&link.info("clGetProgramInfo", &[program, cl::PROGRAM_DEVICES])?);
+        let mut api = self.api();
+        let devices = api::words(&api.info("clGetProgramInfo", &[program, cl::PROGRAM_DEVICES])?);
         let question = [program, devices.first().copied().unwrap_or(0), cl::PROGRAM_BUILD_LOG];
-        let log = link.text("clGetProgramBuildInfo", &question)?;
+        let log = api.text("clGetProgramBuildInfo", &question)?;
         Ok(log
             .lines()
             .filter(|line| !line.trim().is_empty())

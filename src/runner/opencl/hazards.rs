@@ -5,11 +5,10 @@
 
 use std::ops::Range;
 
-use super::buffers::{Buffer, overlap};
 use super::commands::Command;
 use super::order::Stamp;
+use crate::ranges::overlap;
 use crate::recording::{Finding, Kind};
-use crate::runner::Server;
 use crate::source::Span;
 
 /// How many unfinished touches of a buffer are remembered.
@@ -25,7 +24,11 @@ pub enum Use {
     KernelRead,
 }
 
-pub struct Touch {
+/// What commands have lately done to one buffer.
+#[derive(Default)]
+pub struct Touches(Vec<Touch>);
+
+struct Touch {
     range: Range<u64>,
     how: Use,
     stamp: Stamp,
@@ -40,38 +43,34 @@ impl Touch {
     }
 }
 
-impl Server<'_> {
-    /// `range` is in the buffer's store.
-    pub(super) fn touch(
+impl Touches {
+    /// The finding is for an earlier command that this one clashes with. `name` is the buffer's.
+    pub fn add(
         &mut self,
+        name: &str,
         command: &Command,
-        buffer: &Buffer,
         range: Range<u64>,
         how: Use,
-    ) {
-        // A user event orders commands by what the host does later.
-        if self.checks.is_none() || self.opencl.queues.has_had_gates {
-            return;
-        }
+    ) -> Option<Finding> {
         let new = Touch { range, how, stamp: command.stamp, span: command.span.clone() };
-        let store = self.opencl.buffers.store(buffer);
-        let mut unordered = store.touches.iter().filter(|old| !command.clock.has(old.stamp));
-        if let Some(old) = unordered.find(|old| old.spoils(&new) || new.spoils(old)) {
+        let mut unordered = self.0.iter().filter(|old| !command.clock.has(old.stamp));
+        let finding = unordered.find(|old| old.spoils(&new) || new.spoils(old)).map(|old| {
             let verb = |how: Use| if how == Use::Write { "writes" } else { "reads" };
-            let (name, own) = (&store.name, verb(how));
+            let own = verb(how);
             let message =
                 format!("this command {own} `{name}` while another may still be working on it");
-            self.runtime.findings.push(Finding {
-                variable: Some(name.clone()),
+            Finding {
+                variable: Some(name.into()),
                 labels: vec![(old.span.clone(), format!("this one {} it", verb(old.how)))],
                 notes: vec!["Put the earlier command's event in the later one's wait list.".into()],
                 ..Finding::new(Kind::MissingWait, new.span.clone(), message)
-            });
-        }
-        store.touches.retain(|old| {
+            }
+        });
+        self.0.retain(|old| {
             !(command.clock.has(old.stamp) && old.range == new.range && old.how == how)
         });
-        store.touches.drain(..store.touches.len().saturating_sub(REMEMBERED));
-        store.touches.push(new);
+        self.0.drain(..self.0.len().saturating_sub(REMEMBERED));
+        self.0.push(new);
+        finding
     }
 }

@@ -1,94 +1,22 @@
 //! Launches of kernels. The program's own device runs each one, unless that could do harm.
 
 use std::ops::Range;
-use std::rc::Rc;
 
 use anyhow::Result;
 
 use super::api::{self, Api, Word, cl, granted};
-use super::buffers::{Buffer, overlap};
-use super::commands::{Command, Queue, wait_list};
+use super::call::{Call, Order, wait_list};
+use super::commands::Command;
 use super::hazards::Use;
-use super::link::{Call, Order};
-use super::programs::{Given, Kernel, Routine};
+use super::request::Request;
 use super::sides::Real;
 use crate::check::{Checked, Sides};
-use crate::recording::{Finding, Kind};
+use crate::ranges::overlap;
 use crate::runner::Server;
 use crate::runtime::Launch;
-use crate::runtime::ndrange::{Access, NdRange, Value};
-
-/// A launch that the program asks for.
-pub struct Request {
-    pub routine: Rc<Routine>,
-    pub arguments: Vec<Given>,
-    pub queue: Queue,
-    pub range: NdRange,
-    /// The arguments that are buffers, each with its position and its handle.
-    pub buffers: Vec<(usize, u64, Buffer)>,
-}
-
-pub fn is_launch(call: &Call) -> bool {
-    matches!(&*call.name, "clEnqueueNDRangeKernel" | "clEnqueueTask")
-}
-
-impl Request {
-    pub fn items(&self) -> u64 {
-        self.range.global.into_iter().fold(1, u64::saturating_mul)
-    }
-
-    /// The arguments, with each buffer at the addresses that `place` gives it.
-    pub fn values(
-        &self,
-        place: impl Fn(&Buffer) -> Option<Range<u64>>,
-    ) -> Result<Vec<Value>, &'static str> {
-        let value = |(position, given): (usize, &Given)| match given {
-            Given::Bytes(bytes) => Ok(Value::Bytes(bytes.clone())),
-            Given::Nothing(_) if self.routine.buffers.contains(&position) => Ok(Value::Null),
-            Given::Nothing(size) => Ok(Value::Local(*size)),
-            Given::SharedVirtualMemory => Err("it uses shared virtual memory"),
-            Given::Buffer(..) => {
-                let found = self.buffers.iter().find(|(own, ..)| *own == position);
-                let (.., buffer) = found.ok_or("one of its buffers has been released")?;
-                let range =
-                    place(buffer).ok_or("the device has no room for copies of its buffers")?;
-                Ok(Value::Buffer { range, access: buffer.access })
-            }
-        };
-        self.arguments.iter().enumerate().map(value).collect()
-    }
-}
+use crate::runtime::ndrange::{Access, unchecked};
 
 impl<'a> Server<'a> {
-    /// None if the runtime is sure to refuse it, or if its range is empty, which OpenCL 2.1 allows.
-    pub(super) fn request(&mut self, call: &Call) -> Result<Option<Request>> {
-        let mut range =
-            NdRange { dimensions: 1, offset: [0; 3], global: [1; 3], local: Some([1; 3]) };
-        if call.name == "clEnqueueNDRangeKernel" {
-            let (dimensions @ 1..=3, 1..) = (call.small(2), call[4]) else { return Ok(None) };
-            let mut sizes = |position: usize, rest: u64| -> Result<[u64; 3]> {
-                let given = self.link().words(call[position], dimensions)?;
-                Ok(std::array::from_fn(|d| given.get(d).copied().unwrap_or(rest)))
-            };
-            let (offset, global, local) = (sizes(3, 0)?, sizes(4, 1)?, sizes(5, 1)?);
-            let local = (call[5] != 0).then_some(local);
-            range = NdRange { dimensions: dimensions as usize, offset, global, local };
-        }
-        let super::State { programs, queues, buffers, .. } = &self.opencl;
-        let known = || {
-            let Kernel { routine, arguments } = programs.kernels.get(&call[1])?.clone();
-            let arguments: Vec<Given> = arguments.into_iter().collect::<Option<_>>()?;
-            let live = arguments.iter().enumerate().filter_map(|(position, given)| {
-                let Given::Buffer(handle, store) = given else { return None };
-                let buffer = buffers.handles.get(handle).filter(|own| own.store == *store)?;
-                Some((position, *handle, buffer.clone()))
-            });
-            let (buffers, queue) = (live.collect(), queues.handles.get(&call[0])?.clone());
-            Some(Request { routine, arguments, queue, range, buffers })
-        };
-        Ok(known().filter(|request| request.items() > 0))
-    }
-
     pub(super) fn before_launch(&mut self, call: &Call) -> Result<Order> {
         let Some(mut request) = self.request(call)? else { return Ok(Order::Proceed) };
         let region = request.routine.region;
@@ -131,23 +59,20 @@ impl<'a> Server<'a> {
     /// The reason is told only if the runtime takes the launch.
     fn pass_over(&mut self, request: &Request, reason: &str) -> Order {
         let region = request.routine.region;
-        let message = format!("this launch is not checked, because {reason}");
-        let finding =
-            Finding::new(Kind::Skipped, self.opencl.regions[region].span.clone(), message);
-        self.opencl.excuse = Some(Finding { region: Some(region), ..finding });
+        self.opencl.excuse = Some(unchecked(region, &self.opencl.regions[region].span, reason));
         Order::Proceed
     }
 
     /// It also fills in the size of group that the kernel requires, if the program has left that out.
     fn fits_device(&mut self, call: &Call, request: &mut Request) -> Result<bool> {
-        let (device, mut link) = (request.queue.device_handle, self.link());
+        let (device, mut api) = (request.queue.device_handle, self.api());
         let question = [call[1], device, cl::KERNEL_COMPILE_WORK_GROUP_SIZE];
-        let Ok(required) = granted(link.info("clGetKernelWorkGroupInfo", &question))? else {
+        let Ok(required) = granted(api.info("clGetKernelWorkGroupInfo", &question))? else {
             return Ok(false);
         };
         let required = api::words(&required).as_array().copied().filter(|sizes| *sizes != [0; 3]);
         request.range.local = request.range.local.or(required);
-        let most = link.number("clGetDeviceInfo", &[device, cl::DEVICE_MAX_WORK_GROUP_SIZE])?;
+        let most = api.number("clGetDeviceInfo", &[device, cl::DEVICE_MAX_WORK_GROUP_SIZE])?;
         Ok(request.range.local.is_none_or(|local| {
             local.into_iter().fold(1, u64::saturating_mul) <= most
                 && required.is_none_or(|own| own == local)
@@ -229,11 +154,11 @@ impl<'a> Server<'a> {
         for (handle, mirror) in written {
             let mut bytes = vec![0; (mirror.end - mirror.start) as usize];
             self.runtime.seat.memory.device.download(mirror.start, &mut bytes)?;
-            self.link().write([call[0], *handle, 0], &bytes)?;
+            self.api().write([call[0], *handle, 0], &bytes)?;
         }
         if let Some(at) = wait_list(&call.name).filter(|_| withheld) {
             let arguments = [call[0], 0, 0, call[at + 2]];
-            self.link().order("clEnqueueMarkerWithWaitList", &mut arguments.map(Word))?;
+            self.api().order("clEnqueueMarkerWithWaitList", &mut arguments.map(Word))?;
         }
         Ok(())
     }

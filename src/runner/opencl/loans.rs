@@ -7,11 +7,11 @@ use std::ops::Range;
 
 use anyhow::Result;
 
-use super::api::{Api, Word};
-use super::buffers::overlap;
+use super::api::Word;
 use super::commands::Command;
 use super::copies::Copy;
 use super::order::Stamp;
+use crate::ranges::overlap;
 use crate::recording::{Change, Cure, Finding, Kind};
 use crate::runner::Server;
 use crate::runtime::{HostAccess, State, Validity};
@@ -98,13 +98,13 @@ impl Server<'_> {
     /// The runtime must be done with the pages first, since it may not touch them either.
     fn guard(&mut self, command: &Command, loan: &Loan) -> Result<()> {
         let (stores, queues) = (&self.opencl.buffers.stores, &self.opencl.queues);
-        let is_shared = stores.values().any(|store| store.host.is_some());
+        let is_shared = stores.values().any(|store| store.is_shared);
         let has_rival = self.opencl.loans.open.iter().any(|other| overlap(&other.host, &loan.host));
         if !is_shared && !has_rival && !queues.has_had_gates && !self.opencl.has_callbacks {
             self.on_object("clFinish", command.queue)?;
             let Range { start, end } = loan.host;
             let arguments = [start, end - start, loan.to_device.into()];
-            self.link().call("accscope_guard", &mut arguments.map(Word))?;
+            self.link().invoke("accscope_guard", &mut arguments.map(Word))?;
         }
         Ok(())
     }
@@ -113,7 +113,7 @@ impl Server<'_> {
     pub(super) fn unguard(&mut self, host: &Range<u64>) -> Result<()> {
         if self.opencl.loans.open.iter().any(|loan| overlap(&loan.host, host)) {
             self.link()
-                .call("accscope_unguard", &mut [Word(host.start), Word(host.end - host.start)])?;
+                .invoke("accscope_unguard", &mut [Word(host.start), Word(host.end - host.start)])?;
         }
         Ok(())
     }

@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::api::{Api, cl, granted};
-use super::commands::{Command, wait_list};
+use super::call::{Call, is_launch, wait_list};
+use super::commands::Command;
 use super::copies::Copy;
-use super::launch::{Request, is_launch};
-use super::link::Call;
 use super::order::Stamp;
+use super::request::Request;
 use crate::recording::Event;
 use crate::recording::profile::{Activity, KernelProfile, Slice, Track, Transfer, Work};
 use crate::runner::Server;
@@ -178,16 +178,16 @@ impl Server<'_> {
         let is_idle = unread.is_empty();
         while self.opencl.meter.unread.len() > BACKLOG / 2 {
             let question = [self.opencl.meter.unread[0].event, cl::EVENT_COMMAND_EXECUTION_STATUS];
-            if self.link().number("clGetEventInfo", &question)? as i32 > 0 {
+            if self.api().number("clGetEventInfo", &question)? as i32 > 0 {
                 break;
             }
             ended.extend(self.opencl.meter.unread.pop_front());
         }
         for Timing { event, activity, track, asked_ns, .. } in ended {
-            let mut link = self.link();
+            let mut api = self.api();
             let times = [cl::PROFILING_QUEUED, cl::PROFILING_START, cl::PROFILING_END];
             let times: Result<Vec<_>> =
-                times.iter().map(|&which| link.number(ASK, &[event, which])).collect();
+                times.iter().map(|&which| api.number(ASK, &[event, which])).collect();
             self.on_object("clReleaseEvent", event)?;
             // A command that has failed has no times.
             let Ok(&[queued, start, end]) = granted(times)?.as_deref() else { continue };

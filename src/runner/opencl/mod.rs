@@ -7,19 +7,26 @@
 mod api;
 mod bench;
 mod buffers;
+mod call;
 mod commands;
 mod copies;
 mod failures;
 mod far;
 mod hazards;
+mod keeping;
 mod launch;
 mod link;
+mod loader;
 mod loans;
 mod meter;
+mod names;
 mod order;
 mod programs;
 mod rates;
+mod request;
 mod rig;
+mod route;
+mod sample;
 mod sides;
 mod sites;
 mod source;
@@ -34,9 +41,12 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use self::api::{Api, Device, Word, cl};
-use self::bench::{Bench, Loader};
+use self::bench::Bench;
+use self::call::{Call, Order, blocks, is_launch};
 pub use self::failures::HOW_TO_GET_ONE;
-use self::link::{Call, Link, Order};
+use self::link::Link;
+use self::loader::Loader;
+use self::route::Route;
 use super::Server;
 use super::protocol::{OpenCl, Place, Report};
 use crate::recording::profile::Activity;
@@ -75,7 +85,7 @@ pub struct State {
     copies: copies::Copies,
     loans: loans::Loans,
     meter: meter::Meter,
-    trials: trials::Trials,
+    trials: keeping::Trials,
 
     /// The queue that each waiting call has been told to drain.
     draining: HashMap<u64, u64>,
@@ -99,7 +109,7 @@ impl State {
             profiles,
             regions: job.regions,
             places,
-            trials: trials::Trials::new(profiles, tune),
+            trials: keeping::Trials::new(profiles, tune),
             ..Self::default()
         }
     }
@@ -168,7 +178,7 @@ impl Server<'_> {
             // The runner must be able to read and write every buffer.
             "clCreateBuffer" | "clCreateSubBuffer" => call.set(1, call[1] & !cl::MEM_HOST_LIMITS),
             "clCreateBufferWithProperties" => call.set(2, call[2] & !cl::MEM_HOST_LIMITS),
-            _ if launch::is_launch(call) => order = self.before_launch(call)?,
+            _ if is_launch(call) => order = self.before_launch(call)?,
             _ if let Some(copy) = self.copy_of(call) => {
                 self.unguard(&copy.host)?;
                 self.weigh(call, &copy)?;
@@ -183,7 +193,7 @@ impl Server<'_> {
     }
 
     fn after(&mut self, call: &Call) -> Result<()> {
-        if commands::blocks(call) {
+        if blocks(call) {
             self.opencl.meter.spent(Activity::Wait, call.note());
         }
         match &*call.name {
@@ -191,6 +201,8 @@ impl Server<'_> {
             "clCreateBuffer" => self.buffer_made(call, 1)?,
             "clCreateBufferWithProperties" => self.buffer_made(call, 2)?,
             "clCreateSubBuffer" => self.sub_buffer_made(call)?,
+            "clCreateImage" => self.image_made(call[3])?,
+            "clCreateImageWithProperties" => self.image_made(call[4])?,
             "clReleaseCommandQueue" => self.queue_released(call[0])?,
             "clRetainMemObject" => self.opencl.buffers.retain(call[0]),
             "clReleaseMemObject" => self.buffer_released(call[0]),
@@ -238,7 +250,7 @@ impl Server<'_> {
         match self.copy_of(call) {
             Some(copy) if self.opencl.profiles => self.meter_copy(&command, call, &copy)?,
             Some(copy) => self.copied(&command, &copy)?,
-            None if launch::is_launch(call) => self.launched(&command, call)?,
+            None if is_launch(call) => self.launched(&command, call)?,
             None => self.moved(&command, call)?,
         }
         if command.blocks || self.has_backlog() { self.collect_times() } else { Ok(()) }
@@ -275,16 +287,16 @@ impl Server<'_> {
     }
 
     fn link(&mut self) -> Link<'_> {
-        Link {
-            channel: &mut self.runtime.channel,
-            invoker: self.opencl.invoker,
-            far: self.opencl.far.clone(),
-        }
+        Link { channel: &mut self.runtime.channel, invoker: self.opencl.invoker }
+    }
+
+    fn api(&mut self) -> Route<'_> {
+        Route { far: self.opencl.far.clone(), link: self.link() }
     }
 
     /// Calls a function of one object, whose refusal the program will hear of by its own calls.
     fn on_object(&mut self, function: &str, object: u64) -> Result<()> {
-        self.link().call(function, &mut [Word(object)]).map(drop)
+        self.api().call(function, &mut [Word(object)]).map(drop)
     }
 
     fn tell(&self, event: Event) {
@@ -292,8 +304,7 @@ impl Server<'_> {
     }
 
     fn site(&mut self, call: &Call) -> Result<Span> {
-        let mut link =
-            Link { channel: &mut self.runtime.channel, invoker: call.invoker(), far: None };
+        let mut link = Link { channel: &mut self.runtime.channel, invoker: call.invoker() };
         let span = self.opencl.sites.of(call, &mut link, &self.runtime.plan.files)?;
         self.show(&span.file);
         Ok(span)

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::api::{self, Api, cl};
-use super::link::Call;
+use super::call::Call;
 use super::source::Source;
 use crate::ir::Supply;
 use crate::recording::{Event, Finding, Kind, Region, Tally};
@@ -77,7 +77,7 @@ impl Programs {
 impl Server<'_> {
     pub(super) fn program_made(&mut self, call: &Call) -> Result<()> {
         let text = (call.name == "clCreateProgramWithSource")
-            .then(|| self.link().info("clGetProgramInfo", &[call.result(), cl::PROGRAM_SOURCE]));
+            .then(|| self.api().info("clGetProgramInfo", &[call.result(), cl::PROGRAM_SOURCE]));
         let source = text.map(|text| self.source(text?)).transpose()?;
         let program = Program { span: self.site(call)?, source, build: None };
         self.opencl.programs.programs.insert(call.result(), program);
@@ -134,10 +134,10 @@ impl Server<'_> {
     }
 
     fn translate(&mut self, handle: u64, source: Rc<Source>, options: String) -> Result<Build> {
-        let mut link = self.link();
-        let devices = api::words(&link.info("clGetProgramInfo", &[handle, cl::PROGRAM_DEVICES])?);
+        let mut api = self.api();
+        let devices = api::words(&api.info("clGetProgramInfo", &[handle, cl::PROGRAM_DEVICES])?);
         let first = devices.first().copied().unwrap_or(0);
-        let (device, features) = (link.device(first)?, link.features(first)?);
+        let (device, features) = (api.device(first)?, api.features(first)?);
         let folder = self.link().folder()?;
         let translated: ndrange::Program = self.runtime.translate_program(&ndrange::Source {
             name: &source.name,
@@ -193,13 +193,13 @@ impl Server<'_> {
             _ if call[2] == 0 => Vec::new(),
             _ => {
                 let count =
-                    self.link().number("clGetProgramInfo", &[call[0], cl::PROGRAM_NUM_KERNELS])?;
+                    self.api().number("clGetProgramInfo", &[call[0], cl::PROGRAM_NUM_KERNELS])?;
                 self.link().words(call[2], count)?
             }
         };
         for handle in handles {
-            let name = self.link().text("clGetKernelInfo", &[handle, cl::KERNEL_FUNCTION_NAME])?;
-            let count = self.link().number("clGetKernelInfo", &[handle, cl::KERNEL_NUM_ARGS])?;
+            let name = self.api().text("clGetKernelInfo", &[handle, cl::KERNEL_FUNCTION_NAME])?;
+            let count = self.api().number("clGetKernelInfo", &[handle, cl::KERNEL_NUM_ARGS])?;
             let routine = self.routine(call, name)?;
             let kernel = Kernel { routine, arguments: vec![None; count as usize] };
             self.opencl.programs.kernels.insert(handle, kernel);

@@ -5,7 +5,9 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::api::{Api, Device, In, Word, cl};
-use super::bench::{Bench, Input, Loader};
+use super::bench::Bench;
+use super::loader::Loader;
+use super::sample::Input;
 use crate::recording::profile::Rates;
 use crate::runtime::ndrange::NdRange;
 

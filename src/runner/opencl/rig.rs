@@ -4,8 +4,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::bench::{Bench, Input, Loader, Sample};
-use crate::check::{Number, View};
+use super::bench::Bench;
+use super::keeping::Kept;
+use super::loader::Loader;
+use super::sample::Input;
+use crate::check::Number;
 use crate::recording::tuning::{Event, Point, Trial};
 use crate::runner::tuner::Watchdog;
 use crate::tune::Failure;
@@ -17,13 +20,6 @@ const LEEWAY: f64 = 1e-4;
 const PATIENCE: Duration = Duration::from_secs(20);
 /// Room after each buffer, for a variant that reaches a little too far.
 const PADDING: u64 = 4096;
-
-/// A launch's inputs, and what is needed to judge its results.
-pub struct Kept {
-    pub sample: Sample,
-    /// Each memory that it writes, seen with the user's tolerances and with none.
-    pub views: Vec<(usize, [View; 2])>,
-}
 
 pub struct Rig<'a> {
     bench: &'a mut Bench,

@@ -8,12 +8,14 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::api::{self, Api, In, Refusal, Word, granted};
-use super::bench::{Bench, Sample};
-use super::commands::wait_list;
+use super::bench::Bench;
+use super::call::{Call, wait_list};
 use super::far::Far;
-use super::launch::Request;
-use super::link::{Call, Link};
+use super::link::Link;
 use super::programs::Routine;
+use super::request::Request;
+use super::route::Route;
+use super::sample::Sample;
 use crate::check::{OwnSides, Sides};
 use crate::ir::Supply;
 use crate::runtime::ndrange::NdRange;
@@ -37,21 +39,21 @@ pub struct Real<'a> {
 impl Real<'_> {
     fn run(&mut self, runtime: &mut Runtime, launch: &Launch) -> Result<u64> {
         let (call, at) = (self.call, wait_list(&self.call.name).expect("launches have wait lists"));
-        let mut link =
-            Link { channel: &mut runtime.channel, invoker: call.invoker(), far: self.far.clone() };
+        let link = Link { channel: &mut runtime.channel, invoker: call.invoker() };
+        let mut api = Route { link, far: self.far.clone() };
         let mut arguments: Vec<_> = (0..at + 3).map(|position| Word(call[position])).collect();
         // The result must be the one that the checks' own choice of groups gives.
         let group = launch.group_size().map(|size| api::bytes(&size));
         if let Some(group) = group.as_ref().filter(|_| self.request.range.local.is_none()) {
             arguments[5] = In(group);
         }
-        link.order(&call.name, &mut arguments)?;
-        link.order("clFinish", &mut [Word(call[0])])?;
-        let event = link.word(call[at + 2])?.unwrap_or(0);
-        let time = link.duration(event)?;
+        api.order(&call.name, &mut arguments)?;
+        api.order("clFinish", &mut [Word(call[0])])?;
+        let event = api.link.word(call[at + 2])?.unwrap_or(0);
+        let time = api.duration(event)?;
         for (handle, mirror) in &self.written {
             let mut bytes = vec![0; (mirror.end - mirror.start) as usize];
-            link.read([call[0], *handle, 0], &mut bytes)?;
+            api.read([call[0], *handle, 0], &mut bytes)?;
             runtime.seat.memory.device.upload(mirror.start, &bytes)?;
             if self.seeks_changes {
                 let pairs = bytes.iter().zip(&*runtime.seat.memory.image(mirror.clone()));

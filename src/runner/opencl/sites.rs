@@ -7,7 +7,8 @@ use std::sync::Arc;
 use addr2line::Loader;
 use anyhow::Result;
 
-use super::link::{Call, Link};
+use super::call::Call;
+use super::link::Link;
 use crate::source::Span;
 
 /// Parts of the paths of bindings and libraries, whose callers are what the user wants to see.
@@ -90,11 +91,4 @@ pub fn shown(path: &Path) -> Arc<str> {
     let mut near =
         homes.filter_map(|(home, way)| Some(Path::new(way).join(whole.strip_prefix(home).ok()?)));
     near.next().as_ref().unwrap_or(&whole).to_string_lossy().into()
-}
-
-/// The variable that a line of the host's code assigns, if it is plain to see.
-pub fn assigned(line: &str) -> Option<&str> {
-    let (left, _) = line.split_once('=').filter(|(left, _)| !left.contains('('))?;
-    let left = left.split('[').next()?.trim_end();
-    left.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next().filter(|name| !name.is_empty())
 }

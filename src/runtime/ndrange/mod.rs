@@ -21,6 +21,7 @@ use crate::ir::{Passing, Sizes, Supply, VarId, WorkItem};
 pub use crate::lower::opencl::Source;
 use crate::plan::Translated;
 use crate::recording::{DeviceKind, Finding, Kind};
+use crate::source::Span;
 
 /// The most work-items that a group gets when the program leaves that open.
 const USUAL_GROUP: u64 = 256;
@@ -72,6 +73,12 @@ impl NdRange {
 
 fn product(sizes: [u64; 3]) -> u64 {
     sizes.into_iter().fold(1, u64::saturating_mul)
+}
+
+/// The warning for a launch that runs with no checks.
+pub fn unchecked(region: usize, span: &Span, reason: &str) -> Finding {
+    let message = format!("this launch is not checked, because {reason}");
+    Finding { region: Some(region), ..Finding::new(Kind::Skipped, span.clone(), message) }
 }
 
 impl Translated {
@@ -133,11 +140,7 @@ impl<'p> Runtime<'p> {
     ) -> Result<Result<Launch<'p>, Finding>> {
         let translated = self.plan.regions[region].as_ref().expect("it has been translated");
         let item = translated.region.work_item().expect("it is an OpenCL kernel");
-        let skipped = |reason: &str| {
-            let message = format!("this launch is not checked, because {reason}");
-            let finding = Finding::new(Kind::Skipped, translated.region.span.clone(), message);
-            Ok(Err(Finding { region: Some(region), ..finding }))
-        };
+        let skipped = |reason: &str| Ok(Err(unchecked(region, &translated.region.span, reason)));
         // `ACC_FIBRES` is enough for PoCL's largest groups.
         let is_emulated = self.seat.memory.device.info().kind == DeviceKind::Emulator;
         let local = match range.group(if is_emulated { 4096 } else { 1024 }) {

@@ -93,7 +93,7 @@
     FUNCTION(93, clCreateSubDevices, 0, FAILURES) \
     FUNCTION(94, clRetainDevice, 0, FAILURES) \
     FUNCTION(95, clReleaseDevice, 0, FAILURES) \
-    FUNCTION(96, clCreateImage, 5, FAILURES) \
+    FUNCTION(96, clCreateImage, 5, RESULTS) \
     FUNCTION(97, clCreateProgramWithBuiltInKernels, 4, RESULTS) \
     FUNCTION(98, clCompileProgram, 0, AROUND) \
     FUNCTION(99, clLinkProgram, 8, AROUND) \
@@ -125,5 +125,5 @@
     FUNCTION(144, clSetProgramReleaseCallback, 0, FAILURES) \
     FUNCTION(145, clSetProgramSpecializationConstant, 0, FAILURES) \
     FUNCTION(146, clCreateBufferWithProperties, 5, AROUND) \
-    FUNCTION(147, clCreateImageWithProperties, 6, FAILURES) \
+    FUNCTION(147, clCreateImageWithProperties, 6, RESULTS) \
     FUNCTION(148, clSetContextDestructorCallback, 0, FAILURES)

@@ -3,7 +3,7 @@
  *
  * It is both a preloaded library, for loaders that know no layers, and a layer, for programs that
  * look OpenCL's functions up for themselves. It tells the runner of calls, makes the calls that the
- * runner asks for, and decides nothing. runner/opencl/link.rs is the other end.
+ * runner asks for, and decides nothing. runner/opencl/call.rs is the other end.
  *
  * Every argument of every function is an integer or a pointer, so all are passed on as words. */
 

@@ -144,6 +144,16 @@ static void user_event(void) {
     fetch();
 }
 
+static void through_image(void) {
+    cl_mem texels = clCreateBuffer(context, CL_MEM_READ_WRITE, BYTES, NULL, NULL);
+    cl_image_desc shape = {.image_type = CL_MEM_OBJECT_IMAGE1D_BUFFER, .image_width = N / 4, .buffer = texels};
+    cl_mem image = clCreateImage(context, 0, &(cl_image_format){CL_RGBA, CL_FLOAT}, &shape, NULL, NULL);
+    clEnqueueWriteImage(queue, image, CL_TRUE, (size_t[3]){0}, (size_t[]){N / 4, 1, 1}, 0, 0, x, 0, NULL, NULL);
+    clEnqueueReadBuffer(queue, texels, CL_TRUE, 0, BYTES, y, 0, NULL, NULL);
+    clReleaseMemObject(image);
+    clReleaseMemObject(texels);
+}
+
 int main(int count, char **arguments) {
 #define CASE(name) {#name, name}
     static const struct {
@@ -170,6 +180,7 @@ int main(int count, char **arguments) {
     scale = scaling(program);
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         if (!strcmp(arguments[1], cases[i].name) || !strcmp(arguments[1], "all")) cases[i].run();
+    if (!strcmp(arguments[1], "through_image")) through_image();
     printf("y[3] = %g\n", y[3]);
     clReleaseMemObject(input);
     clReleaseMemObject(output);

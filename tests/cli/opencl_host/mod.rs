@@ -80,6 +80,13 @@ fn the_mended_program_is_clean_and_prints_what_it_does_alone() {
 
 #[test]
 #[ignore = "needs OpenCL"]
+fn a_buffer_may_be_written_through_an_image() {
+    let report = check(&project(), SOURCES, &["through_image"]);
+    assert_eq!((found(&report), &*report.output()), (vec![], "y[3] = 3\n"), "{report}");
+}
+
+#[test]
+#[ignore = "needs OpenCL"]
 fn an_executable_is_checked_whatever_it_asks_of_the_runtime() {
     let (project, host) = (project(), host());
     compile(&project, SOURCES);

@@ -8,9 +8,9 @@ use std::ops::Range;
 
 use anyhow::{Result, ensure};
 
-use super::super::buffers::overlap;
 use super::api::{self, Api, In, Refusal, Word, cl, granted};
 use super::{Trip, Words};
+use crate::ranges::overlap;
 
 /// No copy has more rows or bytes than these.
 const MOST: (u64, u64) = (1 << 24, 1 << 40);

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 
 use super::Trip;
-use super::api::{self, Api, Refusal, Word};
+use super::api::{self, Refusal, Word};
 use crate::runtime::{Command, pieces};
 
 /// Lent bytes have addresses from here on, which no process has, each room in a step of its own.
@@ -68,7 +68,7 @@ impl Trip<'_> {
 
     pub(super) fn libc(&mut self, name: &str, words: &[u64]) -> Result<u64> {
         let program = self.program.as_mut().context("the program has ended")?;
-        program.call(name, &mut Vec::from_iter(words.iter().map(|&word| Word(word))))
+        program.invoke(name, &mut Vec::from_iter(words.iter().map(|&word| Word(word))))
     }
 
     pub(super) fn folder(&mut self) -> Result<PathBuf> {

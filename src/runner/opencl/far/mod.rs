@@ -19,8 +19,8 @@ use anyhow::{Context, Result, bail};
 use serde_bytes::ByteBuf;
 
 use super::api::{self, ARGUMENTS, Api, Argument, In, Out, Refusal, Word, cl, granted};
-use super::commands::{blocks, wait_list};
-use super::link::{Call, Link, Order};
+use super::call::{Call, Order, blocks, wait_list};
+use super::link::Link;
 use crate::device::opencl::{self, Ended};
 use crate::device::remote;
 use crate::runner::Server;
@@ -74,8 +74,7 @@ impl State {
 impl Far {
     fn trip<T>(&self, program: Option<&mut Link>, work: impl FnOnce(&mut Trip) -> T) -> T {
         let (line, state) = &mut *self.0.borrow_mut();
-        let program =
-            program.map(|own| Link { channel: own.channel, invoker: own.invoker, far: None });
+        let program = program.map(|own| Link { channel: own.channel, invoker: own.invoker });
         work(&mut Trip { line, state, program, rooms: Vec::new(), returned: 0 })
     }
 

@@ -65,7 +65,7 @@ pub fn of(name: &str) -> Option<&'static str> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::super::commands::wait_list;
+    use super::super::super::call::wait_list;
 
     #[test]
     fn they_agree_with_the_librarys_table_and_the_runners_wait_lists() {
