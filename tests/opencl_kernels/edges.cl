@@ -14,7 +14,7 @@ kernel void special_values(global float *out) {
     float x = special[i / 4], y = special[i % 4];
     out[4 * i] = powr(x, y);
     out[4 * i + 1] = rootn(i / 4 - 1.0f, i % 4 - 1);
-    out[4 * i + 2] = normalize((float2)(-special[i % 3], 3)).x;
+    out[4 * i + 2] = normalize((float2)(-special[i % 3], 3)).x + normalize((float2)(i & 1 ? FLT_MAX : 1e-42f)).x;
     out[4 * i + 3] = (ilogb(x) == FP_ILOGB0) + 2 * (ilogb(x) == FP_ILOGBNAN);
 }
 

@@ -113,11 +113,11 @@ __component fast_distance(__floating a, __floating b) { return fast_length(a - b
 __floating fast_normalize(__floating v) { __component square = dot(v, v); return square == 0 ? v : v * half_rsqrt(square); }
 
 EACH __floating __infinite_part(__floating x) { return isinf(x) ? sign(x) : 0 * x; }
+EACH __floating __scaled(__floating x, double size) { return size == 0 ? x : x / size; }
 
 __floating normalize(__floating v) {
     __floating finite = __sum(isinf(v)) ? __infinite_part(v) : v;
-    __component size = length(finite);
-    return size == 0 ? finite : finite / size;
+    return __scaled(finite, length(__widened(finite)));
 }
 
 __floating cross(__floating a, __floating b) {
