@@ -3,9 +3,10 @@
 //! A copy of pageable memory holds the host whatever its clauses say. So it is the region that is
 //! queued, and it must come first.
 
-use super::run::{Ran, Run, identifiers, is_plain, overlap};
+use super::run::{Ran, Run, identifiers, is_plain};
 use super::{Advice, add_clause, listed, wait_after};
 use crate::ir::{Action, Directive};
+use crate::ranges::overlap;
 use crate::recording::Cure;
 
 /// A smaller copy is over in the time that it takes to start one.

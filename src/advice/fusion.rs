@@ -1,13 +1,14 @@
 //! Neighbouring loops over the same iterations, the later of which fetch what the earlier just had.
 
 use super::occupancy::trips;
-use super::run::{Ran, Run, overlap};
+use super::run::{Ran, Run};
 use super::{Advice, listed};
 use crate::analysis::survey::fuse;
 use crate::ir::{
     Claim, Construct, For, HostCode, LoopMode, Stmt, StmtKind, Use, VarSet, declared, mentioned,
     statements, used,
 };
+use crate::ranges::overlap;
 use crate::recording::Kind;
 
 /// A parallel loop at the top of a region.

@@ -1,8 +1,9 @@
 //! Neighbouring regions that share no data, each long and too narrow to fill a GPU.
 
 use super::occupancy::{FEW_THREADS, MANY_STEPS, Occupancy};
-use super::run::{Ran, Run, overlap};
+use super::run::{Ran, Run};
 use super::{Advice, add_clause, wait_after};
+use crate::ranges::overlap;
 use crate::recording::Cure;
 
 /// So many narrow regions fill a GPU.

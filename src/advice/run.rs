@@ -202,10 +202,6 @@ pub fn is_plain(directive: &Directive) -> bool {
     directive.queue.is_none() && directive.waits.is_none() && directive.condition.is_none()
 }
 
-pub fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
-    a.start < b.end && b.start < a.end
-}
-
 /// The identifiers in an item of a data clause, its variable first.
 pub fn identifiers(item: &str) -> impl Iterator<Item = &str> {
     item.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())

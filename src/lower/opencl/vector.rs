@@ -43,23 +43,20 @@ impl<'t> Lowerer<'t> {
             let size = length.next_power_of_two() as u64 * stride;
             let layout = Layout { fields: (0..length).map(field).collect(), size, align: size };
             let name = format!("{scalar}{length}");
-            self.scopes
-                .bind_tag(format!("__{name}"), Type::Record(RecordId(self.module.records.len())));
-            self.module.records.push(Record {
-                name,
-                union: false,
-                vector: true,
-                layout: Ok(layout),
-            });
+            self.define_tag(Record { name, union: false, vector: true, layout: Ok(layout) });
         }
         let lacking =
             [("image", "an image"), ("sampler", "a sampler"), ("queue", "a device queue")];
         for (tag, what) in lacking.into_iter().chain([("halves", "a vector of `half`")]) {
-            self.scopes
-                .bind_tag(format!("__{tag}"), Type::Record(RecordId(self.module.records.len())));
             let (name, layout) = (tag.into(), Err(what.into()));
-            self.module.records.push(Record { name, union: false, vector: false, layout });
+            self.define_tag(Record { name, union: false, vector: false, layout });
         }
+    }
+
+    fn define_tag(&mut self, record: Record) {
+        let ty = Type::Record(RecordId(self.module.records.len()));
+        self.scopes.bind_tag(format!("__{}", record.name), ty);
+        self.module.records.push(record);
     }
 
     pub(in crate::lower) fn is_vector(&self, ty: &Type) -> bool {

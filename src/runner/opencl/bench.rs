@@ -8,8 +8,9 @@ use std::os::fd::AsFd;
 
 use anyhow::{Context, Result, bail};
 use rustix::stdio::dup2_stderr;
+use zerocopy::IntoBytes;
 
-use super::api::{self, Api, Device, In, Out, Word, cl, granted};
+use super::api::{Api, Device, In, Out, Word, cl, granted};
 use super::loader::Loader;
 use super::sample::{Input, Sample};
 use crate::runtime::ndrange::NdRange;
@@ -168,10 +169,10 @@ impl Bench {
             self.loader
                 .order("clSetKernelArg", &mut [Word(kernel), Word(position), Word(size), value])?;
         }
-        let [offset, global] = [range.offset, range.global].map(|sizes| api::bytes(&sizes));
-        let (local, mut event) = (range.local.map(|sizes| api::bytes(&sizes)), [0; 8]);
+        let (local, mut event) = (range.local.as_ref().map(|own| In(own.as_bytes())), [0; 8]);
         let first = [self.queue, kernel, range.dimensions as u64].map(Word).into_iter();
-        let sizes = [In(&offset), In(&global), local.as_deref().map_or(Word(0), In)];
+        let sizes =
+            [In(range.offset.as_bytes()), In(range.global.as_bytes()), local.unwrap_or(Word(0))];
         let arguments = first.chain(sizes).chain([Word(0), Word(0), Out(&mut event)]);
         self.loader.order("clEnqueueNDRangeKernel", &mut Vec::from_iter(arguments))?;
         self.finish(u64::from_ne_bytes(event))

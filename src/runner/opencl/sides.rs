@@ -6,8 +6,9 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::Result;
+use zerocopy::IntoBytes;
 
-use super::api::{self, Api, In, Refusal, Word, granted};
+use super::api::{Api, In, Refusal, Word, granted};
 use super::bench::Bench;
 use super::call::{Call, wait_list};
 use super::far::Far;
@@ -43,9 +44,9 @@ impl Real<'_> {
         let mut api = Route { link, far: self.far.clone() };
         let mut arguments: Vec<_> = (0..at + 3).map(|position| Word(call[position])).collect();
         // The result must be the one that the checks' own choice of groups gives.
-        let group = launch.group_size().map(|size| api::bytes(&size));
+        let group = launch.group_size();
         if let Some(group) = group.as_ref().filter(|_| self.request.range.local.is_none()) {
-            arguments[5] = In(group);
+            arguments[5] = In(group.as_bytes());
         }
         api.order(&call.name, &mut arguments)?;
         api.order("clFinish", &mut [Word(call[0])])?;

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use anyhow::{Result, ensure};
 use serde_bytes::ByteBuf;
+use zerocopy::IntoBytes;
 
 use super::api::{self, Api, Refusal, cl};
 use super::{Trip, Words, includes};
@@ -30,7 +31,7 @@ fn small(word: u64) -> u64 {
 }
 
 fn list(words: &[u64]) -> Argument {
-    Argument::In(api::bytes(words).into())
+    Argument::In(words.as_bytes().to_vec().into())
 }
 
 impl Errand<'_> {

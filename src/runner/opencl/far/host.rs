@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
+use zerocopy::IntoBytes;
 
 use super::api::{self, Api, In, Refusal, Word, cl, granted};
 use super::{Trip, Words};
@@ -139,7 +140,7 @@ impl Trip<'_> {
                     return Err(Refusal::INVALID_VALUE.into());
                 };
                 described[5..7].fill(0);
-                words[at - 1] = self.lend(&api::bytes(&described));
+                words[at - 1] = self.lend(described.as_bytes());
                 // From `CL_MEM_OBJECT_IMAGE2D` on.
                 let shapes = [[height, 1], [height, depth], [height, layers], [1, 1], [1, layers]];
                 let [height, depth] =
@@ -175,10 +176,7 @@ impl Trip<'_> {
             arriving.filter(|(_, own)| overlap(&span(own), &span(rows))).map(|(event, _)| *event);
         let events = Vec::from_iter(events);
         if !events.is_empty() {
-            self.call(
-                "clWaitForEvents",
-                &mut [Word(events.len() as u64), In(&api::bytes(&events))],
-            )?;
+            self.call("clWaitForEvents", &mut [Word(events.len() as u64), In(events.as_bytes())])?;
         }
         Ok(())
     }
