@@ -11,8 +11,11 @@ pub const STACK: usize = 256 << 20;
 
 /// How much of `wanted` addresses one use may reserve. Login nodes often have `ulimit -v` set.
 pub fn addresses(wanted: u64) -> u64 {
+    /// What a runner reserves whatever the limit: stacks, the channel, the directory of host states.
+    const FIXED: u64 = 3712 << 20;
     let limit = getrlimit(Resource::As).current.unwrap_or(u64::MAX);
-    wanted.min((limit / 8) >> 25 << 25)
+    let share = (limit.saturating_sub(FIXED) / 4).clamp(limit / 64, limit / 8);
+    wanted.min(share >> 25 << 25)
 }
 
 /// For a thread with such a [`STACK`] that did not start.

@@ -100,7 +100,7 @@ impl Recipe {
         // What GCC's nested functions see of their parent is shared by all of OpenMP's threads.
         let has_threads =
             self.flags.has("-fopenmp") && text.windows(11).any(|word| word == b"#pragma omp");
-        let source = Parsed::within_limits(text).map_err(|error| vec![error])?;
+        let source = Parsed::vetted(text).map_err(|error| vec![error])?;
         let bodies = match watched {
             false => Bodies::Cold,
             true if self.compiler.is_clang() || has_threads => Bodies::Plain,

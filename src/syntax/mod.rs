@@ -56,10 +56,27 @@ impl Parsed {
         self.tree.root_node()
     }
 
-    /// Fails if the passes could not recurse through it.
-    pub fn within_limits(text: Vec<u8>) -> Result<Self, Diagnostic> {
+    /// Fails if the passes could not recurse through it, or would overlook a directive.
+    pub fn vetted(text: Vec<u8>) -> Result<Self, Diagnostic> {
         let parsed = Self::new(text);
-        parsed.hold_to_depth().map(|()| parsed)
+        parsed.hold_to_depth()?;
+        parsed.hold_to_plain_spaces()?;
+        Ok(parsed)
+    }
+
+    /// Text from a web page often has no-break spaces, which make a directive some other pragma.
+    fn hold_to_plain_spaces(&self) -> Result<(), Diagnostic> {
+        let mut offset = 0;
+        for line in self.text.split_inclusive(|&byte| byte == b'\n') {
+            let pragma = String::from_utf8_lossy(line.strip_prefix(b"#pragma").unwrap_or_default());
+            if pragma.contains('\u{a0}') && pragma.split_whitespace().next() == Some("acc") {
+                let error =
+                    Diagnostic::at(self.span_at(offset), "this directive has a no-break space");
+                return Err(error.help("type its spaces again"));
+            }
+            offset += line.len();
+        }
+        Ok(())
     }
 
     fn hold_to_depth(&self) -> Result<(), Diagnostic> {

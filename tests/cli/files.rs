@@ -92,3 +92,15 @@ fn matrix_market_files() {
         assert_eq!(run.stdout, "4 2.5");
     }
 }
+
+#[test]
+fn a_no_break_space_does_not_hide_a_directive() {
+    for (directive, status) in
+        [("\u{a0}acc serial", 2), (" acc\u{a0}serial", 2), (" acc serial /*\u{a0}*/", 0)]
+    {
+        let project = Project::main(&format!("int main(void) {{\n#pragma{directive}\n;\n}}\n"));
+        let run = project.verb("run", "emulator", &["main.c"]).expect_status(status);
+        assert_eq!(run.stderr.contains("no-break space"), status == 2, "{run}");
+        assert_eq!(run.stderr.contains("main.c:2"), status == 2, "{run}");
+    }
+}

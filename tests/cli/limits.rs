@@ -44,7 +44,7 @@ fn nesting_that_is_too_deep() {
     for value in [brackets(100_000), "x".to_owned() + &"*x".repeat(100_000)] {
         assert_refused(&with_value(&value), "main.c", "nests more than 10000 levels deep");
     }
-    capped(&with_value(&brackets(9_900)), 8, &["check", "main.c"]).expect_status(0);
+    capped(&with_value(&brackets(9_900)), 4, &["check", "main.c"]).expect_status(0);
 }
 
 #[test]
@@ -59,6 +59,13 @@ fn a_recording_that_is_too_large() {
     let head = b"accscope recording, version 1\n\x1f\x8b\x08\0\0\0\0\0\0\xff";
     project.write("run", [&head[..], &packer.get_ref().repeat(1100)].concat());
     assert_refused(&project, "run", "more than the limit of");
+}
+
+#[test]
+fn a_trace_that_is_too_long() {
+    let project = with_value("x;\n#pragma acc serial copy(y)\nwhile (y++ < 9999999)\nx ^= y");
+    let run = capped(&project, 4, &["debug", "--batch", "main.c", "-x", "break 7", "-x", "run"]);
+    assert!(run.stdout.contains("the trace limit of 524288"), "{run}");
 }
 
 #[test]

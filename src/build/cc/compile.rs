@@ -43,7 +43,7 @@ impl Driver {
         let output = preprocessor.stdin(Stdio::inherit()).stderr(Stdio::inherit()).output();
         let output = output.context("cannot run the C compiler")?;
         succeeded(output.status)?;
-        let source = Parsed::within_limits(output.stdout).map_err(|error| vec![error])?;
+        let source = Parsed::vetted(output.stdout).map_err(|error| vec![error])?;
 
         // Standard input can be read only once.
         let piped =

@@ -52,7 +52,7 @@ impl Runtime<'_> {
 }
 
 pub(super) fn extend(plan: &mut Plan, compiler: &Compiler, source: &Source) -> Program {
-    let parsed = match preprocess(compiler, source).and_then(Parsed::within_limits) {
+    let parsed = match preprocess(compiler, source).and_then(Parsed::vetted) {
         Ok(parsed) => parsed,
         Err(error) => return Program { error: Some(error), ..Program::default() },
     };
