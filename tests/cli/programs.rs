@@ -102,6 +102,7 @@ fn printf_prints_once_and_in_order(device: &str) {
     assert_eq!(lines, ["before", "iteration 0", "iteration 40", "iteration 80", "after"]);
 }
 
+/// The queues wait for each other, so that no other region can be running at the fault.
 fn a_fault_in_a_queue_is_blamed_on_its_region(device: &str) {
     for ending in ["", "#pragma acc wait", "while (!acc_async_test(1)) continue;"] {
         let text = format!(
@@ -112,7 +113,7 @@ fn a_fault_in_a_queue_is_blamed_on_its_region(device: &str) {
                 long far = 1L << 40;
                 #pragma acc enter data copyin(a)
                 for (int round = 0; round < 3; round++) {{
-                    #pragma acc parallel loop async(1)
+                    #pragma acc parallel loop async(1) wait(2)
                     for (int i = 0; i < 256; i++) a[i]++;
                     #pragma acc parallel loop async(1) // faulty
                     for (int i = 0; i < 256; i++) a[i + far * (round == 1)]++;
