@@ -10,6 +10,8 @@ use crate::source::Diagnostic;
 
 const WARP: u32 = 32;
 const MOST_THREADS: u32 = 1024;
+/// GCC keeps `num_gangs` in 16 bits, and with more it leaves iterations out.
+const MOST_GANGS: u32 = 65535;
 
 pub struct Subject<'p> {
     module: &'p Module,
@@ -68,10 +70,11 @@ impl<'p> Subject<'p> {
             values.dedup();
             values
         };
+        let quarter_waves = |count: u32| (wave * count).div_ceil(4).min(MOST_GANGS);
         let [gangs, workers, lanes] = match is_optacc {
             true => [(1..=32).map(|step| 32 * step).collect(), vec![], powers(2, 1024).collect()],
             false => [
-                [1, 2, 4, 8, 16, 64, 256].map(|quarters| (wave * quarters).div_ceil(4)).into(),
+                [1, 2, 4, 8, 16, 64, 256].map(quarter_waves).into(),
                 powers(1, 32).collect(),
                 [8].into_iter().chain(powers(WARP, MOST_THREADS)).collect(),
             ],

@@ -104,6 +104,12 @@ fn the_written_clauses_give_the_kernels_that_were_timed() {
 }
 
 #[test]
+fn no_more_gangs_are_offered_than_gcc_can_launch() {
+    let gangs = Fixture::new(FLAT).space(Sizes::default()).gangs;
+    assert!(gangs.ends_with(&[Some(16384), Some(65535)]), "{gangs:?}");
+}
+
+#[test]
 fn only_legal_layouts_are_offered() {
     let layouts =
         |region: &str| Fixture::new(region).space(Sizes::default()).layouts[1..].join("; ");
