@@ -4,8 +4,12 @@
 use crate::compiler::lang::c::SHIM_INTERFACE;
 
 /// The shim's source. One of the two [`WATCH`] parts follows it, and perhaps [`MANAGED`].
-pub const SHIM: &str =
-    concat!(include_str!("shim.c"), include_str!("connect.c"), include_str!("library.c"));
+pub const SHIM: &str = concat!(
+    include_str!("shim.c"),
+    include_str!("connect.c"),
+    include_str!("library.c"),
+    include_str!("fortran/sites.c")
+);
 /// For a program whose own accesses are not watched, and for one whose are.
 pub const WATCH: [&str; 2] = [
     include_str!("unwatched.c"),

@@ -96,18 +96,26 @@ static void hand_over(void) {
     __atomic_store_n(&channel->asleep[PROGRAM], 0, __ATOMIC_SEQ_CST);
 }
 
+void _gfortran_flush_i4(int *unit) __attribute__((weak));
+
+/* Fortran keeps a buffer of its own for the standard output. */
+static void flush_output(void) {
+    fflush(stdout);
+    if (_gfortran_flush_i4) _gfortran_flush_i4(&(int){6});
+}
+
 /* What a region prints has been printed by the device already. */
 static void mute(void) {
     int nowhere = open("/dev/null", O_WRONLY);
     flockfile(stdout);
-    fflush(stdout);
+    flush_output();
     muted_output = dup(STDOUT_FILENO);
     dup2(nowhere, STDOUT_FILENO);
     close(nowhere);
 }
 
 static void unmute(void) {
-    fflush(stdout);
+    flush_output();
     dup2(muted_output, STDOUT_FILENO);
     close(muted_output);
     muted_output = -1;
@@ -236,7 +244,9 @@ static accscope_word run_commands(accscope_word *operands) {
             channel->argument = (accscope_word)realloc((void *)channel->argument, words[0]);
             break;
         case PRINT:
+            if (_gfortran_flush_i4) flush_output();
             fwrite(staging, 1, channel->argument, stdout);
+            if (_gfortran_flush_i4) flush_output();
             break;
         default:
             note_devices(channel->device[0], channel->device[1]);

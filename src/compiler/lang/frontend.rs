@@ -5,6 +5,8 @@
 //! A front end starts no process: its questions for the compiler go through a [`ClaimChecker`].
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::path::Path;
 use std::sync::Arc;
 
 use super::Unit;
@@ -16,10 +18,10 @@ pub trait Frontend {
     fn toolchain(&self, compiler: &Compiler) -> Toolchain;
 
     /// The names by which a file's preprocessed text depends on other files, and they on it.
-    fn dependencies(&self, text: &[u8]) -> Dependencies;
+    fn dependencies(&self, file: SourceFile, text: &[u8]) -> Dependencies;
 
     /// Parses preprocessed text. A syntax error in host code is left for the user's compiler.
-    fn parse(&self, text: Vec<u8>) -> Result<Box<dyn ParsedFile>, Diagnostic>;
+    fn parse(&self, file: SourceFile, text: Vec<u8>) -> Result<Box<dyn ParsedFile>, Diagnostic>;
 
     /// Why device code cannot call a function, as words to follow "but", and what the user can do.
     fn explain_uncallable(&self, reason: Uncallable) -> (String, String);
@@ -31,16 +33,21 @@ pub trait ParsedFile {
 
     fn has_directives(&self) -> bool;
 
-    /// Lowers the file's device code and rewrites its host code. `earlier` holds the units of all
-    /// the files that this one [depends on](Dependencies), and perhaps others.
+    /// The text of each interface that the file [provides](Dependencies), by its name.
+    fn interfaces(&self) -> BTreeMap<String, String>;
+
+    /// Lowers the file's device code and rewrites its host code.
     ///
     /// Fails with the mistakes in the file's directives. Device code that is merely unsupported is
     /// recorded in the unit instead.
-    fn translate(
-        &self,
-        options: TranslateOptions,
-        earlier: &[Unit],
-    ) -> Result<(Unit, HostProgram), Vec<Diagnostic>>;
+    fn translate(&self, options: TranslateOptions) -> Result<(Unit, HostProgram), Vec<Diagnostic>>;
+}
+
+/// A file's name and its compiler's flags, which tell such things as its source form.
+#[derive(Clone, Copy)]
+pub struct SourceFile<'a> {
+    pub path: &'a Path,
+    pub flags: &'a [OsString],
 }
 
 /// The compiler's arguments that differ from one language to another.
@@ -69,6 +76,8 @@ pub struct TranslateOptions<'a> {
     /// Consulted before `check_claims`, whose answers are added to it.
     pub answers: &'a mut Answers,
     pub check_claims: ClaimChecker<'a>,
+    /// Gives the text of another file's [interface](ParsedFile::interfaces), by its name.
+    pub interface: &'a dyn Fn(&str) -> Option<String>,
 }
 
 /// How instrumented host code will be compiled.
@@ -84,6 +93,9 @@ pub struct HostProgram {
     pub text: Vec<u8>,
     /// False if the user's own file may be compiled in its place.
     pub is_rewritten: bool,
+    /// The symbols of procedures that must run before the program does, each with its priority, in a
+    /// language that cannot say so itself.
+    pub constructors: Vec<(u16, String)>,
 }
 
 /// Why no file provides a function that device code calls. A span is the function's definition.

@@ -1,16 +1,21 @@
 //! The source languages. Nothing outside a language's folder knows its syntax.
 
+mod builder;
 pub mod c;
 mod capture;
 mod editor;
+mod error;
+pub mod fortran;
 mod frontend;
 pub mod line_markers;
 pub mod notation;
 pub mod opencl;
 mod unit;
 
+pub use self::builder::{BodyBuilder, nothing};
 pub use self::capture::{UNKNOWN_EXTENT, capture_problem, free_variables, with_extents};
 pub use self::editor::Editor;
+pub use self::error::LowerError;
 pub use self::frontend::*;
 pub use self::notation::Notation;
 pub use self::unit::*;
@@ -22,10 +27,10 @@ impl<T: Frontend + Notation + Editor + Sync> Language for T {}
 
 /// Whether `path` is a file that accscope translates and compiles, judging by its extension.
 pub fn is_source_file(path: &std::path::Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "c")
+    path.extension().is_some_and(|extension| extension == "c") || fortran::Form::of(path).is_some()
 }
 
 /// The language of the source file `path`. A file that no language claims, such as a header, is C.
-pub fn language_of(_path: &std::path::Path) -> &'static dyn Language {
-    &c::C
+pub fn language_of(path: &std::path::Path) -> &'static dyn Language {
+    if fortran::Form::of(path).is_some() { &fortran::Fortran } else { &c::C }
 }

@@ -15,8 +15,8 @@ use crate::base::source::{BOM, Diagnostic};
 use crate::base::toolchain::{Compiler, cached, output};
 use crate::compiler::lang::line_markers::quoted;
 use crate::compiler::lang::{
-    Answers, Dependencies, HostProgram, Instrumentation, ParsedFile, Toolchain, TranslateOptions,
-    Unit, language_of,
+    Answers, Dependencies, HostProgram, Instrumentation, ParsedFile, SourceFile, Toolchain,
+    TranslateOptions, Unit, language_of,
 };
 
 /// The reference must not fuse what the source keeps apart, and a program with no `-O` should still
@@ -44,12 +44,16 @@ impl CompileCommand {
         language_of(&self.file).toolchain(&self.compiler)
     }
 
+    fn source_file(&self) -> SourceFile<'_> {
+        SourceFile { path: &self.file, flags: &self.flags.0 }
+    }
+
     pub fn dependencies(&self, preprocessed: &[u8]) -> Dependencies {
-        language_of(&self.file).dependencies(preprocessed)
+        language_of(&self.file).dependencies(self.source_file(), preprocessed)
     }
 
     pub fn parse(&self, preprocessed: Vec<u8>) -> Result<Box<dyn ParsedFile>, Errors> {
-        language_of(&self.file).parse(preprocessed).map_err(|error| vec![error])
+        language_of(&self.file).parse(self.source_file(), preprocessed).map_err(|error| vec![error])
     }
 
     /// The command that preprocesses the files that are added to it.
@@ -128,9 +132,15 @@ impl CompileCommand {
             has_openmp: self.flags.has("-fopenmp"),
         });
         let check_claims = &|text: &[u8]| self.refuted_claims(source.text(), text);
-        let options =
-            TranslateOptions { file: self.name(), instrumentation, answers, check_claims };
-        source.translate(options, earlier)
+        let options = TranslateOptions {
+            file: self.name(),
+            instrumentation,
+            answers,
+            check_claims,
+            interface: &|_| None,
+        };
+        let _ = earlier;
+        source.translate(options)
     }
 
     /// The flags that instrument the host code, if that is wanted.

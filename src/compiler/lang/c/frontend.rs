@@ -1,5 +1,7 @@
 //! C's [`Frontend`]: parse, lower until the compiler confirms the types, and rewrite the host code.
 
+use std::collections::BTreeMap;
+
 use super::confirm::lower_confirmed;
 use super::host::{host_copies, outline};
 use super::rewrite::{Bodies, cudalib_stubs, inline_definitions, rewrite};
@@ -7,8 +9,8 @@ use super::syntax::{DIALECT, HOST_SYNTAX, SyntaxTree};
 use crate::base::source::{Diagnostic, Span};
 use crate::base::toolchain::Compiler;
 use crate::compiler::lang::{
-    Dependencies, Frontend, HostProgram, ParsedFile, Toolchain, TranslateOptions, Uncallable, Unit,
-    text_hash,
+    Dependencies, Frontend, HostProgram, ParsedFile, SourceFile, Toolchain, TranslateOptions,
+    Uncallable, Unit, text_hash,
 };
 
 impl Frontend for super::C {
@@ -18,11 +20,11 @@ impl Frontend for super::C {
     }
 
     /// A preprocessed C file holds all its headers, and so depends on no other file.
-    fn dependencies(&self, _text: &[u8]) -> Dependencies {
+    fn dependencies(&self, _file: SourceFile, _text: &[u8]) -> Dependencies {
         Dependencies::default()
     }
 
-    fn parse(&self, text: Vec<u8>) -> Result<Box<dyn ParsedFile>, Diagnostic> {
+    fn parse(&self, _file: SourceFile, text: Vec<u8>) -> Result<Box<dyn ParsedFile>, Diagnostic> {
         Ok(Box::new(SyntaxTree::checked(text)?))
     }
 
@@ -49,10 +51,13 @@ impl ParsedFile for SyntaxTree {
         !self.directives.is_empty()
     }
 
+    fn interfaces(&self) -> BTreeMap<String, String> {
+        BTreeMap::new()
+    }
+
     fn translate(
         &self,
-        TranslateOptions { file, instrumentation, answers, check_claims }: TranslateOptions,
-        _earlier: &[Unit],
+        TranslateOptions { file, instrumentation, answers, check_claims, .. }: TranslateOptions,
     ) -> Result<(Unit, HostProgram), Vec<Diagnostic>> {
         let lowered = lower_confirmed(self, answers, check_claims)?;
         let (bodies, stubs) = (Bodies::choose(self, instrumentation), cudalib_stubs(self));
@@ -70,7 +75,7 @@ impl ParsedFile for SyntaxTree {
             host_copies: instrumentation.map(|_| host_copies(self)).unwrap_or_default(),
             ..lowered.unit
         };
-        Ok((unit, HostProgram { text, is_rewritten }))
+        Ok((unit, HostProgram { text, is_rewritten, constructors: Vec::new() }))
     }
 }
 
@@ -95,7 +100,8 @@ pub fn unit_of(text: &str) -> Result<Unit, Vec<Diagnostic>> {
         }),
         answers: &mut Default::default(),
         check_claims: &|_| Ok(Default::default()),
+        interface: &|_| None,
     };
     let source = SyntaxTree::new(format!("# 1 \"a.c\"\n{text}").into_bytes());
-    source.translate(options, &[]).map(|(unit, _)| unit)
+    source.translate(options).map(|(unit, _)| unit)
 }

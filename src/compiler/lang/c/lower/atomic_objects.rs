@@ -1,7 +1,6 @@
 //! Objects of `_Atomic` type, and the built-in functions behind `<stdatomic.h>`.
 
-use super::expr::nothing;
-use super::{CodeTarget, Lowerer, Result};
+use super::{CodeTarget, Lowerer, Result, nothing};
 use crate::compiler::lang::c::syntax::Node;
 use crate::model::ir::{BinaryOp, Expr, Place, StmtKind, Type, UnaryOp};
 

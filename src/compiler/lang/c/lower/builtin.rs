@@ -1,10 +1,9 @@
 //! The parts of the C library, and of the compilers' own functions, that device code can call.
 
-use super::expr::nothing;
 use super::literal::string_bytes;
 use super::math::{classify, family, precision};
 use super::sema::promoted;
-use super::{CodeTarget, Lowerer, Result};
+use super::{CodeTarget, Lowerer, Result, nothing};
 use crate::compiler::lang::c::syntax::{DIALECT, Node};
 use crate::model::ir::{BinaryOp, Callee, Expr, Intrinsic, Procedure, StmtKind, Type, UnaryOp};
 

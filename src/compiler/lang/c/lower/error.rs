@@ -1,24 +1,9 @@
-//! The two ways in which lowering fails.
+//! The errors of lowering, placed at C's syntax.
 
-use crate::base::source::Diagnostic;
+use crate::compiler::lang::LowerError;
 use crate::compiler::lang::c::syntax::Node;
 
-#[derive(Clone)]
-pub enum LowerError {
-    /// The program is wrong, so the build fails.
-    Invalid(Diagnostic),
-    /// The program may be right, but accscope cannot translate it. Only one region or routine fails.
-    Unsupported(Diagnostic),
-}
-
 pub type Result<T> = std::result::Result<T, LowerError>;
-
-impl LowerError {
-    pub fn diagnostic(self) -> Diagnostic {
-        let (Self::Invalid(diagnostic) | Self::Unsupported(diagnostic)) = self;
-        diagnostic
-    }
-}
 
 impl Node<'_> {
     pub fn invalid(self, message: impl Into<String>) -> LowerError {

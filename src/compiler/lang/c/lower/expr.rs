@@ -2,14 +2,9 @@
 
 use super::literal::string_bytes;
 use super::scope::Symbol;
-use super::{CodeTarget, Lowerer, Result};
+use super::{CodeTarget, Lowerer, Result, nothing};
 use crate::compiler::lang::c::syntax::{Node, single_line};
 use crate::model::ir::{Denoted, Expr, ExprKind, Extent, Place, Type};
-
-/// The value of an expression of type `void`.
-pub fn nothing() -> Expr {
-    Expr::new(ExprKind::Int(0), Type::Void)
-}
 
 /// An array of these bytes and a final zero.
 fn string_array(bytes: Vec<u8>, character: Type) -> Denoted {

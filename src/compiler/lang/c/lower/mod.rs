@@ -10,7 +10,6 @@
 mod alignment;
 mod atomic;
 mod atomic_objects;
-mod builder;
 mod builtin;
 mod call;
 mod claims;
@@ -36,12 +35,10 @@ mod vector;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use self::builder::BodyBuilder;
 use self::claims::Confirmer;
 pub use self::claims::{Claim, Claims};
 use self::declaration::HostDeclarations;
-pub use self::error::{LowerError, Result};
-pub use self::expr::nothing;
+pub use self::error::Result;
 pub use self::math::is_mathematics;
 pub use self::routine::BoundCall;
 use self::routine::Routines;
@@ -53,7 +50,8 @@ pub use self::types::Declarator;
 use super::syntax::{Node, SyntaxTree};
 use crate::base::source::Span;
 use crate::compiler::directive::{Nesting, Violation};
-use crate::compiler::lang::Remark;
+use crate::compiler::lang::{BodyBuilder, Remark};
+pub use crate::compiler::lang::{LowerError, nothing};
 use crate::model::ir::{Block, Module, Type, VarId, VarSet};
 
 pub struct Lowerer<'t, T> {

@@ -1,8 +1,7 @@
 //! Operators and assignments: the order in which their operands are evaluated, and their effects.
 
-use super::expr::nothing;
 use super::sema::{common_type, conjugate, promoted};
-use super::{CodeTarget, Lowerer, Result};
+use super::{CodeTarget, Lowerer, Result, nothing};
 use crate::compiler::lang::c::syntax::Node;
 use crate::model::ir::{BinaryOp, Denoted, Expr, StmtKind, Type, UnaryOp};
 

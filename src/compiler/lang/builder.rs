@@ -1,11 +1,15 @@
-//! Emits the statements of the region or routine that is being lowered. It knows no C.
+//! Emits the statements of the region or routine that is being lowered.
 
-use super::nothing;
 use crate::base::source::Span;
 use crate::model::ir::{
     Block, Callee, Denoted, Expr, ExprKind, Label, Module, Place, PlaceKind, Procedure, StmtKind,
     Type, VarId,
 };
+
+/// The value of an expression of type `void`.
+pub fn nothing() -> Expr {
+    Expr::new(ExprKind::Int(0), Type::Void)
+}
 
 pub struct BodyBuilder {
     pub module: Module,

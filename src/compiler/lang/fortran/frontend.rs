@@ -1,0 +1,63 @@
+//! Fortran's [`Frontend`]: parse, lower the device code, and rewrite the host code.
+
+use std::collections::BTreeMap;
+
+use super::interface::{dependencies, interfaces};
+use super::settings::Settings;
+use super::syntax::{DIALECT, HOST_SYNTAX, Source, Statement};
+use crate::base::source::Diagnostic;
+use crate::base::toolchain::Compiler;
+use crate::compiler::lang::{
+    Dependencies, Frontend, HostProgram, ParsedFile, SourceFile, Toolchain, TranslateOptions,
+    Uncallable, Unit, text_hash,
+};
+
+impl Frontend for super::Fortran {
+    fn toolchain(&self, _compiler: &Compiler) -> Toolchain {
+        Toolchain { language_flag: "-xf95", expansion_flag: "-cpp", preprocessed_suffix: ".f90" }
+    }
+
+    fn dependencies(&self, file: SourceFile, text: &[u8]) -> Dependencies {
+        Source::new(text.to_vec(), Settings::of(file))
+            .map(|it| dependencies(&it))
+            .unwrap_or_default()
+    }
+
+    fn parse(&self, file: SourceFile, text: Vec<u8>) -> Result<Box<dyn ParsedFile>, Diagnostic> {
+        Ok(Box::new(Source::new(text, Settings::of(file))?))
+    }
+
+    fn explain_uncallable(&self, reason: Uncallable) -> (String, String) {
+        let definition = match reason {
+            Uncallable::Undefined => None,
+            Uncallable::NotRoutine(span) | Uncallable::Internal(span) => Some(span),
+        };
+        let (why, help) = DIALECT.explain_missing_routine(definition, &HOST_SYNTAX);
+        let directive = format!("{}{} routine seq", HOST_SYNTAX.introducer, DIALECT.sentinel());
+        (why, definition.map_or(help, |_| format!("put `{directive}` among its declarations")))
+    }
+}
+
+impl ParsedFile for Source {
+    fn text(&self) -> &[u8] {
+        &self.text
+    }
+
+    fn has_directives(&self) -> bool {
+        self.nodes().any(|node| matches!(node.statement, Statement::Directive(_)))
+    }
+
+    fn interfaces(&self) -> BTreeMap<String, String> {
+        interfaces(self)
+    }
+
+    fn translate(&self, options: TranslateOptions) -> Result<(Unit, HostProgram), Vec<Diagnostic>> {
+        let has_main = self.nodes().any(|node| matches!(node.statement, Statement::Program(_)));
+        let unit =
+            Unit { key: text_hash(&[&self.text]), file: options.file, has_main, ..Unit::default() };
+        Ok((
+            unit,
+            HostProgram { text: self.text.clone(), is_rewritten: false, constructors: Vec::new() },
+        ))
+    }
+}

@@ -1,0 +1,47 @@
+//! How Fortran's users write and read expressions.
+
+use crate::compiler::lang::c::C;
+use crate::compiler::lang::notation::*;
+use crate::model::ir::*;
+use std::ops::Range;
+
+impl Notation for super::Fortran {
+    fn show_place(&self, module: &Module, place: &Place) -> String {
+        C.show_place(module, place)
+    }
+    fn show_expr(&self, module: &Module, expr: &Expr) -> String {
+        C.show_expr(module, expr)
+    }
+    fn show_part(&self, name: &str, selectors: &[Selector]) -> String {
+        C.show_part(name, selectors)
+    }
+    fn show_section(&self, name: &str, ranges: &[(String, String)]) -> String {
+        C.show_section(name, ranges)
+    }
+    fn show_aggregate(&self, items: &[(Option<&str>, String)], is_truncated: bool) -> String {
+        C.show_aggregate(items, is_truncated)
+    }
+    fn parse_expr(&self, module: &Module, scope: &[VarId], text: &str) -> Result<Denoted, String> {
+        C.parse_expr(module, scope, text)
+    }
+    fn parse_condition(
+        &self,
+        module: &Module,
+        scope: &[VarId],
+        text: &str,
+    ) -> Result<Expr, String> {
+        C.parse_condition(module, scope, text)
+    }
+    fn parse_range(&self, text: &str) -> Option<SubscriptRange> {
+        C.parse_range(text)
+    }
+    fn subscripted_array<'a>(&self, element: &'a str) -> Option<&'a str> {
+        C.subscripted_array(element)
+    }
+    fn is_directive_line(&self, line: &str) -> bool {
+        C.is_directive_line(line)
+    }
+    fn highlight(&self, text: &str) -> Vec<(Range<usize>, Highlight)> {
+        C.highlight(text)
+    }
+}

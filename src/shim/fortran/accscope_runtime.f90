@@ -1,0 +1,52 @@
+! What the host code that accscope writes in place of a directive may call. sites.c defines it.
+
+module accscope_intrinsics
+  intrinsic :: allocated, associated, lbound, loc, max, present, size, storage_size, transfer
+end module
+
+module accscope_runtime
+  ! The user's variables may have the intrinsics' own names.
+  use accscope_intrinsics, only: accscope_allocated => allocated, accscope_associated => associated, &
+    accscope_lbound => lbound, accscope_loc => loc, accscope_max => max, accscope_present => present, &
+    accscope_size => size, accscope_bits => storage_size, accscope_transfer => transfer
+  implicit none
+
+  interface
+    ! Each of these two takes the directive's key, the number of its operands, and then the operands.
+    subroutine accscope_execute(request) bind(c)
+      integer(8) :: request(*)
+    end subroutine
+    logical(1) function accscope_begin_region(request) bind(c)
+      integer(8) :: request(*)
+    end function
+    subroutine accscope_end_region(request) bind(c)
+      integer(8) :: request(*)
+    end subroutine
+    subroutine accscope_begin_data(request) bind(c)
+      integer(8) :: request(*)
+    end subroutine
+    subroutine accscope_end_data() bind(c)
+    end subroutine
+    subroutine accscope_export(key, address) bind(c)
+      integer(8), value :: key, address
+    end subroutine
+    subroutine accscope_point(pointers, offset, address, bytes, rank, dimensions) bind(c)
+      type(*) :: pointers
+      integer(8), value :: offset, address, bytes, rank
+      integer(8) :: dimensions(*)
+    end subroutine
+    integer(8) function accscope_peek(address, bytes) bind(c)
+      integer(8), value :: address, bytes
+    end function
+    subroutine accscope_poke(address, bytes, bits) bind(c)
+      integer(8), value :: address, bytes, bits
+    end subroutine
+    integer(8) function accscope_private(address, original, bytes) bind(c)
+      integer(8), value :: address, original, bytes
+    end function
+    subroutine accscope_refuse(message, length) bind(c)
+      character :: message(*)
+      integer(8), value :: length
+    end subroutine
+  end interface
+end module
