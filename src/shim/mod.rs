@@ -24,6 +24,8 @@ pub const WATCH: [&str; 2] = [
     ),
 ];
 pub const MANAGED: &str = include_str!("managed.c");
+/// The modules that Fortran programs use. They hold only interfaces, and so have no object code.
+pub const FORTRAN_MODULES: &str = include_str!("fortran/accscope_runtime.f90");
 /// What the shim and the user's program include.
 pub const HEADERS: [(&str, &str); 2] =
     [("openacc.h", include_str!("openacc.h")), ("shim.h", SHIM_INTERFACE)];

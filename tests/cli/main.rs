@@ -17,6 +17,7 @@ mod endings;
 mod explain;
 mod files;
 mod fixing;
+mod fortran;
 mod host_watch;
 mod language;
 mod libraries;

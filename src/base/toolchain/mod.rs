@@ -1,4 +1,4 @@
-//! The user's C compiler, and a cache of what it and NVRTC have built.
+//! The user's C and Fortran compilers, and a cache of what they and NVRTC have built.
 
 mod cache;
 
@@ -11,6 +11,10 @@ use serde::{Deserialize, Serialize};
 
 pub use self::cache::{cache_folder, cached};
 use crate::base::source::{Diagnostic, Shortage, Span};
+
+pub const C_ADVICE: &str = "install gcc or clang, or name a compiler in ACCSCOPE_CC";
+pub const FORTRAN_ADVICE: &str = "install gfortran, as with `apt install gfortran` or `conda install \
+                                  gfortran`, or name it in ACCSCOPE_FC";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Compiler {
@@ -25,13 +29,44 @@ impl Compiler {
     }
 
     pub fn named(program: OsString) -> Result<Self> {
+        Self::identify(program, "C", C_ADVICE)
+    }
+
+    pub fn find_fortran() -> Result<Self> {
+        Self::named_fortran(std::env::var_os("ACCSCOPE_FC").unwrap_or_else(|| "gfortran".into()))
+    }
+
+    /// Fails for any compiler but gfortran or a wrapper of it, since the shim reads gfortran's array
+    /// descriptors.
+    pub fn named_fortran(mut program: OsString) -> Result<Self> {
+        // Fortran is compiled in a folder of its own.
+        if program.as_encoded_bytes().contains(&b'/') {
+            program = std::path::absolute(program)?.into();
+        }
+        let compiler = Self::identify(program, "Fortran", FORTRAN_ADVICE)?;
+        let message = format!("`{}` is not gfortran", compiler.program.display());
+        ensure!(compiler.is_fortran(), Diagnostic::new(message).help(FORTRAN_ADVICE));
+        Ok(compiler)
+    }
+
+    fn identify(program: OsString, language: &str, advice: &str) -> Result<Self> {
         let output = command(&program).arg("--version").output().map_err(|error| {
-            Diagnostic::new(format!("cannot run the C compiler `{}`: {error}", program.display()))
-                .help("install gcc or clang, or name a compiler in ACCSCOPE_CC")
+            let name = program.display();
+            Diagnostic::new(format!("cannot run the {language} compiler `{name}`: {error}"))
+                .help(advice)
         })?;
         let version =
             String::from_utf8_lossy(&output.stdout).lines().next().unwrap_or_default().to_owned();
         Ok(Self { program, version })
+    }
+
+    pub fn is_fortran(&self) -> bool {
+        self.version.starts_with("GNU Fortran")
+    }
+
+    /// The compiler for accscope's own C, in a program that this compiler links.
+    pub fn for_c(&self) -> Result<Self> {
+        if self.is_fortran() { Self::find() } else { Ok(self.clone()) }
     }
 
     /// Goes by a macro, since the banners of Intel's, IBM's and other builds of Clang do not name
@@ -44,7 +79,8 @@ impl Compiler {
     pub fn predefined(&self, name: &str) -> Option<u32> {
         let key = [b"macros", self.program.as_encoded_bytes(), self.version.as_bytes()];
         let macros = cached(key, "h", |list| {
-            let printed = self.run(["-dM", "-E", "-xc", "/dev/null"]);
+            let language = if self.is_fortran() { "-xf95-cpp-input" } else { "-xc" };
+            let printed = self.run(["-dM", "-E", language, "/dev/null"]);
             Ok(std::fs::write(list, printed.map_err(|mut errors| errors.swap_remove(0))?)?)
         });
         let macros = std::fs::read_to_string(macros.ok()?).ok()?;
@@ -115,7 +151,7 @@ pub fn output_and_all_errors(command: &mut Command) -> Result<Vec<u8>, Vec<Diagn
     match command.output() {
         Ok(output) if output.status.success() => Ok(output.stdout),
         Ok(output) => Err(errors(&String::from_utf8_lossy(&output.stderr))),
-        Err(error) => Err(vec![Diagnostic::new(format!("cannot run the C compiler: {error}"))]),
+        Err(error) => Err(vec![Diagnostic::new(format!("cannot run the compiler: {error}"))]),
     }
 }
 
@@ -123,8 +159,10 @@ pub fn output_and_all_errors(command: &mut Command) -> Result<Vec<u8>, Vec<Diagn
 /// linker, the whole output is one error.
 fn errors(output: &str) -> Vec<Diagnostic> {
     let located = output.lines().filter_map(|line| {
-        let (place, message) =
-            line.split_once(": error: ").or_else(|| line.split_once(": fatal error: "))?;
+        let severities = [": error: ", ": fatal error: ", ": Error: ", ": Fatal Error: "];
+        let parts = severities.iter().find_map(|severity| line.split_once(severity));
+        // gfortran gives the first of an error's two places a line of its own.
+        let (place, message) = parts.filter(|(_, message)| *message != "(1)")?;
         let (file_and_line, column) = place.rsplit_once(':')?;
         let (file, line) = match file_and_line.rsplit_once(':') {
             Some((file, line)) if line.parse::<u32>().is_ok() => (file, line),
@@ -141,7 +179,7 @@ fn errors(output: &str) -> Vec<Diagnostic> {
     });
     let located: Vec<Diagnostic> = located.collect();
     if located.is_empty() {
-        vec![Diagnostic::new(format!("the C compiler failed:\n{}", output.trim_end()))]
+        vec![Diagnostic::new(format!("the compiler failed:\n{}", output.trim_end()))]
     } else {
         located
     }

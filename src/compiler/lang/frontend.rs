@@ -14,8 +14,8 @@ use crate::base::source::{Diagnostic, Span};
 use crate::base::toolchain::Compiler;
 
 pub trait Frontend {
-    /// How `compiler` is to be run on this language's files.
-    fn toolchain(&self, compiler: &Compiler) -> Toolchain;
+    /// How `compiler` is to be run on a file.
+    fn toolchain(&self, file: SourceFile, compiler: &Compiler) -> Toolchain;
 
     /// The names by which a file's preprocessed text depends on other files, and they on it.
     fn dependencies(&self, file: SourceFile, text: &[u8]) -> Dependencies;
@@ -62,7 +62,7 @@ pub struct Toolchain {
 
 /// The interfaces, such as Fortran's modules, that order the files of a program. A file is translated
 /// and compiled after the files that provide what it requires.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Dependencies {
     pub provides: BTreeSet<String>,
     pub requires: BTreeSet<String>,

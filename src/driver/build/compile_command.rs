@@ -8,11 +8,14 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use super::fortran::{Interface, Interfaces};
 use super::line_markers::local_name;
 use super::{Errors, Flags, instrumentation, shim, to_errors};
 use crate::base::limits::SOURCE;
 use crate::base::source::{BOM, Diagnostic};
 use crate::base::toolchain::{Compiler, cached, output};
+use crate::compiler::lang::fortran::Form;
+use crate::compiler::lang::fortran::toolchain::needs_cpp;
 use crate::compiler::lang::line_markers::quoted;
 use crate::compiler::lang::{
     Answers, Dependencies, HostProgram, Instrumentation, ParsedFile, SourceFile, Toolchain,
@@ -22,6 +25,7 @@ use crate::compiler::lang::{
 /// The reference must not fuse what the source keeps apart, and a program with no `-O` should still
 /// be checked quickly. The user's own flags come after these.
 pub const DEFAULT_FLAGS: [&str; 3] = ["-O2", "-ffp-contract=off", "-w"];
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CompileCommand {
     /// The folder in which the compiler runs, if not the current one.
@@ -40,11 +44,24 @@ impl CompileCommand {
         }
     }
 
-    pub fn toolchain(&self) -> Toolchain {
-        language_of(&self.file).toolchain(&self.compiler)
+    /// A path that the compiler is given, as the current folder sees it.
+    pub fn resolve(&self, path: &Path) -> PathBuf {
+        self.folder.as_deref().unwrap_or("".as_ref()).join(path)
     }
 
-    fn source_file(&self) -> SourceFile<'_> {
+    pub fn is_fortran(&self) -> bool {
+        Form::of(&self.file).is_some()
+    }
+
+    pub fn has_macros(&self) -> bool {
+        !self.is_fortran() || needs_cpp(self.source_file())
+    }
+
+    pub fn toolchain(&self) -> Toolchain {
+        language_of(&self.file).toolchain(self.source_file(), &self.compiler)
+    }
+
+    pub fn source_file(&self) -> SourceFile<'_> {
         SourceFile { path: &self.file, flags: &self.flags.0 }
     }
 
@@ -62,22 +79,33 @@ impl CompileCommand {
         command.args(["-E", "-w", self.toolchain().expansion_flag]).args(shim::openacc_flags()?);
         // Fortified, the calls that a check watches would go by other names.
         command.args(self.flags.for_preprocessing()).arg("-U_FORTIFY_SOURCE");
+        command.args(self.is_fortran().then_some("-fno-diagnostics-show-caret"));
         self.folder.iter().for_each(|folder| _ = command.current_dir(folder));
         Ok(command)
     }
 
     /// Preprocesses the file, or `overlay` in its place. `work` is a folder for this run.
     pub fn preprocess(&self, overlay: Option<&[u8]>, work: &Path) -> Result<Vec<u8>, Errors> {
-        let size = self.folder.as_deref().unwrap_or("".as_ref()).join(&self.file).metadata();
+        let size = self.resolve(&self.file).metadata();
         self.check_size(size.map_or(0, |metadata| metadata.len()))?;
+        let text = match self.has_macros() {
+            true => self.expand_macros(overlay, work)?,
+            false => self.read_marked(overlay)?,
+        };
+        if self.is_fortran() { self.expand_includes(&text) } else { Ok(text) }
+    }
+
+    fn expand_macros(&self, overlay: Option<&[u8]>, work: &Path) -> Result<Vec<u8>, Errors> {
         let input = match overlay {
             Some(bytes) => self.overlay_arguments(bytes, work).map_err(to_errors)?,
             None => vec![self.file.clone().into()],
         };
-        output(self.preprocessor().map_err(to_errors)?.args(input))
+        output(
+            self.preprocessor().map_err(to_errors)?.arg(self.toolchain().language_flag).args(input),
+        )
     }
 
-    fn check_size(&self, size: u64) -> Result<(), Errors> {
+    pub fn check_size(&self, size: u64) -> Result<(), Errors> {
         if size > SOURCE {
             let message = format!("{} is over the limit of {} MiB", self.name(), SOURCE >> 20);
             let help =
@@ -102,21 +130,10 @@ impl CompileCommand {
         Ok(vec!["-iquote".into(), folder.into(), copy.into()])
     }
 
-    /// Lowers preprocessed text, and gives it back as the compiler is to have it.
-    pub fn translate(
-        &self,
-        text: Vec<u8>,
-        instrumented: bool,
-        answers: &mut Answers,
-        earlier: &[Unit],
-    ) -> Result<(Unit, Vec<u8>), Errors> {
-        self.check_size(text.len() as u64)?;
-        let source = self.parse(text)?;
-        match self.unit(&*source, instrumented, answers, earlier) {
-            Ok((unit, host)) => Ok((unit, host.text)),
-            // What looks like a fault in a directive may be one in the code around it.
-            Err(errors) => self.run(source.text(), &["-fsyntax-only".as_ref()]).and(Err(errors)),
-        }
+    /// The interfaces of the modules that a file defines.
+    pub fn provided_by(source: &dyn ParsedFile) -> Interfaces {
+        let from_source = |text: String| Interface { text: text.into(), is_from_source: true };
+        source.interfaces().into_iter().map(|(name, text)| (name, from_source(text))).collect()
     }
 
     /// Translates a parsed file. The compiler is asked only what `answers` does not tell.
@@ -125,7 +142,7 @@ impl CompileCommand {
         source: &dyn ParsedFile,
         instrumented: bool,
         answers: &mut Answers,
-        earlier: &[Unit],
+        interfaces: &Interfaces,
     ) -> Result<(Unit, HostProgram), Errors> {
         let instrumentation = instrumented.then(|| Instrumentation {
             is_clang: self.compiler.is_clang(),
@@ -137,14 +154,13 @@ impl CompileCommand {
             instrumentation,
             answers,
             check_claims,
-            interface: &|_| None,
+            interface: &|name| Some(interfaces.get(name)?.text.to_string()),
         };
-        let _ = earlier;
         source.translate(options)
     }
 
     /// The flags that instrument the host code, if that is wanted.
-    fn hook_flags(&self, instrumented: bool) -> String {
+    pub fn hook_flags(&self, instrumented: bool) -> String {
         if instrumented {
             instrumentation::flags(&self.compiler, &self.flags)
         } else {
@@ -152,6 +168,12 @@ impl CompileCommand {
         }
     }
 
+    /// Has the compiler check preprocessed C.
+    pub fn check(&self, text: &[u8]) -> Result<(), Errors> {
+        self.run(text, &["-fsyntax-only".as_ref()])
+    }
+
+    /// Compiles preprocessed C.
     pub fn compile(&self, host: &[u8], object: &Path, instrumented: bool) -> Result<(), Errors> {
         let hooks = self.hook_flags(instrumented);
         let hooks = hooks.split_whitespace().map(OsStr::new);

@@ -14,6 +14,7 @@ use anyhow::Result;
 
 use super::compile_command::{CompileCommand, DEFAULT_FLAGS};
 use super::flags::{MANAGED, starts_with_any};
+use super::host_code::PreprocessedFile;
 use super::line_markers::{local_name, rename};
 use super::record::{CompiledFile, Link, Record, records};
 use super::shim::Visibility;
@@ -180,10 +181,8 @@ impl Executable {
                 .iter()
                 .map(Into::into)
                 .chain(for_rebuilding(&file.compile_command.flags.0));
-            program.files.push((
-                CompileCommand { flags: Flags(flags.collect()), ..file.compile_command },
-                text,
-            ));
+            let command = CompileCommand { flags: Flags(flags.collect()), ..file.compile_command };
+            program.files.push(PreprocessedFile { command, text, interfaces: file.interfaces });
         }
         program.sources.extend(overlay.clone());
         program.original = is_as_built.then_some(Original { path: self.path, keys });

@@ -1,18 +1,25 @@
-//! A C compiler's flags, and which of its stages each is for.
+//! A compiler's flags, and which of its stages each is for.
 
 use std::ffi::{OsStr, OsString};
 
+use std::os::unix::ffi::OsStringExt;
+
 use serde::{Deserialize, Serialize};
 
+use super::fortran::LONG_LINES;
+use super::nvidia_flags;
 use crate::base::source::Diagnostic;
 
 /// Flags whose value may be the next argument.
-const WITH_VALUE: [&str; 9] =
-    ["-I", "-D", "-U", "-L", "-l", "-include", "-isystem", "-iquote", "-idirafter"];
+const WITH_VALUE: [&str; 10] =
+    ["-I", "-J", "-D", "-U", "-L", "-l", "-include", "-isystem", "-iquote", "-idirafter"];
 /// How the other flags that go to the compiler begin.
 const PREFIXES: [&str; 9] = ["-O", "-std=", "-f", "-m", "-W", "-w", "-g", "-pthread", "-ansi"];
-/// Flags with which other compilers turn OpenACC on.
-const OPENACC: [&str; 6] = ["-fopenacc", "-foffload", "-acc", "-gpu=", "-ta=", "-Minfo"];
+/// How the flags begin that are for Fortran alone, and that Clang would refuse.
+const FORTRAN_ONLY: &str = "-J -cpp -nocpp -std=f -std=legacy -ffree- -ffixed-form -ffixed-line \
+    -fdefault- -fimplicit-none -fcheck= -fbounds-check -fbacktrace -fbackslash -fd-lines -fallow-arg \
+    -fallow-invalid -fconvert= -ffpe- -finit- -fcray-pointer -frecursive -fno-automatic -fdec \
+    -fstack-arrays -fno-range-check -fmax-stack-var -fintrinsic-modules -freal- -finteger-";
 /// Stands among the flags for any request for managed memory.
 pub const MANAGED: &str = "-D__ACCSCOPE_MANAGED__";
 /// These make pointers narrower than the runner's.
@@ -26,13 +33,9 @@ pub fn starts_with_any(argument: &OsStr, prefixes: &[&str]) -> bool {
     prefixes.iter().any(|prefix| argument.as_encoded_bytes().starts_with(prefix.as_bytes()))
 }
 
-/// If `flag` is another compiler's flag for OpenACC, our own equivalent, if it needs one.
-pub fn for_openacc(flag: &OsStr) -> Option<Option<OsString>> {
-    let flag = flag.to_string_lossy();
-    let is_managed = flag == "--managed"
-        || flag.split(['=', ',', ':']).skip(1).any(|option| option == "managed");
-    (flag == "--managed" || OPENACC.iter().any(|start| flag.starts_with(start)))
-        .then(|| is_managed.then(|| MANAGED.into()))
+/// What follows `start` in `flag`.
+pub fn after(flag: &OsStr, start: &str) -> Option<OsString> {
+    Some(OsString::from_vec(flag.as_encoded_bytes().strip_prefix(start.as_bytes())?.to_vec()))
 }
 
 /// Takes the compiler's flags out of a command line, up to any `--`. Each becomes one word.
@@ -45,8 +48,12 @@ pub fn extract_flags(
         if argument == "--" {
             rest.push(argument);
             rest.extend(arguments.by_ref());
-        } else if let Some(equivalent) = for_openacc(&argument) {
-            flags.extend(equivalent);
+        } else if argument == nvidia_flags::MODULE_FOLDER {
+            flags.push(["-J".into()].into_iter().chain(arguments.next()).collect());
+        } else if let Some(equivalents) = nvidia_flags::translate(&argument, true) {
+            flags.extend(equivalents);
+        } else if argument == "-cpp" || argument == "-nocpp" {
+            flags.push(argument);
         } else if starts_with_any(&argument, &WITH_VALUE) || starts_with_any(&argument, &PREFIXES) {
             if WITH_VALUE.iter().any(|flag| argument == *flag) {
                 argument.extend(arguments.next());
@@ -81,6 +88,22 @@ impl Flags {
             .help("accscope runs only programs with pointers of 64 bits"))
     }
 
+    /// The flags for the C files of a program that may have Fortran too.
+    pub fn for_c(&self) -> Self {
+        let starts: Vec<&str> = FORTRAN_ONLY.split_whitespace().collect();
+        let is_fortrans = |flag: &OsStr| flag == "-std=gnu" || starts_with_any(flag, &starts);
+        Self(self.iter().filter(|flag| !is_fortrans(flag)).map(Into::into).collect())
+    }
+
+    /// The flags for the Fortran files of a program that may have C too.
+    pub fn for_fortran(&self) -> Self {
+        let is_cs = |flag: &OsStr| {
+            flag == "-ansi" || flag != "-std=gnu" && starts_with_any(flag, &["-std=c", "-std=gnu"])
+        };
+        let users = self.iter().filter(|flag| !is_cs(flag));
+        Self([LONG_LINES.as_ref()].into_iter().chain(users).map(Into::into).collect())
+    }
+
     /// The flags for the preprocessor, without `-P`, which would drop the line markers.
     pub fn for_preprocessing(&self) -> impl Iterator<Item = &OsStr> {
         self.iter().filter(|flag| *flag != "-P").filter(|flag| {
@@ -90,6 +113,6 @@ impl Flags {
 
     /// The flags for compiling preprocessed text, and linking it.
     pub fn for_compiling(&self) -> impl Iterator<Item = &OsStr> {
-        self.iter().filter(|flag| !starts_with_any(flag, &["-I", "-D", "-U", "-i"]))
+        self.iter().filter(|flag| !starts_with_any(flag, &["-I", "-J", "-D", "-U", "-i"]))
     }
 }

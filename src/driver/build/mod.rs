@@ -5,13 +5,16 @@ pub mod cc;
 mod compile_command;
 mod executable;
 mod flags;
+mod fortran;
+mod host_code;
 mod instrumentation;
 mod line_markers;
 mod macros;
 mod mpi;
-mod openmp;
+mod nvidia_flags;
 pub mod rebuild;
 mod record;
+mod runtime_libraries;
 mod shim;
 mod strip;
 mod target;
@@ -25,9 +28,9 @@ use std::sync::Arc;
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
-use self::compile_command::CompileCommand;
 use self::executable::Executable;
 pub use self::flags::{Flags, extract_flags};
+use self::host_code::{HostCode, PreprocessedFile};
 use self::rebuild::BuildCommand;
 use self::shim::Shim;
 pub use self::shim::headers;
@@ -37,7 +40,7 @@ use crate::base::parallel::in_parallel;
 use crate::base::source::{Diagnostic, Span};
 use crate::base::toolchain::{Compiler, output};
 use crate::compiler::lang::Answers;
-use crate::compiler::translate::{Translation, link, stages};
+use crate::compiler::translate::{Translation, link};
 use crate::model::plan::Plan;
 use crate::model::recording::{Finding, Kind, Region};
 
@@ -72,7 +75,7 @@ pub struct BuiltProgram {
 #[derive(Default)]
 struct PreprocessedProgram {
     name: OsString,
-    files: Vec<(CompileCommand, Vec<u8>)>,
+    files: Vec<PreprocessedFile>,
     /// The files of which only the device code is known.
     stripped: Vec<Stripped>,
     /// The contents of those of the user's files that are not to be read from the disk.
@@ -93,7 +96,7 @@ struct Original {
     keys: Vec<u64>,
 }
 
-/// How a program is linked, but for the objects that are made of its C files.
+/// How a program is linked, but for the objects that are made of its source files.
 struct Linking {
     compiler: Compiler,
     /// The folder to link in, if not the current one.
@@ -114,8 +117,6 @@ struct PendingBuild {
     linking: Linking,
     shim: Shim,
 }
-
-type HostCode = Vec<(CompileCommand, Vec<u8>)>;
 
 /// Translates a target. Any new executable will be in the folder `work`, and instrumented if the
 /// run is `checked`.
@@ -141,19 +142,8 @@ impl PreprocessedProgram {
         &mut self,
         instrumented: bool,
     ) -> Result<(Translation, Vec<u64>, HostCode), Errors> {
-        let (mut units, mut files) = (Vec::new(), Vec::new());
         let sources = std::mem::take(&mut self.files);
-        for stage in stages(sources, |(command, text)| command.dependencies(text)) {
-            let translated = in_parallel(stage, |(command, text)| {
-                let (unit, host) =
-                    command.translate(text, instrumented, &mut self.answers.clone(), &units)?;
-                Ok((unit, (command, host)))
-            })?;
-            for (unit, file) in translated {
-                units.push(unit);
-                files.push(file);
-            }
-        }
+        let (files, mut units) = HostCode::translate(sources, instrumented, &self.answers)?;
         units.extend(in_parallel(self.stripped.iter().collect(), |stripped| {
             stripped.unit().map_err(to_errors)
         })?);
@@ -162,7 +152,7 @@ impl PreprocessedProgram {
     }
 
     fn prepare(mut self, work: &Path, checked: bool) -> Result<Prepared, Errors> {
-        let has = |flag: &str| self.files.iter().any(|(command, _)| command.flags.has(flag));
+        let has = |flag: &str| self.files.iter().any(|file| file.command.flags.has(flag));
         let instrumented = checked && self.linking.is_some();
         let shim = Shim { instrumented, managed: has(flags::MANAGED) };
         let (Translation { plan, regions, findings, has_main, .. }, keys, files) =
@@ -215,26 +205,15 @@ impl Prepared {
 impl PendingBuild {
     fn make(&self, executable: &Path) -> Result<(), Errors> {
         let Self { files, linking: Linking { compiler, folder, arguments }, shim } = self;
-        let compile = |(at, (command, host)): (usize, &(CompileCommand, Vec<u8>))| {
-            // An application has many files, of which few change from one run to the next.
-            if command.folder.is_some() {
-                return command.compile_cached(host, shim.instrumented);
-            }
-            let object = executable.with_file_name(format!("{at}.o"));
-            command.compile(host, &object, shim.instrumented).map(|()| object)
-        };
-        let mut objects = Vec::new();
-        let numbered = files.iter().enumerate().collect();
-        for stage in stages(numbered, |(_, (command, host))| command.dependencies(host)) {
-            objects.extend(in_parallel(stage, compile)?);
-        }
-        let header = files.iter().find_map(|(command, host)| mpi::header(command, host));
-        let mpi =
-            header.map(|header| mpi::object(compiler, &header)).transpose().map_err(to_errors)?;
-        let shim_objects: Vec<_> =
-            mpi.into_iter().chain([shim.object(compiler).map_err(to_errors)?]).collect();
         let absolute_work =
             std::path::absolute(executable.with_file_name(".")).map_err(to_errors)?;
+        let objects = files.compile(&absolute_work, shim.instrumented)?;
+        let c_compiler = &compiler.for_c().map_err(to_errors)?;
+        let header = files.files().find_map(|file| mpi::header(&file.command, &file.text));
+        let mpi =
+            header.map(|header| mpi::object(c_compiler, &header)).transpose().map_err(to_errors)?;
+        let shim_objects: Vec<_> =
+            mpi.into_iter().chain([shim.object(c_compiler).map_err(to_errors)?]).collect();
         let objects = if shim.instrumented {
             call_guards::guarded(objects, &shim_objects, &absolute_work)?
         } else {
@@ -249,11 +228,12 @@ impl PendingBuild {
         command.args((shim.instrumented && has_sanitizer).then_some("-fno-sanitize=thread"));
         command.arg("-o").arg(std::path::absolute(executable).map_err(to_errors)?);
         folder.iter().for_each(|folder| _ = command.current_dir(folder));
-        let linked =
-            output(&mut command).or_else(|errors| match openmp::missing_flag(&errors[0].message) {
-                Some(flag) => output(command.arg(flag)),
-                None => Err(errors),
-            });
+        let linked = output(&mut command).or_else(|errors| {
+            match runtime_libraries::missing(&errors[0].message) {
+                flags if flags.is_empty() => Err(errors),
+                flags => output(command.args(flags)),
+            }
+        });
         linked.map(drop).map_err(|errors| errors.into_iter().map(explain_missing_opencl).collect())
     }
 }

@@ -22,6 +22,8 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use super::compile_command::CompileCommand;
+use super::fortran::Interfaces;
+use super::line_markers::users_files;
 use super::strip::Stripped;
 use crate::base::toolchain::Compiler;
 use crate::compiler::lang::Answers;
@@ -29,7 +31,9 @@ use crate::compiler::lang::Answers;
 pub const SECTION: &str = ".accscope";
 /// Version 2 added `answers` and `stripped`, and allows compiler flags that change the layout of
 /// types. A reader of version 1 would ignore all of these, and translate the program wrongly.
-const VERSION: u32 = 2;
+/// Version 3 added Fortran, which an earlier reader would take for C. Only Fortran's records have it.
+const VERSION: u32 = 3;
+const VERSION_FOR_C: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 pub enum Record {
@@ -49,7 +53,10 @@ pub struct CompiledFile {
     pub key: u64,
     #[serde(default)]
     pub answers: Answers,
-    /// Replaces the text, the sources and the answers, in a file that was linked with `-s`.
+    /// The interfaces of the modules that it uses, and of those that they use.
+    #[serde(default)]
+    pub interfaces: Interfaces,
+    /// Replaces the text, the sources, the answers and the interfaces, in a file that was linked with `-s`.
     #[serde(default)]
     pub stripped: Option<Stripped>,
 }
@@ -66,12 +73,30 @@ pub struct Link {
     pub shim: u64,
 }
 
+impl CompiledFile {
+    /// The record of preprocessed text, whose sources it reads from the current folder.
+    pub fn new(compile_command: CompileCommand, text: &[u8], key: u64) -> Self {
+        let read = |name: String| Some((name.clone(), std::fs::read(name).ok()?.into()));
+        Self {
+            compile_command,
+            text: text.to_vec().into(),
+            sources: users_files(text).into_iter().filter_map(read).collect(),
+            key,
+            answers: Answers::new(),
+            interfaces: Interfaces::new(),
+            stripped: None,
+        }
+    }
+}
+
 impl Record {
     pub fn line(&self) -> Result<String> {
         let (mut cbor, mut packed) = (Vec::new(), GzEncoder::new(Vec::new(), Compression::fast()));
         ciborium::into_writer(self, &mut cbor).context("cannot record how this was built")?;
         std::io::copy(&mut &cbor[..], &mut packed)?;
-        Ok(format!("{VERSION} {}", BASE64_STANDARD.encode(packed.finish()?)))
+        let is_fortran = matches!(self, Self::File(file) if file.compile_command.is_fortran());
+        let version = if is_fortran { VERSION } else { VERSION_FOR_C };
+        Ok(format!("{version} {}", BASE64_STANDARD.encode(packed.finish()?)))
     }
 
     /// The assembler directives that put the record in its section.

@@ -14,11 +14,10 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use sha2::{Digest, Sha256};
 
-use super::compile_command::scratch_file;
+use super::compile_command::{CompileCommand, scratch_file};
 use super::record::{CompiledFile, Record, SECTION, records};
 use super::{Errors, to_errors};
 use crate::base::parallel::in_parallel;
-use crate::base::toolchain::output;
 use crate::compiler::lang::Unit;
 
 /// The IR has no version of its own, so only this release reads the device code that it has written.
@@ -67,12 +66,10 @@ fn replace_section(path: &Path, contents: &str) -> Result<()> {
 impl CompiledFile {
     fn strip(&mut self) -> Result<(), Errors> {
         let source = self.compile_command.parse(std::mem::take(&mut self.text).into_vec())?;
-        let (unit, _) = self.compile_command.unit(
-            &*source,
-            false,
-            &mut std::mem::take(&mut self.answers),
-            &[],
-        )?;
+        let mut interfaces = std::mem::take(&mut self.interfaces);
+        interfaces.extend(CompileCommand::provided_by(&*source));
+        let answers = &mut std::mem::take(&mut self.answers);
+        let (unit, _) = self.compile_command.unit(&*source, false, answers, &interfaces)?;
         let sources = std::mem::take(&mut self.sources).into_iter();
         self.stripped = Some(Stripped {
             digests: sources.map(|(name, bytes)| (name, digest(&bytes))).collect(),
@@ -92,14 +89,7 @@ impl CompiledFile {
             Some((name.clone(), bytes.into()))
         };
         let sources = digests.iter().map(read).collect::<Option<_>>()?;
-        let text = output(
-            self.compile_command
-                .preprocessor()
-                .ok()?
-                .arg(self.compile_command.toolchain().language_flag)
-                .arg(&self.compile_command.file),
-        )
-        .ok()?;
+        let text = self.compile_command.preprocess(None, folder).ok()?;
         (self.text, self.sources, self.stripped) = (text.into(), sources, None);
         Some(())
     }

@@ -1,4 +1,4 @@
-//! What the user asks to be run: C files with a compiler's flags among them, or an executable.
+//! What the user asks to be run: source files with a compiler's flags among them, or an executable.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -11,14 +11,17 @@ use serde::{Deserialize, Serialize};
 use super::compile_command::{CompileCommand, DEFAULT_FLAGS, as_operand};
 use super::executable::Executable;
 use super::flags::MANAGED;
+use super::fortran::Interfaces;
+use super::host_code::PreprocessedFile;
 use super::{BuildCommand, Errors, Flags, Linking, PreprocessedProgram, to_errors};
 use crate::base::source::Diagnostic;
 use crate::base::toolchain::Compiler;
+use crate::compiler::lang::fortran::Form;
 use crate::compiler::lang::is_source_file;
 
-/// The extensions of files that are never taken for executables, since some file systems mark every
+/// The extensions of files that, like sources, are never taken for executables, since some file systems mark every
 /// file executable.
-const INPUTS: [&str; 9] = ["c", "h", "o", "a", "so", "cpp", "cc", "f90", "cl"];
+const INPUTS: [&str; 7] = ["h", "o", "a", "so", "cpp", "cc", "cl"];
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Target {
@@ -35,9 +38,16 @@ pub struct Target {
     pub overlay: BTreeMap<Arc<str>, Vec<u8>>,
 }
 
+struct Compilers {
+    c: Compiler,
+    /// None if no file is Fortran.
+    fortran: Option<Compiler>,
+}
+
 /// The executable that `file` names by its path, or else as a command.
 fn executable(file: &Path) -> Option<PathBuf> {
-    if file.extension().is_some_and(|extension| INPUTS.iter().any(|input| extension == *input)) {
+    let is_input = |extension: &OsStr| INPUTS.iter().any(|input| extension == *input);
+    if is_source_file(file) || file.extension().is_some_and(is_input) {
         return None;
     }
     let here = which::which(Path::new(".").join(file))
@@ -49,7 +59,7 @@ fn executable(file: &Path) -> Option<PathBuf> {
 impl Target {
     /// Reads `./program input` and `script.py` as the commands that they would be in a shell.
     pub fn with_operands(mut self) -> Self {
-        // Before a C file, a command is more likely to be a mistaken subcommand.
+        // Before a source file, a command is more likely to be a mistaken subcommand.
         let has_source = self.files.iter().any(|file| is_source_file(file));
         let Some(first) = self.files.first().filter(|_| !has_source) else { return self };
         let is_script = first.extension() == Some("py".as_ref()) && first.is_file();
@@ -104,27 +114,42 @@ impl Target {
         self.compile_commands().iter().any(|command| &*command.name() == file)
     }
 
-    /// How each C file is compiled, as far as that can be told.
+    /// How each source file is compiled, as far as that can be told.
     pub(super) fn compile_commands(&self) -> Vec<CompileCommand> {
         if let Some(path) = self.executable() {
             return Executable::open(&path).map(Executable::compile_commands).unwrap_or_default();
         }
         let sources = self.files.iter().filter(|file| is_source_file(file));
-        let compiler = Compiler::find();
-        sources
-            .filter_map(|file| Some(self.compile_command(file, compiler.as_ref().ok()?)))
-            .collect()
+        let Ok(compilers) = self.compilers() else { return Vec::new() };
+        sources.map(|file| self.compile_command(file, &compilers)).collect()
     }
 
-    fn compile_command(&self, file: &Path, compiler: &Compiler) -> CompileCommand {
+    fn compilers(&self) -> anyhow::Result<Compilers> {
+        let has_fortran = self.files.iter().any(|file| Form::of(file).is_some());
+        Ok(Compilers {
+            c: Compiler::find()?,
+            fortran: has_fortran.then(Compiler::find_fortran).transpose()?,
+        })
+    }
+
+    /// The compiler for Fortran or for C, and those of the user's flags that it takes.
+    fn compiler(&self, compilers: &Compilers, is_fortran: bool) -> (Compiler, Flags) {
+        match compilers.fortran.clone().filter(|_| is_fortran) {
+            Some(compiler) => (compiler, self.flags.for_fortran()),
+            None => (compilers.c.clone(), self.flags.for_c()),
+        }
+    }
+
+    fn compile_command(&self, file: &Path, compilers: &Compilers) -> CompileCommand {
+        let (compiler, users) = self.compiler(compilers, Form::of(file).is_some());
         // Calls to OpenCL are known by their return addresses.
         let lines = ["-g", "-fno-optimize-sibling-calls"];
         let lines = lines.iter().filter(|_| self.flags.links_opencl());
-        let flags = DEFAULT_FLAGS.iter().chain(lines).map(Into::into).chain(self.flags.0.clone());
+        let flags = DEFAULT_FLAGS.iter().chain(lines).map(Into::into).chain(users.0);
         CompileCommand {
             folder: None,
             file: as_operand(file),
-            compiler: compiler.clone(),
+            compiler,
             flags: Flags(flags.collect()),
         }
     }
@@ -150,14 +175,14 @@ impl Target {
             Executable::open(&path).map_err(to_errors)?.restored().program(&self.overlay, work)?;
         if self.flags.has(MANAGED) {
             program.original.take_if(|original| !original.keys.is_empty());
-            program.files.iter_mut().for_each(|(command, _)| command.flags.0.push(MANAGED.into()));
+            program.files.iter_mut().for_each(|file| file.command.flags.0.push(MANAGED.into()));
         }
         Ok(program)
     }
 
     fn program_of_files(&self, work: &Path) -> Result<PreprocessedProgram, Errors> {
         self.flags.check_supported().map_err(|error| vec![error])?;
-        let compiler = Compiler::find().map_err(to_errors)?;
+        let compilers = self.compilers().map_err(to_errors)?;
         let (mut files, mut arguments) = (Vec::new(), Vec::<OsString>::new());
         for file in &self.files {
             std::fs::metadata(file)
@@ -165,10 +190,10 @@ impl Target {
                 .map_err(to_errors)?;
             match file.extension().and_then(OsStr::to_str) {
                 _ if is_source_file(file) => {
-                    let command = self.compile_command(file, &compiler);
+                    let command = self.compile_command(file, &compilers);
                     let overlay = self.overlay.get(&command.name());
                     let text = command.preprocess(overlay.map(Vec::as_slice), work)?;
-                    files.push((command, text));
+                    files.push(PreprocessedFile { command, text, interfaces: Interfaces::new() });
                 }
                 Some("o" | "a" | "so") => arguments.push(as_operand(file).into()),
                 other => {
@@ -176,14 +201,16 @@ impl Target {
                         Some("cl") => {
                             "name the program that builds these kernels, which finds them"
                         }
-                        _ => "name the program's .c files, or its executable alone",
+                        _ => "name the program's source files, or its executable alone",
                     };
-                    let message = format!("{} is not a C source file", file.display());
+                    let message =
+                        format!("{} is not a source file in C or Fortran", file.display());
                     return Err(vec![Diagnostic::new(message).help(help)]);
                 }
             }
         }
-        arguments.extend(self.flags.for_compiling().map(Into::into));
+        let (compiler, flags) = self.compiler(&compilers, true);
+        arguments.extend(flags.for_compiling().map(Into::into));
         Ok(PreprocessedProgram {
             name: self.files[0].file_stem().unwrap_or_default().into(),
             files,

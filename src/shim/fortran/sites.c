@@ -1,7 +1,7 @@
 /* What the host code that accscope writes in place of a Fortran directive calls, by way of
  * accscope_runtime.f90. It follows shim.c in one translation unit. */
 
-struct site {
+struct directive_site {
     accscope_word key, count, operands[];
 };
 
@@ -34,17 +34,17 @@ static void pop(struct stacked **stack) {
     in_shim = was_in_shim;
 }
 
-void accscope_execute(struct site *site) { accscope_request(site->key, site->operands, site->count); }
+void accscope_execute(struct directive_site *site) { accscope_request(site->key, site->operands, site->count); }
 
 /* Returns whether the CPU is to run the region's text. */
-_Bool accscope_begin_region(struct site *site) { return accscope_request(site->key, site->operands, site->count); }
+_Bool accscope_begin_region(struct directive_site *site) { return accscope_request(site->key, site->operands, site->count); }
 
-void accscope_end_region(struct site *site) {
+void accscope_end_region(struct directive_site *site) {
     while (private_copies) pop(&private_copies);
     accscope_resume(site->key);
 }
 
-void accscope_begin_data(struct site *site) {
+void accscope_begin_data(struct directive_site *site) {
     int block = accscope_request(site->key, site->operands, site->count);
     push(&open_blocks, 0)->block = block;
 }

@@ -1,26 +1,28 @@
-//! `accscope cc`, which prints diagnostics as compilers do, so that editors and build logs can follow it.
+//! `accscope cc` and `accscope fc`, which print diagnostics as compilers do, for editors and build logs.
 
 use std::ffi::OsString;
 use std::path::Path;
 
 use super::batch::print;
 use crate::base::source::Span;
-use crate::driver::build::cc::{Failure, Linked, drive, is_compiler};
+use crate::driver::build::cc::{Driver, Failure, Linked, drive, driver_named};
 use crate::model::recording::Kind;
 use crate::ui::report::{escape, words};
 
-/// The arguments of `accscope cc`, if the command line is for it: after the subcommand, or after a name such as
-/// `accscope-cc` or `nvc` that is a link to accscope.
-pub fn arguments(line: &[OsString]) -> Option<&[OsString]> {
-    match line {
-        [name, rest @ ..] if is_compiler(Path::new(name)) => Some(rest),
-        [_, subcommand, rest @ ..] if subcommand == "cc" => Some(rest),
+/// The compiler that the command line is for, if any, and its arguments. They follow the subcommand, or a
+/// name such as `accscope-cc` or `nvfortran` that is a link to accscope.
+pub fn arguments(line: &[OsString]) -> Option<(Driver, &[OsString])> {
+    let (name, rest) = line.split_first()?;
+    match (driver_named(Path::new(name)), rest) {
+        (Some(driver), _) => Some((driver, rest)),
+        (None, [subcommand, rest @ ..]) if subcommand == "cc" => Some((Driver::C, rest)),
+        (None, [subcommand, rest @ ..]) if subcommand == "fc" => Some((Driver::Fortran, rest)),
         _ => None,
     }
 }
 
-pub fn main(arguments: &[OsString]) -> u8 {
-    match drive(arguments.to_vec()) {
+pub fn main(driver: Driver, arguments: &[OsString]) -> u8 {
+    match drive(driver, arguments.to_vec()) {
         Ok(linked) => {
             linked.iter().for_each(emit_remarks);
             0

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::arguments::TextOrJson;
-use crate::base::toolchain::{Compiler, cache_folder};
+use crate::base::toolchain::{C_ADVICE, Compiler, FORTRAN_ADVICE, cache_folder};
 use crate::device::{GpuTarget, Nvrtc, describe_gpus};
 use crate::runner::opencl;
 
@@ -39,8 +39,8 @@ fn component(name: &'static str, result: Result<String>, advice: &str) -> Compon
 
 /// Returns the report, and whether accscope can work at all.
 pub fn doctor(format: TextOrJson) -> (String, bool) {
-    let compiler = Compiler::find()
-        .map(|compiler| format!("{} ({})", compiler.program.display(), compiler.version));
+    let describe =
+        |compiler: Compiler| format!("{} ({})", compiler.program.display(), compiler.version);
     let cache = cache_folder().map(|folder| folder.display().to_string());
     let gpus = describe_gpus();
     let first = gpus.iter().find_map(|(_, gpus)| gpus.first());
@@ -53,7 +53,7 @@ pub fn doctor(format: TextOrJson) -> (String, bool) {
     });
     let wheel = target.wheel();
     let components = vec![
-        component("compiler", compiler, "install gcc or clang, or name a compiler in ACCSCOPE_CC"),
+        component("compiler", Compiler::find().map(describe), C_ADVICE),
         component("cache", cache, "set XDG_CACHE_HOME to a writable folder"),
         component(
             "driver",
@@ -68,6 +68,7 @@ pub fn doctor(format: TextOrJson) -> (String, bool) {
             ),
         ),
         component("opencl", opencl::describe_devices(), opencl::INSTALL_HINT),
+        component("fortran", Compiler::find_fortran().map(describe), FORTRAN_ADVICE),
     ];
     let has =
         |range: std::ops::Range<usize>| components[range].iter().all(|component| component.found);

@@ -28,6 +28,7 @@ use self::subcommands::{CommandLine, Subcommand};
 use crate::base::source::Diagnostic;
 use crate::debugger::{Command, Subject};
 use crate::device::remote::transport::{serve, worker};
+use crate::driver::build::cc::Driver;
 use crate::driver::build::extract_flags;
 use crate::driver::session::{Output, rerun};
 use crate::model::recording::Kind;
@@ -43,8 +44,8 @@ pub fn main() -> u8 {
 
 fn dispatch() -> u8 {
     let line: Vec<OsString> = std::env::args_os().collect();
-    if let Some(arguments) = cc::arguments(&line) {
-        return cc::main(arguments);
+    if let Some((driver, arguments)) = cc::arguments(&line) {
+        return cc::main(driver, arguments);
     }
     if let [_, subcommand, setting] = &line[..]
         && subcommand == standalone::SUBCOMMAND
@@ -111,7 +112,8 @@ fn dispatch() -> u8 {
         }
         Some(Subcommand::Profile(arguments)) => profile::main(arguments, flags),
         Some(Subcommand::Tune(arguments)) => tune::main(arguments, flags),
-        Some(Subcommand::Cc { arguments }) => cc::main(&arguments),
+        Some(Subcommand::Cc { arguments }) => cc::main(Driver::C, &arguments),
+        Some(Subcommand::Fc { arguments }) => cc::main(Driver::Fortran, &arguments),
         Some(Subcommand::Serve { device }) => remote::status(serve::main(device)),
         Some(Subcommand::Install { machine }) => remote::status(remote::install(&machine)),
         Some(Subcommand::Completions { shell }) => manual::completions(shell),

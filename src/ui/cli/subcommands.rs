@@ -9,8 +9,7 @@ use super::arguments::{Comparison, Format, Program, TextOrJson};
 use super::{debug, profile, tune};
 use crate::device::DeviceChoice;
 
-const TARGET_HELP: &str =
-    "Compiler flags (-I, -D, -U, -O, -std=, -L, -l, -f..., -m...) may stand among the files.";
+const TARGET_HELP: &str = "Compiler flags (-I, -D, -U, -O, -std=, -L, -l, -f..., -m..., -cpp, -r8) may stand among the files.";
 
 /// Finds where an OpenACC or OpenCL program goes wrong on the GPU. With no subcommand, shows the check on screen.
 #[derive(Parser)]
@@ -66,6 +65,12 @@ pub enum Subcommand {
     /// Stand in for the C compiler, as in: make CC="accscope cc"
     Cc {
         /// The compiler beneath, such as mpicc, if it is not cc; then its arguments
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+        arguments: Vec<OsString>,
+    },
+    /// Stand in for the Fortran compiler, as in: make FC="accscope fc"
+    Fc {
+        /// The compiler beneath, such as mpif90, if it is not gfortran; then its arguments
         #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
         arguments: Vec<OsString>,
     },

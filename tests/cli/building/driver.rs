@@ -73,13 +73,10 @@ fn a_missing_device_routine_fails_the_link_and_names_its_caller() {
 }
 
 #[test]
-fn fortran_with_directives_is_refused() {
-    let project = Project::new(&[("sum.F90", "program sum\n  !$ACC parallel loop\nend\n")]);
-    let run = script(&project, "accscope cc -c sum.F90").expect_status(1);
-    assert!(
-        run.stderr.starts_with("sum.F90:2: error: ") && run.stderr.contains("Fortran"),
-        "{run}"
-    );
+fn fortran_with_directives_is_refused_under_an_unknown_extension() {
+    let project = Project::new(&[("sum.txt", "program sum\n  !$ACC parallel loop\nend\n")]);
+    let run = script(&project, "accscope cc -c -x f95 sum.txt").expect_status(1);
+    assert!(run.stderr.starts_with("sum.txt:2: error: ") && run.stderr.contains(".f90"), "{run}");
 }
 
 #[test]

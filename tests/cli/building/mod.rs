@@ -45,7 +45,7 @@ fn application() -> Project {
 }
 
 /// Runs shell commands up to the first that fails, with `accscope` on the path.
-fn script_on(device: &str, project: &Project, commands: &str) -> Run {
+pub fn script_on(device: &str, project: &Project, commands: &str) -> Run {
     let folder = binary().parent().unwrap().to_owned();
     let path = format!("{}:{}", folder.display(), std::env::var("PATH").unwrap());
     let mut shell = Command::new("sh");
@@ -53,7 +53,7 @@ fn script_on(device: &str, project: &Project, commands: &str) -> Run {
     Run::of(shell.env("PATH", path).env("ACCSCOPE_DEVICE", device))
 }
 
-fn script(project: &Project, commands: &str) -> Run {
+pub fn script(project: &Project, commands: &str) -> Run {
     script_on(EMULATOR, project, commands)
 }
 

@@ -14,7 +14,7 @@ use crate::compiler::lang::{
 };
 
 impl Frontend for super::C {
-    fn toolchain(&self, compiler: &Compiler) -> Toolchain {
+    fn toolchain(&self, _file: SourceFile, compiler: &Compiler) -> Toolchain {
         let expansion_flag = if compiler.is_clang() { "-fms-extensions" } else { "-fopenacc" };
         Toolchain { language_flag: "-xc", expansion_flag, preprocessed_suffix: ".i" }
     }

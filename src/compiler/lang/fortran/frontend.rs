@@ -13,8 +13,8 @@ use crate::compiler::lang::{
 };
 
 impl Frontend for super::Fortran {
-    fn toolchain(&self, _compiler: &Compiler) -> Toolchain {
-        Toolchain { language_flag: "-xf95", expansion_flag: "-cpp", preprocessed_suffix: ".f90" }
+    fn toolchain(&self, file: SourceFile, _compiler: &Compiler) -> Toolchain {
+        super::toolchain::toolchain(file)
     }
 
     fn dependencies(&self, file: SourceFile, text: &[u8]) -> Dependencies {

@@ -4,8 +4,10 @@ mod edit;
 mod frontend;
 mod interface;
 mod notation;
+pub mod preprocess;
 mod settings;
 mod syntax;
+pub mod toolchain;
 
 pub use self::settings::{Form, STDPAR};
 

@@ -1,16 +1,19 @@
-//! A C compiler's command line, read as far as is needed to stand in for one.
+//! A compiler's command line, read as far as is needed to stand in for one.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::driver::build::flags::{for_openacc, starts_with_any};
+use crate::compiler::lang::fortran::Form;
+use crate::driver::build::flags::{after, starts_with_any};
+use crate::driver::build::nvidia_flags;
 
 /// Flags whose value is the next argument, and may as well be joined to them.
-const JOINABLE: [&str; 16] = [
+const JOINABLE: [&str; 17] = [
     "-I",
+    "-J",
     "-D",
     "-U",
     "-L",
@@ -28,7 +31,7 @@ const JOINABLE: [&str; 16] = [
     "-idirafter",
 ];
 /// Other flags with a separate value, each with the prefix that joins it into one word.
-const RESPELLED: [(&str, &str); 11] = [
+const RESPELLED: [(&str, &str); 13] = [
     ("-Xlinker", "-Wl,"),
     ("-Xassembler", "-Wa,"),
     ("-Xpreprocessor", "-Wp,"),
@@ -40,22 +43,11 @@ const RESPELLED: [(&str, &str); 11] = [
     ("-isysroot", "-isysroot"),
     ("-target", "--target="),
     ("-tp", "-tp="),
+    (nvidia_flags::MODULE_FOLDER, "-J"),
+    ("-fintrinsic-modules-path", "-fintrinsic-modules-path="),
 ];
 /// Flags with a separate value that cannot be joined into one word.
 const PAIRED: [&str; 6] = ["-Xclang", "-mllvm", "-e", "-aux-info", "-dumpbase", "-dumpdir"];
-/// nvc's flags, each with its equivalent for gcc and clang.
-const TRANSLATED: [(&str, &str); 10] = [
-    ("-fastsse", "-O2"),
-    ("-fast", "-O2"),
-    ("-mp", "-fopenmp"),
-    ("-mp=multicore", "-fopenmp"),
-    ("-mp=allcores", "-fopenmp"),
-    ("-c99", "-std=gnu99"),
-    ("-c11", "-std=gnu11"),
-    ("-c17", "-std=gnu17"),
-    ("-gopt", "-g"),
-    ("-Kieee", "-ffp-contract=off"),
-];
 const DEPENDENCY: [&str; 8] = ["-MD", "-MMD", "-MF", "-MT", "-MQ", "-MP", "-MG", "-Wp,-M"];
 const LINKER: [&str; 8] =
     ["-l", "-L", "-Wl,", "-shared", "-static", "-rdynamic", "-fuse-ld=", "-no-pie"];
@@ -105,10 +97,12 @@ pub struct Invocation {
     pub dependencies: Vec<OsString>,
     /// Whether to tell what was made of each region, as `-Minfo` has nvc do.
     pub is_verbose: bool,
+    /// Whether nvfortran's flags mean anything to the underlying compiler.
+    has_fortran_flags: bool,
 }
 
 impl Invocation {
-    pub fn parse(arguments: Vec<OsString>) -> Result<Self> {
+    pub fn parse(arguments: Vec<OsString>, has_fortran_flags: bool) -> Result<Self> {
         let mut this = Self {
             words: Vec::new(),
             stage: Stage::Link,
@@ -116,6 +110,7 @@ impl Invocation {
             output: None,
             dependencies: Vec::new(),
             is_verbose: false,
+            has_fortran_flags,
         };
         let mut stated_language = None;
         let mut arguments = expand_response_files(arguments)?.into_iter();
@@ -166,11 +161,9 @@ impl Invocation {
             self.output = Some(output.into());
         } else if starts_with_any(&flag, &DEPENDENCY) {
             self.dependencies.push(flag);
-        } else if let Some(equivalent) = for_openacc(&flag) {
-            self.words.extend(equivalent.map(Word::Flag));
-        } else if !is_hint_for_nvc(&flag) {
-            let translated = TRANSLATED.iter().find(|(theirs, _)| flag == *theirs);
-            self.words.push(Word::Flag(translated.map_or(flag, |(_, ours)| ours.into())));
+        } else {
+            let equivalents = nvidia_flags::translate(&flag, self.has_fortran_flags);
+            self.words.extend(equivalents.unwrap_or(vec![flag]).into_iter().map(Word::Flag));
         }
     }
 
@@ -215,13 +208,30 @@ impl Input {
             "c" | "i" | "cpp-output" => InputKind::C,
             "h" | "hh" | "hpp" | "c-header" | "c++-header" => InputKind::Header,
             "C" | "cc" | "cp" | "cpp" | "cxx" | "c++" | "CPP" => InputKind::Cxx,
-            other => match &*other.to_lowercase() {
-                "f" | "for" | "ftn" | "fpp" | "f77" | "f90" | "f95" | "f03" | "f08" => {
-                    InputKind::Fortran
-                }
-                _ => InputKind::Other,
-            },
+            "f77" | "f77-cpp-input" | "f95" | "f95-cpp-input" => InputKind::Fortran,
+            _ if self.stated_language.is_none() && Form::of(&self.path).is_some() => {
+                InputKind::Fortran
+            }
+            _ => InputKind::Other,
         }
+    }
+
+    /// Whether accscope translates it. Fortran is known by its extension wherever a file is named.
+    pub fn is_translated(&self) -> bool {
+        match self.kind() {
+            InputKind::Fortran => Form::of(&self.path).is_some(),
+            other => other == InputKind::C,
+        }
+    }
+
+    /// The flags that say of a Fortran file what `-x` has said.
+    pub fn stated_fortran_flags(&self) -> Vec<OsString> {
+        let Some(language) = self.stated_language.as_ref().and_then(|it| it.to_str()) else {
+            return Vec::new();
+        };
+        let cpp = if language.ends_with("-cpp-input") { "-cpp" } else { "-nocpp" };
+        let form = language.starts_with("f77").then_some("-ffixed-form");
+        form.into_iter().chain([cpp]).map(Into::into).collect()
     }
 
     pub fn words(&self) -> Vec<OsString> {
@@ -236,18 +246,6 @@ impl Input {
     pub fn product(&self, extension: &str) -> PathBuf {
         Path::new(self.path.file_name().unwrap_or_default()).with_extension(extension)
     }
-}
-
-/// Whether a flag, such as `-Msafeptr`, is only a hint for nvc. gcc's own `-M` flags are all
-/// capitals.
-fn is_hint_for_nvc(flag: &OsStr) -> bool {
-    matches!(flag.as_encoded_bytes(), [b'-', b'M', b'a'..=b'z', ..])
-        || starts_with_any(flag, &["-tp=", "-cuda", "-Ktrap=", "-traceback"])
-}
-
-/// What follows `start` in `flag`.
-pub fn after(flag: &OsStr, start: &str) -> Option<OsString> {
-    Some(OsString::from_vec(flag.as_encoded_bytes().strip_prefix(start.as_bytes())?.to_vec()))
 }
 
 /// Puts the words of each `@FILE` in its place. As for gcc, one that cannot be read is just a word.

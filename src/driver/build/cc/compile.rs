@@ -1,4 +1,4 @@
-//! Compiles one source file to an object for `accscope cc`.
+//! Compiles one C file to an object for `accscope cc`.
 //!
 //! Warnings and errors come from the file as the user wrote it, since preprocessed text has lost the
 //! macros and comments that excuse some. A file with no directives is compiled as it is.
@@ -9,13 +9,13 @@ use std::process::{Command, Stdio};
 
 use anyhow::Context;
 
-use super::arguments::{Input, Invocation, Stage};
+use super::arguments::{Input, InputKind, Invocation, Stage};
 use super::{CompilerWrapper, Result, run, succeeded};
 use crate::compiler::lang::line_markers::quoted;
 use crate::compiler::lang::{Answers, Unit};
 use crate::driver::build::Flags;
 use crate::driver::build::compile_command::{CompileCommand, scratch_file};
-use crate::driver::build::line_markers::users_files;
+use crate::driver::build::fortran::Interfaces;
 use crate::driver::build::record::{CompiledFile, Record};
 
 /// The underlying compiler does not see that a clause uses a variable, or gives it a value.
@@ -30,6 +30,9 @@ const SUPPRESSED_WARNINGS: [&str; 6] = [
 
 impl CompilerWrapper {
     pub(super) fn compile(&self, input: &Input, stage: Stage, product: &Path) -> Result<()> {
+        if input.kind() == InputKind::Fortran {
+            return self.compile_fortran(input, stage, product);
+        }
         let compile_command = CompileCommand {
             folder: Some(std::env::current_dir().context("cannot tell the current folder")?),
             file: input.path.clone(),
@@ -58,7 +61,7 @@ impl CompilerWrapper {
             Ok(command)
         };
         let mut answers = Answers::new();
-        let unit = compile_command.unit(&*source, false, &mut answers, &[]);
+        let unit = compile_command.unit(&*source, false, &mut answers, &Interfaces::new());
         if stage == Stage::Syntax
             || unit.as_ref().is_ok_and(|(_, host)| host.is_rewritten)
             || unit.is_err()
@@ -74,18 +77,8 @@ impl CompilerWrapper {
         }
 
         let host = host.is_rewritten.then_some(host.text);
-        let sources = users_files(source.text()).into_iter();
-        let sources =
-            sources.filter_map(|name| Some((name.clone(), std::fs::read(name).ok()?.into())));
-        let (sources, text) = (sources.collect(), source.text().to_vec().into());
-        let record = Record::File(CompiledFile {
-            compile_command: compile_command.clone(),
-            text,
-            sources,
-            key,
-            answers,
-            stripped: None,
-        });
+        let file = CompiledFile::new(compile_command.clone(), source.text(), key);
+        let record = Record::File(CompiledFile { answers, ..file });
         let lines: Vec<String> =
             record.assembly()?.iter().map(|line| quoted(&format!("{line}\n"))).collect();
         let record = format!("\n__asm__({});\n", lines.join("\n"));
@@ -110,7 +103,7 @@ impl CompilerWrapper {
     }
 
     /// A preprocessor that writes to a pipe must be told the names that it would take from `-o`.
-    fn dependency_flags(&self, input: &Input) -> Vec<OsString> {
+    pub(super) fn dependency_flags(&self, input: &Input) -> Vec<OsString> {
         let Invocation { dependencies, output, .. } = &self.invocation;
         let given = Flags(dependencies.clone());
         let target = output.clone().unwrap_or(input.product("o"));

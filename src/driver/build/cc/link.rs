@@ -11,15 +11,15 @@ use std::path::{Path, absolute};
 
 use anyhow::Context;
 
-use super::arguments::{InputKind, Stage, Word, after};
+use super::arguments::{Stage, Word};
 use super::{CompilerWrapper, Linked, Result, run, succeeded};
 use crate::base::source::Diagnostic;
 use crate::compiler::lang::line_markers::quoted;
 use crate::driver::build::compile_command::{as_operand, scratch_file};
 use crate::driver::build::executable::Executable;
-use crate::driver::build::flags::MANAGED;
-use crate::driver::build::openmp::{self, OPENMP};
+use crate::driver::build::flags::{MANAGED, after};
 use crate::driver::build::record::{Link, Record, records};
+use crate::driver::build::runtime_libraries::{self, OPENMP};
 use crate::driver::build::shim::{self, Shim, Visibility};
 use crate::driver::build::{mpi, strip, work_folder};
 
@@ -44,7 +44,7 @@ impl CompilerWrapper {
         for (position, word) in self.invocation.words.iter().enumerate() {
             match word {
                 Word::Flag(flag) => arguments.push(flag.clone()),
-                Word::Input(input) if input.kind() == InputKind::C => {
+                Word::Input(input) if input.is_translated() => {
                     let object = work.path().join(format!("{position}.o"));
                     self.compile(input, Stage::Object, &object)?;
                     arguments.push(object.into());
@@ -68,7 +68,8 @@ impl CompilerWrapper {
         let check = || {
             let output = absolute(&output).context("cannot name the output")?;
             let linked = Executable::alone(&output)?;
-            let mpi = linked.mpi_header().map(|header| mpi::object(&self.compiler, &header));
+            let mpi =
+                linked.mpi_header().map(|header| mpi::object(&self.compiler.for_c()?, &header));
             if mpi.is_some() || (linked.is_managed() && !has(MANAGED)) {
                 let mut arguments: Vec<OsString> =
                     mpi.transpose()?.map(Into::into).into_iter().chain(arguments).collect();
@@ -106,17 +107,18 @@ impl CompilerWrapper {
         lines.push(format!(include_str!("home.s"), path = quoted(&home.to_string_lossy())));
         let assembly = scratch_file(lines.join("\n").as_bytes(), ".s")?;
         let mut command = self.command()?;
-        command.args(&*arguments).arg(assembly.path()).arg(shim.archive(&self.compiler)?);
+        command.args(&*arguments).arg(assembly.path()).arg(shim.archive(&self.compiler.for_c()?)?);
         command
             .args(shim.link_flags())
             .args(self.compiler.is_clang().then_some("-Qunused-arguments"));
         let output = command
             .stdout(std::process::Stdio::inherit())
             .output()
-            .context("cannot run the C compiler")?;
-        let missing_flag = openmp::missing_flag(&String::from_utf8_lossy(&output.stderr));
-        if let Some(flag) = missing_flag
-            .filter(|flag| !output.status.success() && !arguments.contains(&flag.into()))
+            .context("cannot run the compiler")?;
+        let missing = runtime_libraries::missing(&String::from_utf8_lossy(&output.stderr));
+        if let Some(flag) = missing
+            .into_iter()
+            .find(|flag| !output.status.success() && !arguments.contains(&flag.into()))
         {
             arguments.push(flag.into());
             self.invocation.words.push(Word::Flag(flag.into()));
@@ -140,7 +142,7 @@ impl CompilerWrapper {
                 }
                 None => flag.clone(),
             }),
-            Word::Input(input) if input.kind() == InputKind::C || has_records(&input.path) => None,
+            Word::Input(input) if input.is_translated() || has_records(&input.path) => None,
             Word::Input(input) => Some(folder.join(&input.path).into()),
         });
         let (arguments, compiler) = (arguments.collect(), self.compiler.clone());

@@ -1,10 +1,11 @@
-//! `accscope cc`, which stands in for the compiler under a build system.
+//! `accscope cc` and `accscope fc`, which stand in for the compiler under a build system.
 //!
 //! The underlying compiler does all but what concerns directives, and prints its own messages. What
 //! it makes gets [records](super::record) of how it was made.
 
 mod arguments;
 mod compile;
+mod fortran;
 mod link;
 mod unsupported;
 
@@ -15,6 +16,7 @@ use std::process::Command;
 use anyhow::Context;
 
 use self::arguments::{InputKind, Invocation, Stage};
+use super::fortran::module_flags;
 use super::{Errors, shim, to_errors};
 use crate::base::source::Diagnostic;
 use crate::base::toolchain::{Compiler, INSIDE_COMPILER};
@@ -54,17 +56,32 @@ struct CompilerWrapper {
     invocation: Invocation,
 }
 
-/// Runs `accscope cc`. The first argument may name the underlying compiler.
-pub fn drive(mut arguments: Vec<OsString>) -> Result<Option<Linked>> {
+/// The kind of compiler that accscope stands in for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Driver {
+    C,
+    Fortran,
+}
+
+/// Runs `accscope cc` or `accscope fc`. The first argument may name the underlying compiler.
+pub fn drive(driver: Driver, mut arguments: Vec<OsString>) -> Result<Option<Linked>> {
     if std::env::var_os(INSIDE_COMPILER).is_some() {
-        let error = Diagnostic::new("the compiler that `accscope cc` calls is accscope itself");
-        return Err(vec![error.help("name gcc or clang by its whole path in ACCSCOPE_CC")].into());
+        let (subcommand, help) = match driver {
+            Driver::C => ("cc", "name gcc or clang by its whole path in ACCSCOPE_CC"),
+            Driver::Fortran => ("fc", "name gfortran by its whole path in ACCSCOPE_FC"),
+        };
+        let message = format!("the compiler that `accscope {subcommand}` calls is accscope itself");
+        return Err(vec![Diagnostic::new(message).help(help)].into());
     }
-    let compiler = match arguments.first().is_some_and(|first| is_compiler(first.as_ref())) {
-        true => Compiler::named(arguments.remove(0))?,
-        false => Compiler::find()?,
+    let compiler = match (arguments.first().and_then(|first| driver_named(first.as_ref())), driver)
+    {
+        (Some(Driver::C), _) => Compiler::named(arguments.remove(0))?,
+        (Some(Driver::Fortran), _) => Compiler::named_fortran(arguments.remove(0))?,
+        (None, Driver::C) => Compiler::find()?,
+        (None, Driver::Fortran) => Compiler::find_fortran()?,
     };
-    let wrapper = CompilerWrapper { compiler, invocation: Invocation::parse(arguments)? };
+    let invocation = Invocation::parse(arguments, compiler.is_fortran())?;
+    let wrapper = CompilerWrapper { compiler, invocation };
     let Invocation { stage, output, .. } = &wrapper.invocation;
     let inputs: Vec<_> = wrapper.invocation.inputs().collect();
     let is_invalid = *stage != Stage::Link && output.is_some() && inputs.len() > 1;
@@ -79,30 +96,40 @@ pub fn drive(mut arguments: Vec<OsString>) -> Result<Option<Linked>> {
     for input in inputs {
         let extension = if *stage == Stage::Assembly { "s" } else { "o" };
         let product = output.clone().unwrap_or(input.product(extension));
-        match input.kind() {
-            InputKind::C => wrapper.compile(input, *stage, &product)?,
-            _ => wrapper.pass_on(input)?,
+        match input.is_translated() {
+            true => wrapper.compile(input, *stage, &product)?,
+            false => wrapper.pass_on(input)?,
         }
     }
     Ok(None)
 }
 
-/// Whether a word names a compiler, as `mpicc` and `/usr/bin/clang++` do, and `main.cc` does not.
-pub fn is_compiler(word: &Path) -> bool {
+/// The kind of compiler that a word names, as `mpicc` and `/usr/bin/gfortran-12` do, and `main.cc` and
+/// `main.f90` do not.
+pub fn driver_named(word: &Path) -> Option<Driver> {
     let name = word.file_name().unwrap_or_default().to_string_lossy();
-    let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || ".-".contains(c));
     let name = name.trim_end_matches(".mpich").trim_end_matches(".openmpi");
-    let endings = ["cc", "clang", "++", "cxx", "fortran", "mpifort", "mpif", "nvc"];
-    !word.to_string_lossy().starts_with(['-', '@'])
-        && !name.contains('.')
-        && endings.iter().any(|ending| name.ends_with(ending))
+    let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || ".-".contains(c));
+    let ends_with = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
+    if word.to_string_lossy().starts_with(['-', '@']) || name.contains('.') {
+        None
+    } else if ends_with(&["fortran", "fort", "mpif", "pgf", "fc"]) {
+        Some(Driver::Fortran)
+    } else {
+        ends_with(&["cc", "clang", "++", "cxx", "nvc"]).then_some(Driver::C)
+    }
 }
 
 impl CompilerWrapper {
-    /// The underlying compiler, with OpenACC's macro and header.
+    /// The underlying compiler, with OpenACC's macro, headers and module.
     fn command(&self) -> Result<Command> {
         let mut command = self.compiler.command();
         command.args(shim::openacc_flags()?);
+        // A C file would draw a warning about these flags.
+        let has = |kind| self.invocation.inputs().any(|input| input.kind() == kind);
+        if self.compiler.is_fortran() && has(InputKind::Fortran) && !has(InputKind::C) {
+            command.args(module_flags(&self.compiler)?);
+        }
         Ok(command)
     }
 
@@ -120,7 +147,7 @@ impl CompilerWrapper {
 }
 
 fn run(command: &mut Command) -> Result<()> {
-    succeeded(command.status().context("cannot run the C compiler")?)
+    succeeded(command.status().context("cannot run the compiler")?)
 }
 
 fn succeeded(status: std::process::ExitStatus) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Rejects directives in C++ and Fortran, which the underlying compiler would silently ignore.
+//! Rejects directives in files that are not translated, which the underlying compiler would silently ignore.
 
 use super::arguments::{Input, InputKind};
 use super::{CompilerWrapper, Result};
@@ -8,16 +8,20 @@ use crate::compiler::lang::c::first_directive;
 
 impl CompilerWrapper {
     pub(super) fn reject_directives(&self, input: &Input) -> Result<()> {
-        let (language, first) = match input.kind() {
-            InputKind::Cxx => ("C++", self.first_in_cxx(input)?),
-            InputKind::Fortran => ("Fortran", first_in_fortran(input)),
-            InputKind::C | InputKind::Header | InputKind::Other => return Ok(()),
+        let (first, message, help) = match input.kind() {
+            InputKind::Cxx => (
+                self.first_in_cxx(input)?,
+                "accscope translates OpenACC in C and Fortran only, and this file is C++",
+                "move the directives into a C file; the program's other files may stay as they are",
+            ),
+            InputKind::Fortran if !input.is_translated() => (
+                first_in_fortran(input),
+                "accscope knows Fortran by a file's extension",
+                "end the file's name in .f90 or .f, or in .F90 or .F for the preprocessor",
+            ),
+            _ => return Ok(()),
         };
-        let Some(span) = first else { return Ok(()) };
-        let message = format!("accscope translates OpenACC in C only, and this file is {language}");
-        let help =
-            "move the directives into a C file; the program's other files may stay as they are";
-        Err(vec![Diagnostic::at(span, message).help(help)].into())
+        first.map_or(Ok(()), |span| Err(vec![Diagnostic::at(span, message).help(help)].into()))
     }
 
     /// A file that does not get through the preprocessor is for the compiler to complain of.

@@ -1,0 +1,34 @@
+//! What the driver must know of Fortran to run gfortran on it.
+
+use super::settings::{Form, Settings};
+use crate::compiler::lang::{SourceFile, Toolchain};
+
+/// The modules of the standard, for which the front end needs no interface.
+pub const INTRINSIC_MODULES: [&str; 5] =
+    ["iso_c_binding", "iso_fortran_env", "ieee_arithmetic", "ieee_exceptions", "ieee_features"];
+
+/// The flags with which gfortran reads what [`module_source`] writes.
+pub const MODULE_SOURCE_FLAGS: [&str; 2] = ["-ffixed-form", "-ffixed-line-length-none"];
+
+pub(super) fn toolchain(file: SourceFile) -> Toolchain {
+    let preprocessed_suffix = match Settings::of(file).form {
+        Form::Free => ".f90",
+        Form::Fixed => ".f",
+    };
+    Toolchain { language_flag: "-xf95-cpp-input", expansion_flag: "-cpp", preprocessed_suffix }
+}
+
+/// Whether gfortran passes the file through the C preprocessor.
+pub fn needs_cpp(SourceFile { path, flags }: SourceFile) -> bool {
+    let extension = path.extension().unwrap_or_default().to_string_lossy();
+    match flags.iter().rfind(|flag| *flag == "-cpp" || *flag == "-nocpp") {
+        Some(flag) => flag == "-cpp",
+        None => extension.starts_with('F') || extension == "fpp",
+    }
+}
+
+/// An interface as source from which gfortran can make the module's file. It is in fixed form, since
+/// an interface has no blanks between its words.
+pub fn module_source(interface: &str) -> Vec<u8> {
+    interface.lines().flat_map(|line| format!("      {line}\n").into_bytes()).collect()
+}

@@ -1,0 +1,82 @@
+//! The flags of nvc and nvfortran, and the flags with which any compiler turns OpenACC on.
+
+use std::ffi::{OsStr, OsString};
+
+use super::flags::{MANAGED, starts_with_any};
+use crate::compiler::lang::fortran::STDPAR;
+
+/// Takes the next argument as gfortran's `-J` does.
+pub const MODULE_FOLDER: &str = "-module";
+
+const OPENACC: [&str; 6] = ["-fopenacc", "-foffload", "-acc", "-gpu=", "-ta=", "-Minfo"];
+/// How the flags begin that change nothing for accscope.
+const HINTS: [&str; 8] = [
+    "-tp=",
+    "-cuda",
+    "-Ktrap=",
+    "-Knoieee",
+    "-traceback",
+    "-nomp",
+    "-static-nvidia",
+    "-noswitcherror",
+];
+
+/// The spellings of a flag, and its equivalents for GCC and Clang. Blanks separate both.
+type Translation = (&'static str, &'static str);
+
+const COMMON: [Translation; 9] = [
+    ("-fast -fastsse", "-O2"),
+    ("-mp -mp=multicore -mp=allcores", "-fopenmp"),
+    ("-c99", "-std=gnu99"),
+    ("-c11", "-std=gnu11"),
+    ("-c17", "-std=gnu17"),
+    ("-gopt", "-g"),
+    ("-Kieee", "-ffp-contract=off"),
+    ("-fortranlibs -pgf90libs", "-lgfortran"),
+    ("-c++libs -pgc++libs", "-lstdc++"),
+];
+const FORTRAN: [Translation; 17] = [
+    ("-r8 -Mr8", "-fdefault-real-8 -fdefault-double-8"),
+    ("-i8", "-fdefault-integer-8"),
+    ("-r4 -i4", ""),
+    ("-Mpreprocess", "-cpp"),
+    ("-Mfree -Mfreeform", "-ffree-form"),
+    ("-Mfixed -Mnofree -Mnofreeform", "-ffixed-form"),
+    ("-Mextend", "-ffixed-line-length-132"),
+    ("-Mbounds", "-fcheck=bounds"),
+    ("-Mchkptr", "-fcheck=pointer"),
+    ("-Mdclchk", "-fimplicit-none"),
+    ("-Mdlines", "-fd-lines-as-code"),
+    ("-Mnobackslash", "-fbackslash"),
+    ("-Mrecursive", "-frecursive"),
+    ("-Msave", "-fno-automatic"),
+    ("-Mcray=pointer", "-fcray-pointer"),
+    ("-Mnofma", "-ffp-contract=off"),
+    ("-byteswapio -Mbyteswapio", "-fconvert=big-endian"),
+];
+
+/// What accscope takes in place of `flag`. None if GCC would understand it.
+pub fn translate(flag: &OsStr, is_for_fortran: bool) -> Option<Vec<OsString>> {
+    let text = flag.to_string_lossy();
+    let mut known = COMMON.iter().chain(FORTRAN.iter().filter(|_| is_for_fortran));
+    let equivalents = if text == "--managed" {
+        vec![MANAGED]
+    } else if starts_with_any(flag, &OPENACC) {
+        let is_managed = text.split(['=', ',', ':']).skip(1).any(|option| option == "managed");
+        Vec::from_iter(is_managed.then_some(MANAGED))
+    } else if is_for_fortran && text.split('=').next() == Some("-stdpar") {
+        vec![STDPAR, MANAGED]
+    } else if let Some((_, ours)) = known.find(|(theirs, _)| theirs.split(' ').any(|it| it == text))
+    {
+        ours.split_whitespace().collect()
+    } else {
+        is_hint(flag).then(Vec::new)?
+    };
+    Some(equivalents.into_iter().map(Into::into).collect())
+}
+
+/// Whether a flag is a hint such as `-Msafeptr`. GCC's own `-M` flags are all capitals.
+fn is_hint(flag: &OsStr) -> bool {
+    matches!(flag.as_encoded_bytes(), [b'-', b'M', b'a'..=b'z', ..])
+        || starts_with_any(flag, &HINTS)
+}
