@@ -4,7 +4,11 @@
 //! encoding, indentation and comments stay. Nothing here does I/O. Each file's
 //! [`Editor`](super::lang::Editor) finds the bytes that a change replaces.
 
+pub mod clauses;
 mod diff;
+pub mod directive;
+pub mod masked;
+mod quotes;
 pub mod typed;
 
 use std::collections::BTreeMap;
@@ -14,6 +18,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
+pub use self::quotes::Quotes;
 use super::lang::language_of;
 use crate::base::source::{BOM, Span};
 use crate::model::recording::{Change, Fix, Recording};
@@ -45,18 +50,7 @@ struct Shift {
 /// Bytes to put in place of a range of a file.
 pub struct Splice {
     pub range: Range<usize>,
-    text: Vec<u8>,
-}
-
-/// The user's own spellings, learnt from [`Change::Quote`] and [`Change::QuoteMacros`].
-///
-/// A fix takes its text from preprocessed code, and these put the macros back.
-#[derive(Default)]
-pub struct Quotes {
-    /// Items of data clauses with their macros expanded, each with the item as it is written.
-    pub items: Vec<(String, String)>,
-    /// The tokens that macros expand to, each with the macro's name. The longest come first.
-    pub macros: Vec<(Vec<String>, String)>,
+    pub text: Vec<u8>,
 }
 
 impl Splice {
@@ -142,10 +136,13 @@ impl Revision {
         let old = self.after.clone();
         // From the end, so that each leaves the offsets and lines of the others as they were.
         for Splice { range, text } in splices.into_iter().rev() {
-            self.shifts.push(Shift {
+            let [old_lines, new_lines] = [&old[range.clone()], &text].map(newlines);
+            // A line that is only overwritten, as when a label is blanked, is still there.
+            let overwrites = range.len() == text.len() && old_lines + new_lines == 0;
+            self.shifts.extend((!overwrites).then(|| Shift {
                 removed: first_line_from(&old, range.start)..first_line_from(&old, range.end),
-                by: newlines(&text) as i32 - newlines(&old[range.clone()]) as i32,
-            });
+                by: new_lines as i32 - old_lines as i32,
+            }));
             self.after.splice(range, text);
         }
     }

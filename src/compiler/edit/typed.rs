@@ -9,7 +9,7 @@ use std::path::Path;
 use crate::base::source::Span;
 use crate::compiler::directive::{ClauseKind, Dialect, HostSyntax, NewClause, NewDirective, Terms};
 use crate::compiler::lang::language_of;
-use crate::model::ir::DataClause;
+use crate::model::ir::{DataClause, ReductionOp};
 use crate::model::recording::{Change, Fix};
 
 pub const COPY_OUT: DataClause = DataClause::CopyOut { zero: false };
@@ -27,6 +27,12 @@ pub fn terms(at: &Span) -> &'static Terms {
 /// The name of a clause, for a message about the line `at`.
 pub fn clause_name(at: &Span, kind: impl Into<ClauseKind>) -> &'static str {
     syntax(at).0.clause_name(kind.into())
+}
+
+/// A reduction's operator, for a message about the line `at`.
+pub fn operator(at: &Span, op: ReductionOp) -> &'static str {
+    let mut operators = syntax(at).1.reduction_operators.iter();
+    operators.find(|(_, known)| *known == op).map_or(op.symbol(), |(symbol, _)| symbol)
 }
 
 impl NewClause {
@@ -115,7 +121,7 @@ pub fn quote(directive: &Span, variable: &str, item: &str) -> Change {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::ir::{BinaryOp, Initial, ReductionOp};
+    use crate::model::ir::{BinaryOp, Initial};
 
     #[test]
     fn a_written_directive_parses_to_the_clauses_that_it_was_made_of() {

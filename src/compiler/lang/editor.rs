@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use crate::compiler::directive::{Dialect, DirectiveKind, HostSyntax};
+use crate::compiler::edit::masked::MaskedText;
 use crate::compiler::edit::{Quotes, Revision, Splice};
 use crate::model::recording::Change;
 
@@ -12,6 +13,9 @@ pub trait Editor {
 
     /// The kind of directive that a line of source starts with, if it starts with one.
     fn directive_on(&self, line: &str) -> Option<DirectiveKind>;
+
+    /// The contents of the file that spans call `file`, with its code told from the rest.
+    fn mask<'a>(&self, file: &str, bytes: &'a [u8]) -> MaskedText<'a>;
 
     /// The splices of `revision.after` that make a change, whose lines are those of `revision.before`.
     ///

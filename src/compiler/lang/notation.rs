@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use super::language_of;
-use crate::model::ir::{Denoted, Expr, Module, Place, VarId};
+use crate::model::ir::{ArrayOrder, Denoted, Expr, Float, HostCounter, Module, Place, VarId};
 
 pub trait Notation: Sync {
     /// A place, for a message. Parts that the user did not write appear as `...`.
@@ -19,8 +19,20 @@ pub trait Notation: Sync {
     /// The part of the object `name` that `selectors` lead to, outermost first: `bodies[4].x`.
     fn show_part(&self, name: &str, selectors: &[Selector]) -> String;
 
-    /// A section of the array `name`, from the start and the length in each dimension, outermost first.
-    fn show_section(&self, name: &str, ranges: &[(String, String)]) -> String;
+    /// A section of the array `name`, from its range in each dimension, outermost first.
+    fn show_section(&self, name: &str, ranges: &[SectionRange]) -> String;
+
+    /// The order in which an array's elements lie in memory.
+    fn array_order(&self) -> ArrayOrder;
+
+    /// The name of single or double precision.
+    fn show_precision(&self, precision: Float) -> &'static str;
+
+    /// A constant in single or double precision.
+    fn show_constant(&self, value: f64, precision: Float) -> String;
+
+    /// The single-precision form of a mathematical function. None if the function suits any precision.
+    fn narrowed_function(&self, name: &str) -> Option<String>;
 
     /// An array or a record, from the text of its elements, or of its members with their names.
     fn show_aggregate(&self, items: &[(Option<&str>, String)], is_truncated: bool) -> String;
@@ -55,6 +67,17 @@ pub enum Selector<'a> {
     Member(&'a str),
     /// The one object that a pointer points to.
     Target,
+}
+
+/// The subscripts that a section has in one dimension. Expressions are in the language's notation.
+#[derive(Clone, Copy)]
+pub enum SectionRange<'a> {
+    /// What a subscript of host code selects.
+    Subscript(&'a str),
+    /// The values of a loop's counter.
+    Counter(&'a HostCounter),
+    /// This many, from the language's usual lower bound.
+    Leading(&'a str),
 }
 
 /// An expression with a range of subscripts, such as `a[2:n].x`, split around that range.

@@ -7,6 +7,7 @@ use super::run::{ProfiledRegion, ProfiledRun};
 use crate::base::source::Span;
 use crate::compiler::analysis::update_operator;
 use crate::compiler::directive::{ClauseKind, DirectiveKind, NewClause};
+use crate::compiler::edit::typed::operator;
 use crate::compiler::lang::language_of;
 use crate::compiler::lang::notation;
 use crate::model::ir::{Place, ReductionOp, Sharing, Stmt, StmtKind, VarId, changed, statements};
@@ -35,7 +36,8 @@ fn reduce(run: &ProfiledRun, profiled: &ProfiledRegion, var: VarId) -> Option<Ad
     let mut directives = Vec::new();
     parallel_loops(body, var, false, &mut directives)?;
 
-    let (text, symbol) = (notation::show_place(profiled.module, place), op.symbol());
+    let (text, symbol) =
+        (notation::show_place(profiled.module, place), operator(&users[0].span, op));
     let message =
         format!("the iterations take turns to update `{text}`, which a reduction would spare them");
     let at = &users[0].span;

@@ -2,6 +2,7 @@
 
 use super::run::{ProfiledRegion, ProfiledRun};
 use super::{Advice, listed};
+use crate::compiler::lang::notation;
 use crate::model::ir::{Expr, ExprKind, Float, Type, statements};
 use crate::model::recording::profile::Work;
 
@@ -9,6 +10,8 @@ use crate::model::recording::profile::Work;
 const EXACT: [&str; 8] = ["sqrt", "fabs", "fmax", "fmin", "floor", "ceil", "trunc", "round"];
 /// With its conversions, which run at a quarter of the rate, an operation costs about this many.
 const COST: f64 = 8.0;
+/// The precision that the code has, and the one that would do.
+const PRECISIONS: [Float; 2] = [Float::Double, Float::Single];
 
 /// The parts of an expression that is computed in double precision.
 #[derive(Default)]
@@ -24,22 +27,27 @@ pub fn advise(run: &ProfiledRun) -> Vec<Advice> {
 }
 
 fn narrow(profiled: &ProfiledRegion) -> Option<Advice> {
-    let body = &profiled.region.body;
+    let (body, notation) = (&profiled.region.body, notation::of_module(profiled.module));
     let routines = profiled.module.callees(body).into_iter().map(|id| &profiled.module[id].body);
     let (mut labels, mut fixes) = (Vec::new(), Vec::new());
     for stmt in [body].into_iter().chain(routines).flat_map(|block| statements(block)) {
         let exprs = stmt.parts().exprs.into_iter().flat_map(Expr::descendants);
         let mut culprits = Vec::new();
         for Promotion { constants, functions, .. } in exprs.filter_map(promotion) {
-            culprits.extend(constants.iter().map(|constant| format!("{constant:?}")));
-            culprits.extend(functions.into_iter().map(String::from));
+            let both = |&constant| PRECISIONS.map(|it| notation.show_constant(constant, it));
+            culprits.extend(constants.iter().map(both));
+            let both = |name: &&str| Some([name.to_string(), notation.narrowed_function(name)?]);
+            culprits.extend(functions.iter().filter_map(both));
         }
         if !culprits.is_empty() {
             labels.push((
                 stmt.span.clone(),
-                format!("in double precision because of {}", listed(&culprits)),
+                format!(
+                    "in double precision because of {}",
+                    listed(culprits.iter().map(|[wide, _]| wide))
+                ),
             ));
-            fixes.extend(culprits.into_iter().map(|culprit| culprit + "f"));
+            fixes.extend(culprits.into_iter().map(|[_, narrow]| narrow));
         }
     }
     labels.first()?;
@@ -51,7 +59,8 @@ fn narrow(profiled: &ProfiledRegion) -> Option<Advice> {
         let least = launching + rates.memory_ns(work).max(rates.arithmetic_ns(narrowed));
         (time - least).min(COST * rates.arithmetic_ns(Work { single: 0, ..work }))
     });
-    let message = "this region converts `float` values to `double` and back".to_owned();
+    let [double, single] = PRECISIONS.map(|precision| notation.show_precision(precision));
+    let message = format!("this region converts `{single}` values to `{double}` and back");
     let help = format!("if single precision is enough, write {}", listed(fixes));
     Some(Advice {
         labels,

@@ -5,7 +5,8 @@ use super::rewrite::rewrites;
 use super::run::{ProfiledRegion, ProfiledRun};
 use super::{Advice, listed};
 use crate::compiler::analysis::advice_queries::{LaneAccess, Stride, lane_accesses};
-use crate::model::ir::{Kernel, Module};
+use crate::compiler::lang::notation;
+use crate::model::ir::{ArrayOrder, Kernel, Module};
 
 /// A shorter loop than this would leave most of a warp idle.
 const SHORTEST: u64 = 16;
@@ -63,6 +64,9 @@ fn lay_out(profiled: &ProfiledRegion, accesses: &[LaneAccess]) -> Option<Advice>
         Stride::Runs => {
             "interleave the entries of neighbouring rows, as the sliced ELLPACK format does; or, if \
              rows have 32 entries or more, make the inner loop a vector loop"
+        }
+        _ if notation::of_module(profiled.module).array_order() == ArrayOrder::ColumnMajor => {
+            "store the data so that the vector loop's counter is the first subscript"
         }
         _ => "store the data so that the vector loop's counter is the last subscript",
     };

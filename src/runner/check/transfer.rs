@@ -301,8 +301,7 @@ fn ends_with_its_function(runtime: &Runtime, mapping: &Mapping) -> bool {
         origin.function.name == "main"
             || (origin.is_local(&name) && origin.is_whole(&name))
             || calls.any(|call| {
-                call.callee == "free"
-                    && call.arguments.iter().any(|argument| compact(argument) == name)
+                call.frees && call.arguments.iter().any(|argument| compact(argument) == name)
             })
     })
 }

@@ -7,9 +7,12 @@ use tree_sitter::{Parser, Query, QueryCursor, StreamingIterator};
 
 use super::C;
 use super::lower::query;
-use crate::compiler::lang::notation::{Highlight, Notation, Selector, SubscriptRange};
+use crate::compiler::lang::notation::{
+    Highlight, Notation, SectionRange, Selector, SubscriptRange,
+};
 use crate::model::ir::{
-    BinaryOp, Denoted, Expr, ExprKind, Module, Place, PlaceKind, UnaryOp, VarId,
+    ArrayOrder, BinaryOp, Denoted, Expr, ExprKind, Float, HostCounter, MemberSyntax, Module, Place,
+    PlaceKind, UnaryOp, VarId,
 };
 
 impl Notation for C {
@@ -75,9 +78,31 @@ impl Notation for C {
         self.show_part(&text, rest)
     }
 
-    fn show_section(&self, name: &str, ranges: &[(String, String)]) -> String {
-        let dimensions = ranges.iter().map(|(start, length)| format!("[{start}:{length}]"));
+    fn show_section(&self, name: &str, ranges: &[SectionRange]) -> String {
+        let dimensions = ranges.iter().map(|range| match range {
+            SectionRange::Subscript(at) => format!("[{at}:1]"),
+            SectionRange::Counter(counter) => {
+                format!("[{}:{}]", counter.start, trip_count(counter))
+            }
+            SectionRange::Leading(length) => format!("[0:{length}]"),
+        });
         name.to_owned() + &dimensions.collect::<String>()
+    }
+
+    fn array_order(&self) -> ArrayOrder {
+        ArrayOrder::RowMajor
+    }
+
+    fn show_precision(&self, precision: Float) -> &'static str {
+        if precision == Float::Single { "float" } else { "double" }
+    }
+
+    fn show_constant(&self, value: f64, precision: Float) -> String {
+        format!("{value:?}{}", if precision == Float::Single { "f" } else { "" })
+    }
+
+    fn narrowed_function(&self, name: &str) -> Option<String> {
+        Some(format!("{name}f"))
     }
 
     fn show_aggregate(&self, items: &[(Option<&str>, String)], is_truncated: bool) -> String {
@@ -186,5 +211,17 @@ fn precedence(op: BinaryOp) -> u8 {
         BinaryOp::Mul | BinaryOp::Div | BinaryOp::Rem => 2,
         BinaryOp::Add | BinaryOp::Sub => 1,
         _ => 0,
+    }
+}
+
+fn trip_count(HostCounter { start, bound, reaches_bound, .. }: &HostCounter) -> String {
+    let operand = |text| MemberSyntax::DotOrArrow.operand(text);
+    let is_sum = !bound.contains(['<', '>', '&', '|', '^', '?']);
+    let bound = if is_sum { bound.clone() } else { operand(bound) };
+    match (&**start, reaches_bound) {
+        ("0", false) | ("1", true) => bound,
+        ("0", true) => format!("{bound} + 1"),
+        (_, false) => format!("{bound} - {}", operand(start)),
+        (_, true) => format!("{bound} - {} + 1", operand(start)),
     }
 }

@@ -15,9 +15,38 @@ impl Notation for super::Fortran {
     fn show_part(&self, name: &str, selectors: &[Selector]) -> String {
         C.show_part(name, selectors)
     }
-    fn show_section(&self, name: &str, ranges: &[(String, String)]) -> String {
-        C.show_section(name, ranges)
+    fn show_section(&self, name: &str, ranges: &[SectionRange]) -> String {
+        let subscripts = ranges.iter().rev().map(|range| match range {
+            SectionRange::Subscript(subscript) => subscript.to_string(),
+            SectionRange::Counter(counter) => format!("{}:{}", counter.start, counter.bound),
+            SectionRange::Leading(length) => format!("1:{length}"),
+        });
+        let subscripts: Vec<String> = subscripts.collect();
+        match subscripts.iter().all(|subscript| subscript == ":") {
+            true => name.to_owned(),
+            false => format!("{name}({})", subscripts.join(",")),
+        }
     }
+    fn array_order(&self) -> ArrayOrder {
+        ArrayOrder::ColumnMajor
+    }
+
+    fn show_precision(&self, precision: Float) -> &'static str {
+        if precision == Float::Single { "real" } else { "double precision" }
+    }
+
+    fn show_constant(&self, value: f64, precision: Float) -> String {
+        let text = format!("{value:?}");
+        match text.split_once('e').unwrap_or((&text, "0")) {
+            (digits, exponent) if precision != Float::Single => format!("{digits}d{exponent}"),
+            _ => text,
+        }
+    }
+
+    fn narrowed_function(&self, _name: &str) -> Option<String> {
+        None
+    }
+
     fn show_aggregate(&self, items: &[(Option<&str>, String)], is_truncated: bool) -> String {
         C.show_aggregate(items, is_truncated)
     }

@@ -3,65 +3,54 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::path::Path;
 
 use crate::base::source::Span;
 use crate::compiler::edit::Edit;
+use crate::compiler::edit::directive::{ClauseText, clauses, split_item};
+use crate::compiler::edit::masked::MaskedText;
+use crate::compiler::lang::language_of;
 
-const OPENINGS: [&[u8]; 2] = [b"private(", b"firstprivate("];
+const NAMES: [&str; 2] = ["private", "firstprivate"];
 
-/// The edit without the items that it has put into private clauses, and their variables.
+/// The edit with blanks for the items that it has put into private clauses, and their variables.
 pub fn without_privates(edit: &Edit) -> (Edit, BTreeSet<String>) {
     let (mut plain, mut names) = (edit.clone(), BTreeSet::new());
-    for (file, revision) in &mut plain.files {
-        let is_end = |byte: &u8| *byte == b'\n';
-        let old: Vec<&[u8]> = revision.before.split_inclusive(is_end).collect();
-        let mut after = Vec::new();
-        for (number, line) in (1..).zip(revision.after.split_inclusive(is_end)) {
-            let mut copied = 0;
-            for (range, items) in clauses(line) {
-                let origin = edit.origin(&Span { file: file.clone(), line: number }).line;
-                let known = clauses(old.get(origin as usize - 1).copied().unwrap_or_default());
-                let (kept, added): (Vec<_>, Vec<_>) = items
-                    .into_iter()
-                    .partition(|item| known.iter().any(|(_, all)| all.contains(item)));
-                if added.is_empty() {
-                    continue;
-                }
-                let name = |item: &&[u8]| {
-                    let name = item.split(|&byte| byte == b'[').next().unwrap_or_default();
-                    String::from_utf8_lossy(name).into_owned()
+    for ((file, revision), blanked) in edit.files.iter().zip(plain.files.values_mut()) {
+        let language = language_of(Path::new(&**file));
+        let [old, new] = [&revision.before, &revision.after].map(|it| language.mask(file, it));
+        let old_clauses = private_clauses(&old);
+        for (line, ClauseText { range, items, .. }) in private_clauses(&new) {
+            let origin = edit.origin(&Span { file: file.clone(), line }).line;
+            let is_known = |item: &Range<usize>| {
+                let same_line = old_clauses.iter().filter(|(line, _)| *line == origin);
+                let mut known = same_line.flat_map(|(_, clause)| &clause.items);
+                known.any(|known| old.compact(known.clone()) == new.compact(item.clone()))
+            };
+            let first_kept = items.iter().position(is_known);
+            for (position, item) in items.iter().enumerate().filter(|(_, item)| !is_known(item)) {
+                names.insert(split_item(&new, item).0);
+                let removed = match first_kept {
+                    None => range.clone(),
+                    Some(kept) if position < kept => item.start..items[position + 1].start,
+                    Some(_) => items[position - 1].end..item.end,
                 };
-                let opening = line[range.clone()].split_inclusive(|&byte| byte == b'(').next();
-                let opening = opening.unwrap_or_default();
-                names.extend(added.iter().map(name));
-                after.extend(&line[copied..range.start]);
-                after.extend(kept.iter().flat_map(|item| [opening, item, b") "].concat()));
-                copied = range.end;
+                removed.filter(|&at| new.code[at] != b' ').for_each(|at| blanked.after[at] = b' ');
             }
-            after.extend(&line[copied..]);
         }
-        revision.after = after;
     }
     (plain, names)
 }
 
-/// Where each private clause of a line is, and its items.
-fn clauses(line: &[u8]) -> Vec<(Range<usize>, Vec<&[u8]>)> {
-    let clause = |start: usize| {
-        let opening = OPENINGS.iter().find(|opening| line[start..].starts_with(opening))?;
-        (!line[..start].last().is_some_and(u8::is_ascii_alphanumeric)).then_some(())?;
-        let (mut items, mut from, mut depth) = (Vec::new(), start + opening.len(), 0);
-        for (at, byte) in line.iter().enumerate().skip(from) {
-            if depth == 0 && b",)".contains(byte) {
-                items.push(line[from..at].trim_ascii());
-                from = at + 1;
-            }
-            depth += i32::from(b"([".contains(byte)) - i32::from(b")]".contains(byte));
-            if depth < 0 {
-                return Some((start..from, items));
-            }
-        }
-        None
+/// The private clauses of a file, each with the number of the line on which its directive starts.
+fn private_clauses(text: &MaskedText) -> Vec<(u32, ClauseText)> {
+    let clause = |word: Range<usize>| {
+        NAMES.iter().find(|name| text.code[word.clone()] == *name.as_bytes())?;
+        let line = text.line(word.start);
+        let open = text.token(word.end..line.end).filter(|open| text.code[open.start] == b'(')?;
+        let clause = clauses(text, word.start..text.group_end(open.start)?)?.pop()?;
+        let earlier_lines = text.bytes[..line.start].iter().filter(|&&byte| byte == b'\n');
+        Some((earlier_lines.count() as u32 + 1, clause))
     };
-    (0..line.len()).filter_map(clause).collect()
+    text.tokens(0..text.code.len()).filter_map(clause).collect()
 }

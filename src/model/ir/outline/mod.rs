@@ -10,13 +10,16 @@ use std::iter::successors;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::names::{compact, identifiers, operand};
+pub use self::names::{MemberSyntax, compact};
 use crate::base::source::Span;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Outline {
     /// For each translation unit, the variables at its file scope.
     globals: Vec<Vec<Declared>>,
+    /// The variables of modules, and of other scopes that only some functions see.
+    #[serde(default)]
+    scopes: Vec<Vec<Declared>>,
     functions: Vec<HostFunction>,
 }
 
@@ -28,6 +31,11 @@ pub struct HostFunction {
     /// The function's body comes first, and each statement before those inside it.
     pub statements: Vec<HostStatement>,
     pub unit: usize,
+    /// The positions of the scopes whose variables it sees besides its unit's, innermost first.
+    #[serde(default)]
+    pub scopes: Vec<usize>,
+    #[serde(default)]
+    pub members: MemberSyntax,
     /// The function has a directive, or may call a function that has.
     pub uses_device: bool,
 }
@@ -71,12 +79,15 @@ pub struct HostCounter {
     pub reaches_bound: bool,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Declared {
     pub name: String,
     /// The name alone stands for all of the variable's data, as an array's does and a pointer's
     /// does not.
     pub is_whole: bool,
+    /// So does the name of each of its members.
+    #[serde(default)]
+    pub has_whole_members: bool,
 }
 
 /// A use of a variable or a member, such as `grid->cells[i][j]`.
@@ -84,8 +95,12 @@ pub struct Declared {
 pub struct Mention {
     /// The part before the subscripts, with no spaces.
     pub name: String,
+    /// The outermost dimension's comes first. A subscript may be a range.
     pub subscripts: Vec<String>,
     pub writes: bool,
+    /// A range or a mask selects elements that may have gaps between them.
+    #[serde(default)]
+    pub has_gaps: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -93,22 +108,48 @@ pub struct HostCall {
     pub callee: String,
     /// The callee belongs to a dialect's runtime library.
     pub is_runtime_api: bool,
+    /// The callee frees the memory of its arguments.
+    #[serde(default)]
+    pub frees: bool,
     pub arguments: Vec<String>,
+    /// The names of the parameters that the last arguments are given for.
+    #[serde(default)]
+    pub keywords: Vec<String>,
+}
+
+impl HostCall {
+    /// Each argument, with the parameter of `callee` that takes it.
+    fn bindings<'a>(
+        &'a self,
+        callee: &'a HostFunction,
+    ) -> impl Iterator<Item = (&'a String, &'a String)> {
+        let (by_position, by_keyword) =
+            self.arguments.split_at(self.arguments.len().saturating_sub(self.keywords.len()));
+        by_position.iter().zip(&callee.parameters).chain(by_keyword.iter().zip(&self.keywords))
+    }
 }
 
 impl Outline {
     pub fn of_unit(globals: Vec<Declared>, functions: Vec<HostFunction>) -> Self {
-        Self { globals: vec![globals], functions }
+        Self { globals: vec![globals], scopes: Vec::new(), functions }
+    }
+
+    /// The outline of a unit whose functions see only their [scopes](HostFunction::scopes).
+    pub fn of_scopes(scopes: Vec<Vec<Declared>>, functions: Vec<HostFunction>) -> Self {
+        Self { scopes, ..Self::of_unit(Vec::new(), functions) }
     }
 
     /// Joins the outlines of a program's units, and follows their calls to the directives.
     pub fn link(units: impl IntoIterator<Item = Self>) -> Self {
         let mut all = Self::default();
-        for Self { globals, functions } in units {
-            let unit = all.globals.len();
+        for Self { globals, scopes, functions } in units {
+            let (unit, first_scope) = (all.globals.len(), all.scopes.len());
             all.globals.extend(globals);
-            all.functions
-                .extend(functions.into_iter().map(|function| HostFunction { unit, ..function }));
+            all.scopes.extend(scopes);
+            all.functions.extend(functions.into_iter().map(|function| {
+                let scopes = function.scopes.iter().map(|scope| first_scope + scope).collect();
+                HostFunction { unit, scopes, ..function }
+            }));
         }
         let mut callers: HashMap<String, Vec<(usize, usize)>> = HashMap::new();
         let mut pending = Vec::new();

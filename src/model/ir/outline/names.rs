@@ -2,10 +2,20 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Declared, HostCall, HostPlace};
 
 /// How many calls an expression is carried across.
 const CALLS: usize = 3;
+
+/// What a language writes between a record and its member.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum MemberSyntax {
+    #[default]
+    DotOrArrow,
+    Percent,
+}
 
 #[derive(PartialEq)]
 enum Meaning {
@@ -30,7 +40,8 @@ impl<'a> HostPlace<'a> {
                 return (Meaning::Local(index), Some(declared));
             }
         }
-        match find(&self.outline.globals[self.function.unit]) {
+        let scopes = self.function.scopes.iter().map(|&scope| &self.outline.scopes[scope]);
+        match scopes.chain([&self.outline.globals[self.function.unit]]).find_map(|all| find(all)) {
             _ if self.function.parameters.iter().any(|parameter| parameter == name) => {
                 (Meaning::Local(0), None)
             }
@@ -41,11 +52,22 @@ impl<'a> HostPlace<'a> {
 
     /// Whether the name alone stands for all of a variable's data here.
     pub fn is_whole(self, name: &str) -> bool {
-        self.declaration(name).1.is_some_and(|declared| declared.is_whole)
+        let owner = self.identifiers(name).next().filter(|_| self.is_member(name));
+        let declared = self.declaration(owner.unwrap_or(name)).1;
+        declared.is_some_and(|it| if owner.is_some() { it.has_whole_members } else { it.is_whole })
+    }
+
+    pub fn identifiers(self, text: &str) -> impl Iterator<Item = &str> {
+        self.function.members.identifiers(text)
+    }
+
+    /// Whether `name` is that of a record's member, and not of a variable.
+    pub fn is_member(self, name: &str) -> bool {
+        self.function.members.operators().iter().any(|operator| name.contains(operator))
     }
 
     pub fn is_in_scope(self, name: &str) -> bool {
-        identifiers(name).all(|word| self.declaration(word).0 != Meaning::Other)
+        self.identifiers(name).all(|word| self.declaration(word).0 != Meaning::Other)
     }
 
     /// Whether `name` is a variable that ends with the function.
@@ -55,7 +77,7 @@ impl<'a> HostPlace<'a> {
 
     /// Whether each name in `text` means at `other` what it means here.
     pub fn agrees_on(self, text: &str, other: Self) -> bool {
-        identifiers(text).all(|name| {
+        self.identifiers(text).all(|name| {
             let meaning = self.declaration(name).0;
             meaning == other.declaration(name).0
                 && (self.shares_function(other) || !matches!(meaning, Meaning::Local(_)))
@@ -64,21 +86,23 @@ impl<'a> HostPlace<'a> {
 
     /// `text` as the statement `caller` would write it, which makes `call` to this function.
     pub fn in_caller(self, text: &str, caller: Self, call: &HostCall) -> Option<String> {
-        rename(text, |name| {
-            let position = self.function.parameters.iter().position(|parameter| parameter == name);
-            match position.filter(|_| self.declaration(name).0 == Meaning::Local(0)) {
-                Some(position) => call.arguments.get(position).map(|argument| operand(argument)),
-                None => self.agrees_on(name, caller).then(|| name.to_owned()),
+        self.function.members.rename(text, |name| {
+            let is_parameter = self.function.parameters.iter().any(|parameter| parameter == name);
+            if !is_parameter || self.declaration(name).0 != Meaning::Local(0) {
+                return self.agrees_on(name, caller).then(|| name.to_owned());
             }
+            let (argument, _) =
+                call.bindings(self.function).find(|(_, parameter)| *parameter == name)?;
+            Some(caller.function.members.operand(argument))
         })
     }
 
     /// `text` as the function that this statement's `call` names would write it.
     fn in_callee(self, text: &str, call: &HostCall) -> Option<(Self, String)> {
         let body = self.callee(call)?;
-        let text = rename(text, |name| {
-            match call.arguments.iter().position(|argument| argument == name) {
-                Some(position) => body.function.parameters.get(position).cloned(),
+        let text = self.function.members.rename(text, |name| {
+            match call.bindings(body.function).find(|(argument, _)| *argument == name) {
+                Some((_, parameter)) => Some(parameter.clone()),
                 None => self.agrees_on(name, body).then(|| name.to_owned()),
             }
         })?;
@@ -118,41 +142,48 @@ fn is_in_word(character: char) -> bool {
     character.is_alphanumeric() || "_$".contains(character) || !character.is_ascii()
 }
 
-/// Where the identifiers of an expression are, but for its members' names.
-fn positions(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let words = text.split(|c| !is_in_word(c)).filter(|word| !word.is_empty());
-    words.filter_map(move |word| {
-        let start = word.as_ptr() as usize - text.as_ptr() as usize;
-        let before = text[..start].trim_end();
-        let is_member = before.ends_with('.') || before.ends_with("->");
-        (!is_member && !word.starts_with(|c: char| c.is_ascii_digit()))
-            .then_some(start..start + word.len())
-    })
-}
-
-pub fn identifiers(text: &str) -> impl Iterator<Item = &str> {
-    positions(text).map(|range| &text[range])
-}
-
-fn rename(text: &str, rename: impl Fn(&str) -> Option<String>) -> Option<String> {
-    let (mut renamed, mut copied) = (String::new(), 0);
-    for range in positions(text) {
-        renamed += &text[copied..range.start];
-        renamed += &rename(&text[range.clone()])?;
-        copied = range.end;
+impl MemberSyntax {
+    fn operators(self) -> &'static [&'static str] {
+        match self {
+            Self::DotOrArrow => &[".", "->"],
+            Self::Percent => &["%"],
+        }
     }
-    Some(renamed + &text[copied..])
+
+    /// Where the identifiers of an expression are, but for its members' names.
+    fn positions(self, text: &str) -> impl Iterator<Item = Range<usize>> {
+        let words = text.split(|c| !is_in_word(c)).filter(|word| !word.is_empty());
+        words.filter_map(move |word| {
+            let start = word.as_ptr() as usize - text.as_ptr() as usize;
+            let before = text[..start].trim_end();
+            let is_member = self.operators().iter().any(|operator| before.ends_with(operator));
+            (!is_member && !word.starts_with(|c: char| c.is_ascii_digit()))
+                .then_some(start..start + word.len())
+        })
+    }
+
+    pub fn identifiers(self, text: &str) -> impl Iterator<Item = &str> {
+        self.positions(text).map(|range| &text[range])
+    }
+
+    fn rename(self, text: &str, rename: impl Fn(&str) -> Option<String>) -> Option<String> {
+        let (mut renamed, mut copied) = (String::new(), 0);
+        for range in self.positions(text) {
+            renamed += &text[copied..range.start];
+            renamed += &rename(&text[range.clone()])?;
+            copied = range.end;
+        }
+        Some(renamed + &text[copied..])
+    }
+
+    /// An expression in brackets, unless it is a name, a member or a number.
+    pub fn operand(self, text: &str) -> String {
+        let joined = self.operators().iter().fold(text.to_owned(), |text, it| text.replace(it, ""));
+        if joined.chars().all(is_in_word) { text.to_owned() } else { format!("({text})") }
+    }
 }
 
 /// An expression with no spaces, for comparing.
 pub fn compact(text: &str) -> String {
     text.split_whitespace().collect()
-}
-
-/// An expression in brackets, unless it is a name, a member or a number.
-pub fn operand(text: &str) -> String {
-    match text.replace("->", ".").chars().all(|c| is_in_word(c) || c == '.') {
-        true => text.to_owned(),
-        false => format!("({text})"),
-    }
 }

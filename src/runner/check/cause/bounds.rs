@@ -2,7 +2,7 @@
 
 use super::{RuleContext, iteration, verb};
 use crate::compiler::directive::NewClause;
-use crate::compiler::lang::notation::{self, Selector};
+use crate::compiler::lang::notation::{self, SectionRange, Selector};
 use crate::model::ir::DataClause;
 use crate::model::recording::{Finding, Fix, Kind};
 use crate::runner::check::fixes::widen;
@@ -82,8 +82,9 @@ fn wider_section(context: &RuleContext, report: &ProbeReport, mapping: &Mapping)
     let available = if ty.is_array() { launch.size(ty) } else { mapping.host_bytes? };
     let origin = mapping.translate(mapping.piece.base);
     (needed <= available && (origin..origin + needed).contains(&report.address)).then_some(())?;
-    let range = ("0".into(), notation::show_expr(launch.module, length));
-    let section = notation::of_module(launch.module).show_section("", &[range]);
+    let length = notation::show_expr(launch.module, length);
+    let section =
+        notation::of_module(launch.module).show_section("", &[SectionRange::Leading(&length)]);
     widen(context.runtime.plan, mapping, &launch.translated.region.span, &name, section)
 }
 
@@ -103,7 +104,7 @@ pub fn not_present(context: &RuleContext, report: &ProbeReport) -> Option<Findin
         .captures()
         .any(|(capture, _, bound)| Some(capture.var) == site.root && bound.memory.is_none());
     let notation = notation::of_module(context.launch.module);
-    let section = |name: &str| notation.show_section(name, &[("0".into(), "n".into())]);
+    let section = |name: &str| notation.show_section(name, &[SectionRange::Leading("n")]);
     let copy = |items: String| NewClause::new(DataClause::Copy, items).text(&site.span);
     let member = notation.show_part("s", &[Selector::Member("data")]);
     let (what, advice) = match is_direct {

@@ -1,7 +1,7 @@
 //! The statements of host code that write an array, and the sections of it that they write.
 
-use crate::compiler::lang::notation;
-use crate::model::ir::{HostCounter, HostPlace, Mention, Role, identifiers, operand};
+use crate::compiler::lang::notation::{self, SectionRange};
+use crate::model::ir::{HostCounter, HostPlace, Mention, Role, compact};
 use crate::model::recording::Change;
 
 /// A statement of host code, and its name for the data.
@@ -52,16 +52,18 @@ impl<'a> HostWrites<'a> {
         let declared = inside().flat_map(|stmt| &stmt.declares).map(|variable| &*variable.name);
         let changing: Vec<&str> = assigned.map(|mention| &*mention.name).chain(declared).collect();
         let is_fixed = |text: &str| {
-            !text.contains("++")
-                && !text.contains("--")
-                && identifiers(text).all(|name| !changing.contains(&name))
+            let place = self.statements[0];
+            let mut members = changing.iter().filter(|name| place.is_member(name));
+            place.identifiers(text).all(|name| !changing.contains(&name))
+                && members.all(|member| !compact(text).contains(member))
         };
         let mut items = Vec::new();
         for &outer in &self.statements {
-            for (place, Mention { subscripts, .. }) in writes(outer, &self.name) {
+            for (place, Mention { subscripts, has_gaps, .. }) in writes(outer, &self.name) {
                 let around: Vec<_> =
                     place.ancestors().take_while(|ancestor| outer.holds(*ancestor)).collect();
-                around.iter().all(|ancestor| ancestor.role != Role::Branch).then_some(())?;
+                let is_conditional = around.iter().any(|ancestor| ancestor.role == Role::Branch);
+                (!is_conditional && !has_gaps).then_some(())?;
                 let mut ranges = Vec::new();
                 for subscript in subscripts {
                     let counter = around.iter().find_map(|place| match &place.statement().role {
@@ -71,11 +73,11 @@ impl<'a> HostWrites<'a> {
                     // A range in an outer dimension would leave gaps between the rows.
                     let is_last = ranges.len() + 1 == subscripts.len();
                     ranges.push(match counter {
-                        None if is_fixed(subscript) => (subscript.clone(), "1".into()),
+                        None if is_fixed(subscript) => SectionRange::Subscript(subscript),
                         Some(counter @ HostCounter { start, bound, .. })
                             if is_last && is_fixed(start) && is_fixed(bound) =>
                         {
-                            (start.clone(), trip_count(counter))
+                            SectionRange::Counter(counter)
                         }
                         _ => return None,
                     });
@@ -85,17 +87,6 @@ impl<'a> HostWrites<'a> {
             }
         }
         (!items.is_empty()).then_some(items)
-    }
-}
-
-fn trip_count(HostCounter { start, bound, reaches_bound, .. }: &HostCounter) -> String {
-    let is_sum = !bound.contains(['<', '>', '&', '|', '^', '?']);
-    let bound = if is_sum { bound.clone() } else { operand(bound) };
-    match (&**start, reaches_bound) {
-        ("0", false) | ("1", true) => bound,
-        ("0", true) => format!("{bound} + 1"),
-        (_, false) => format!("{bound} - {}", operand(start)),
-        (_, true) => format!("{bound} - {} + 1", operand(start)),
     }
 }
 
@@ -111,7 +102,7 @@ fn writes<'a>(
     mentions(outer.subtree()).filter(move |(place, mention)| {
         // To assign a pointer changes none of its data.
         let is_data =
-            || !mention.subscripts.is_empty() || place.is_whole(name) || name.contains(['.', '>']);
+            || !mention.subscripts.is_empty() || place.is_whole(name) || place.is_member(name);
         mention.writes && mention.name == name && is_data()
     })
 }

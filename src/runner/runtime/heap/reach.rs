@@ -10,7 +10,7 @@ use anyhow::Result;
 use rangemap::RangeSet;
 
 use super::ManagedHeap;
-use crate::compiler::lang::notation::{self, Selector};
+use crate::compiler::lang::notation::{self, SectionRange, Selector};
 use crate::model::ir::Type;
 use crate::model::plan::Need;
 use crate::runner::runtime::Launch;
@@ -159,7 +159,8 @@ impl ManagedHeap<'_> {
         if mapping.name.is_empty() {
             mapping.name = name().chars().take(64).collect();
             let length = mapping.piece.length() / launch.size(target.element).max(1);
-            mapping.text = format!("{}[0:{length}]", mapping.name);
+            let all = SectionRange::Leading(&length.to_string());
+            mapping.text = notation::of_module(launch.module).show_section(&mapping.name, &[all]);
         }
         Some(start)
     }

@@ -75,7 +75,7 @@ impl<'p> Launch<'p> {
     pub fn as_named_here(&self, mapping: &Mapping) -> Mapping {
         let names_it = |item: &&Item| {
             item.clause == DataClause::Present
-                && item.text.ends_with(']')
+                && item.text != item.name
                 && matches!(&item.pieces[..], [only] if mapping.covers(&only.host))
         };
         let mut items = self.held.iter().filter(names_it);

@@ -6,9 +6,9 @@
 use std::ops::Range;
 
 use super::DIALECT;
-use super::directive::{ClauseText, DirectiveText, arguments, clauses};
 use super::text::{MacroDefinition, Text};
 use crate::compiler::directive::{ClauseRole, DirectiveKind};
+use crate::compiler::edit::directive::{ClauseText, DirectiveText, arguments, clauses};
 
 /// How many macros may stand between a use and its `_Pragma`.
 const DEPTH: usize = 4;
@@ -54,7 +54,7 @@ fn read(text: &Text, start: usize, depth: usize) -> Option<(DirectiveText, Optio
         written.map_or((Vec::new(), None), |(clauses, at)| (clauses, Some(at)));
     let named = clauses.first().and_then(|first| DIALECT.directive_kind(&first.name));
     let is_whole = named.is_some();
-    let updates = clauses.iter().any(|clause| clause.role() == Some(ClauseRole::Update));
+    let updates = clauses.iter().any(|clause| clause.role == Some(ClauseRole::Update));
     let kind = match &inner {
         _ if is_whole => named,
         Some((_, inner)) => inner.kind,

@@ -4,12 +4,9 @@
 //! grammar in `syntax` take only preprocessed text, so this folder finds its way by brackets and a few
 //! keywords. It asks the dialect what the words of a directive mean.
 
-mod clauses;
 mod directive;
 mod macros;
 mod placement;
-mod quotes;
-mod region;
 mod statement;
 #[cfg(test)]
 mod tests;
@@ -17,11 +14,15 @@ mod text;
 
 use anyhow::{Context, Result, bail};
 
-use self::directive::DirectiveText;
+use self::directive::{
+    SHARED_MACRO, data_items, directive_parts, expect_directive, read_directive, whole_directive,
+};
 use self::text::Text;
 use super::syntax::{DIALECT, HOST_SYNTAX};
 use crate::compiler::directive::{Dialect, DirectiveKind, HostSyntax};
-use crate::compiler::edit::{Quotes, Revision, Splice};
+use crate::compiler::edit::directive::split_item;
+use crate::compiler::edit::masked::MaskedText;
+use crate::compiler::edit::{Quotes, Revision, Splice, clauses};
 use crate::compiler::lang::Editor;
 use crate::model::recording::Change;
 
@@ -31,7 +32,11 @@ impl Editor for super::C {
     }
 
     fn directive_on(&self, line: &str) -> Option<DirectiveKind> {
-        DirectiveText::read(&Text::new(line.as_bytes()), 0)?.kind
+        read_directive(&Text::new(line.as_bytes()), 0)?.kind
+    }
+
+    fn mask<'a>(&self, _file: &str, bytes: &'a [u8]) -> MaskedText<'a> {
+        Text::new(bytes).masked
     }
 
     fn splices(
@@ -46,15 +51,23 @@ impl Editor for super::C {
             start.with_context(|| format!("line {line} holds no code of its own"))
         };
         let at = || start(change.span().line);
-        let quoted = |expanded: &str| quotes::restore_macros(quotes, expanded);
+        let quoted = |expanded: &str| {
+            let text = quotes.restore_items(expanded, str::to_owned);
+            quotes.restore_macros(&Text::new(text.as_bytes()), is_bound)
+        };
+        let parts = || directive_parts(text, at()?);
         match change {
-            Change::AddClause { clause, .. } => clauses::add(text, at()?, &quoted(clause)?),
-            Change::RemoveClauses { names, .. } => clauses::remove(text, at()?, names),
+            Change::AddClause { clause, .. } => {
+                Ok(vec![clauses::add(&parts()?, &quoted(clause)?).context(SHARED_MACRO)?])
+            }
+            Change::RemoveClauses { names, .. } => Ok(clauses::remove(text, &parts()?, names)),
             Change::MoveItem { variable, from, to, .. } => {
-                clauses::move_item(text, at()?, variable, from, to.as_deref())
+                clauses::move_item(text, &parts()?, variable, from, to.as_deref())
             }
             Change::Resize { variable, section, .. } => {
-                clauses::resize(text, at()?, variable, &quoted(section).unwrap_or(section.clone()))
+                let items = data_items(text, at()?, variable)?;
+                let dimensions = items.iter().map(|item| split_item(text, item).1);
+                clauses::resize(dimensions, variable, &quoted(section).unwrap_or(section.clone()))
             }
             Change::InsertBefore { text: new, .. } => placement::before(text, at()?, &quoted(new)?),
             Change::InsertAfter { text: new, .. } => placement::after(text, at()?, &quoted(new)?),
@@ -68,29 +81,40 @@ impl Editor for super::C {
                 placement::split(text, at()?, start(point.line)?)
             }
             Change::Dissolve { loops, .. } => {
-                let loops: Result<Vec<_>> = loops.iter().map(|span| start(span.line)).collect();
-                region::dissolve(text, at()?, &loops?)
+                let loops: Result<Vec<_>> =
+                    loops.iter().map(|span| whole_directive(text, start(span.line)?)).collect();
+                let region = whole_directive(text, at()?)?;
+                let (outer, inner) = clauses::dissolve(text, &region, &loops?, str::to_owned)?;
+                Ok(outer.into_iter().chain(inner).collect())
             }
             Change::Remove { .. } => {
-                Ok(vec![clauses::erase(text, &DirectiveText::expect(text, at()?)?)])
+                Ok(vec![clauses::erase(text, &expect_directive(text, at()?)?)])
             }
             Change::Quote { variable, item, .. } => {
-                let written = clauses::mapped_item(text, at()?, variable);
-                quotes.items.extend(written.map(|written| (item.clone(), written)));
+                if let Some(written) = data_items(text, at()?, variable).unwrap_or_default().first()
+                {
+                    quotes.learn_item(text, written.clone(), item);
+                }
                 Ok(Vec::new())
             }
             Change::QuoteMacros { last_line, expanded, .. } => {
                 let at = at()?;
                 let end = text.line(start(*last_line).unwrap_or(at)).end;
-                quotes::learn_macros(quotes, text, at..end.max(at), expanded);
+                let lines = expanded.lines().filter(|line| !line.starts_with("# "));
+                let expanded = lines.collect::<Vec<_>>().join("\n");
+                quotes.learn_macros(text, at..end.max(at), &Text::new(expanded.as_bytes()));
                 Ok(Vec::new())
             }
-            Change::Replace { bytes, text: new, .. } => {
-                text.bytes.get(bytes.clone()).context("the file has changed since it was built")?;
-                let newline = String::from_utf8_lossy(text.newline(bytes.start));
-                Ok(vec![Splice::replace(bytes.clone(), new.replace('\n', &newline))])
-            }
+            Change::Replace { bytes, text: new, .. } => Ok(vec![text.replace(bytes.clone(), new)?]),
             Change::ByHand { reason, .. } => bail!("{reason}"),
         }
     }
+}
+
+/// Whether the last of `words` is in a section's bound that comes from the user's code. A start of 0
+/// or a length of 1 comes from the fix.
+fn is_bound(words: &[String]) -> bool {
+    let [earlier @ .., previous, word] = words else { return false };
+    !matches!((&**previous, &**word), ("[", "0") | (":", "1"))
+        && earlier.iter().chain([previous]).any(|word| word == "[")
 }

@@ -5,11 +5,12 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
 
-use super::directive::{DirectiveText, stands_alone};
+use super::directive::{expect_directive, read_directive};
 use super::statement::{Parent, Statement};
 use super::text::Text;
 use super::{DIALECT, HOST_SYNTAX, Splice};
 use crate::compiler::directive::DirectiveKind;
+use crate::compiler::edit::directive::stands_alone;
 
 pub fn before(text: &Text, at: usize, directive: &str) -> Result<Vec<Splice>> {
     let name = directive.split([' ', '(']).next().unwrap_or_default();
@@ -97,7 +98,7 @@ pub fn later(text: &Text, at: usize, point: usize, directive: &str) -> Result<Ve
 
 /// Closes the region at `at` before `point`, and opens a copy of it there.
 pub fn split(text: &Text, at: usize, point: usize) -> Result<Vec<Splice>> {
-    let directive = DirectiveText::expect(text, at)?;
+    let directive = expect_directive(text, at)?;
     ensure!(text.code[directive.line.end - 1] == b'\n', "the directive shares its line");
     let brace = text.token(directive.line.end..text.code.len());
     let brace = brace.filter(|brace| text.code[brace.start] == b'{');
@@ -156,7 +157,7 @@ fn pragma(text: &Text, at: usize, directive: &str) -> Vec<u8> {
 /// A directive's line for code with this indentation, in the style of the directive nearest to `at`.
 fn indented_pragma(text: &Text, at: usize, indentation: &[u8], directive: &str) -> Vec<u8> {
     let hashes = (0..text.code.len()).filter(|&offset| text.code[offset] == b'#');
-    let nearest = hashes.filter_map(|hash| DirectiveText::read(text, hash));
+    let nearest = hashes.filter_map(|hash| read_directive(text, hash));
     let nearest = nearest.filter(|nearest| text.code[nearest.introducer.start] == b'#');
     let nearest = nearest.min_by_key(|nearest| nearest.introducer.start.abs_diff(at));
     let is_flush =

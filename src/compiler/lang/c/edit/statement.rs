@@ -7,11 +7,12 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
 
-use super::directive::{DirectiveText, stands_alone};
+use super::directive::read_directive;
 use super::macros::invocation;
 use super::text::Text;
 use crate::compiler::directive::DirectiveKind;
-use crate::model::ir::identifiers;
+use crate::compiler::edit::directive::{DirectiveText, stands_alone};
+use crate::model::ir::MemberSyntax;
 
 pub struct Statement {
     pub range: Range<usize>,
@@ -40,7 +41,7 @@ impl Statement {
             Some(Self { range: start..end(text, start)?, parent: parent(text, start)? })
         };
         let statement = whole().context("the statement does not start its line")?;
-        let is_spelt = DirectiveText::read(text, start).is_some() || text.code[start] != b'#';
+        let is_spelt = read_directive(text, start).is_some() || text.code[start] != b'#';
         ensure!(is_spelt, "the line holds no statement");
         Ok(statement)
     }
@@ -48,7 +49,7 @@ impl Statement {
     /// The statement at `start`, together with the directives that it cannot be parted from.
     pub fn with_directives(text: &Text, mut start: usize) -> Result<Self> {
         while let Some(previous) = text.last_token(0..start)
-            && let Some(directive) = DirectiveText::read(text, previous.start)
+            && let Some(directive) = read_directive(text, previous.start)
             && !stands_alone(directive.kind)
             && !matches!(directive.kind, Some(DirectiveKind::Data | DirectiveKind::HostData))
         {
@@ -60,7 +61,7 @@ impl Statement {
     /// The expression statement that assigns `variable`, if the line from `at` on has just one.
     pub fn assigning(text: &Text, mut at: usize, variable: &str) -> Option<Self> {
         let (line, mut found) = (text.line(at), Vec::new());
-        let root = identifiers(variable).next()?;
+        let root = MemberSyntax::DotOrArrow.identifiers(variable).next()?;
         while let Some(token) = text.token(at..line.end) {
             at = match &*text.compact(token.clone()) {
                 "if" | "for" | "while" | "switch" => {
@@ -91,7 +92,7 @@ impl Statement {
     /// The next statement in its block.
     pub fn next(&self, text: &Text) -> Option<Self> {
         let mut token = text.token(self.range.end..text.code.len())?;
-        while text.code[token.start] == b'#' && DirectiveText::read(text, token.start).is_none() {
+        while text.code[token.start] == b'#' && read_directive(text, token.start).is_none() {
             token = text.token(text.line(token.start).end..text.code.len())?;
         }
         // It may share its line, so it is not one that a change could name.
@@ -120,7 +121,7 @@ fn parent(text: &Text, start: usize) -> Option<Parent> {
     let mut previous = text.last_token(0..start)?;
     let mut is_adjacent = true;
     loop {
-        if let Some(directive) = DirectiveText::read(text, previous.start) {
+        if let Some(directive) = read_directive(text, previous.start) {
             return Some(if stands_alone(directive.kind) { Parent::Block } else { Parent::Other });
         } else if !is_preprocessor_line(text, previous.start) {
             break;
@@ -148,7 +149,7 @@ fn end(text: &Text, mut at: usize) -> Option<usize> {
         let token = next(at)?;
         let word = text.compact(token.clone());
         at = match &*word {
-            "#" => match DirectiveText::read(text, token.start) {
+            "#" => match read_directive(text, token.start) {
                 Some(directive) if stands_alone(directive.kind) => directive.end,
                 _ => {
                     at = text.line(token.start).end;

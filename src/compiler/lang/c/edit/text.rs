@@ -1,17 +1,12 @@
 //! A C file as the user wrote it, before preprocessing, in any encoding that extends ASCII.
-//!
-//! Structure is read from a copy of the same length with comments, literals and continuations
-//! blanked, so an offset in one is an offset in the other, and a newline there ends a logical line.
 
-use std::ops::Range;
+use std::ops::{Deref, Range};
 
 use super::DIALECT;
-use crate::base::source::BOM;
-use crate::compiler::directive::is_in_name;
+use crate::compiler::edit::masked::{MaskedText, text_start};
 
 pub struct Text<'a> {
-    pub bytes: &'a [u8],
-    pub code: Vec<u8>,
+    pub masked: MaskedText<'a>,
     /// Where each physical line starts.
     lines: Vec<usize>,
     definitions: Vec<MacroDefinition>,
@@ -25,14 +20,23 @@ pub struct MacroDefinition {
     pub body: Range<usize>,
 }
 
+impl<'a> Deref for Text<'a> {
+    type Target = MaskedText<'a>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.masked
+    }
+}
+
 impl<'a> Text<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        let first = if bytes.starts_with(BOM) { BOM.len() } else { 0 };
+        let first = text_start(bytes);
         let breaks = bytes.iter().enumerate().filter(|(_, byte)| **byte == b'\n');
         let lines = [first].into_iter().chain(breaks.map(|(at, _)| at + 1)).collect();
         let mut code = blank(bytes);
         code[..first].fill(b' ');
-        let mut text = Self { bytes, code, lines, definitions: Vec::new() };
+        let masked = MaskedText { bytes, code, comment_mark: b'/', dialect: DIALECT };
+        let mut text = Self { masked, lines, definitions: Vec::new() };
         text.definitions = text.lines.iter().filter_map(|&start| text.definition(start)).collect();
         text
     }
@@ -82,14 +86,6 @@ impl<'a> Text<'a> {
         Some(self.trim(start..end)).filter(|code| !code.is_empty()).map(|code| code.start)
     }
 
-    /// The logical line around an offset, with its line end.
-    pub fn line(&self, at: usize) -> Range<usize> {
-        let is_break = |&byte: &u8| byte == b'\n';
-        let start = self.code[..at].iter().rposition(is_break).map_or(self.lines[0], |at| at + 1);
-        let end = self.code[at..].iter().position(is_break).map_or(self.code.len(), |n| at + n + 1);
-        start..end
-    }
-
     pub fn indentation(&self, at: usize) -> &'a [u8] {
         let line = &self.bytes[self.line(at)];
         &line[..line.iter().take_while(|byte| b" \t".contains(byte)).count()]
@@ -101,76 +97,6 @@ impl<'a> Text<'a> {
             self.lines.iter().filter(|&&at| self.code[..at].trim_ascii_end().ends_with(b"{"));
         let mut steps = openers.map(|&at| self.indentation(at));
         steps.find(|step| !step.is_empty()).unwrap_or(b"    ")
-    }
-
-    /// The line end in use near an offset.
-    pub fn newline(&self, at: usize) -> &'static [u8] {
-        let before = &self.bytes[..self.line(at).end];
-        match before.iter().rposition(|&byte| byte == b'\n') {
-            Some(end) if before[..end].ends_with(b"\r") => b"\r\n",
-            _ => b"\n",
-        }
-    }
-
-    /// A range without the space and comments at its ends. One that starts past its end is empty.
-    pub fn trim(&self, range: Range<usize>) -> Range<usize> {
-        let range = range.start.min(range.end)..range.end;
-        let code = &self.code[range.clone()];
-        let start = range.end - code.trim_ascii_start().len();
-        start..start + code.trim_ascii().len()
-    }
-
-    /// The first word or punctuation mark in a range.
-    pub fn token(&self, range: Range<usize>) -> Option<Range<usize>> {
-        let Range { start, end } = self.trim(range);
-        let word = self.code[start..end].iter().take_while(|&&byte| is_in_name(byte)).count();
-        (start < end).then(|| start..start + word.max(1))
-    }
-
-    pub fn tokens(&self, range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
-        let end = self.trim(range.clone()).end;
-        std::iter::successors(self.token(range), move |last| self.token(last.end..end))
-    }
-
-    pub fn is_name(&self, token: &Range<usize>) -> bool {
-        is_in_name(self.code[token.start]) && !self.code[token.start].is_ascii_digit()
-    }
-
-    pub fn last_token(&self, range: Range<usize>) -> Option<Range<usize>> {
-        let Range { start, end } = self.trim(range);
-        let word = self.code[start..end].iter().rev().take_while(|&&byte| is_in_name(byte)).count();
-        (start < end).then(|| end - word.max(1)..end)
-    }
-
-    /// A range's code with no spaces, for comparing.
-    pub fn compact(&self, range: Range<usize>) -> String {
-        String::from_utf8_lossy(&self.code[range]).split_whitespace().collect()
-    }
-
-    /// Just past the bracket that closes the one at `open`.
-    pub fn group_end(&self, open: usize) -> Option<usize> {
-        self.balance(open..self.code.len()).map(|close| close + 1)
-    }
-
-    /// The bracket that opens the one at `close`.
-    pub fn group_start(&self, close: usize) -> Option<usize> {
-        self.balance((0..=close).rev())
-    }
-
-    fn balance(&self, mut offsets: impl Iterator<Item = usize>) -> Option<usize> {
-        let mut depth = 0;
-        offsets.find(|&at| {
-            match self.code[at] {
-                b'(' | b'[' | b'{' => depth += 1,
-                b')' | b']' | b'}' => depth -= 1,
-                _ => {}
-            }
-            depth == 0
-        })
-    }
-
-    pub fn has_comment(&self, range: Range<usize>) -> bool {
-        range.into_iter().any(|at| self.bytes[at] == b'/' && self.code[at] == b' ')
     }
 }
 

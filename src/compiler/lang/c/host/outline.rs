@@ -2,7 +2,8 @@
 
 use crate::compiler::lang::c::syntax::{DIALECT, Node, SyntaxTree};
 use crate::model::ir::{
-    Declared, HostCall, HostCounter, HostFunction, HostStatement, Mention, Outline, Role, compact,
+    Declared, HostCall, HostCounter, HostFunction, HostStatement, MemberSyntax, Mention, Outline,
+    Role, compact,
 };
 
 pub fn outline(source: &SyntaxTree) -> Outline {
@@ -27,6 +28,8 @@ fn function(definition: Node) -> Option<HostFunction> {
         parameters: parameters.into_iter().map(|node| name(node).unwrap_or_default()).collect(),
         statements,
         unit: 0,
+        scopes: Vec::new(),
+        members: MemberSyntax::DotOrArrow,
         uses_device: false,
     })
 }
@@ -40,7 +43,7 @@ fn declared(declaration: Node) -> Vec<Declared> {
             Some("pointer_declarator" | "parenthesized_declarator") => false,
             _ => true,
         };
-        Some(Declared { name: name.text(), is_whole })
+        Some(Declared { name: name.text(), is_whole, has_whole_members: false })
     });
     variables.collect()
 }
@@ -136,6 +139,8 @@ fn expression(node: Node, writes: bool, statement: &mut HostStatement) {
             statement.calls.extend(node.field("function").map(|callee| HostCall {
                 callee: spaced(callee),
                 is_runtime_api: DIALECT.is_runtime_api(&callee.text()),
+                frees: callee.text() == "free",
+                keywords: Vec::new(),
                 arguments: arguments.iter().map(|&argument| spaced(argument)).collect(),
             }));
             arguments.into_iter().for_each(|argument| expression(argument, false, statement));
@@ -163,7 +168,12 @@ fn mention(node: Node, writes: bool, statement: &mut HostStatement) {
         base = inner;
     }
     if matches!(base.kind(), "identifier" | "field_expression") {
-        statement.mentions.push(Mention { name: compact(&spaced(base)), subscripts, writes });
+        statement.mentions.push(Mention {
+            name: compact(&spaced(base)),
+            subscripts,
+            writes,
+            has_gaps: false,
+        });
     } else {
         base.named().into_iter().for_each(|part| expression(part, false, statement));
     }

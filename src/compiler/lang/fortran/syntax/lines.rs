@@ -18,6 +18,8 @@ pub struct Line {
     pub last_line: u32,
     /// The physical lines that hold it. Statements that `;` separates share theirs.
     pub range: Range<usize>,
+    /// The part of each of those lines that has gone into the text.
+    pub segments: Vec<Range<usize>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -74,7 +76,8 @@ pub fn logical_lines(text: &[u8], settings: &Settings) -> Vec<Line> {
             }
         }
         if let Some(open) = &mut open {
-            open.append(&segment, settings);
+            let offset = segment.text.as_ptr().addr() - text.as_ptr().addr();
+            open.append(&segment, offset, settings);
             (open.line.range.end, open.line.last_line) = (end, map.span(start).line);
         }
     }
@@ -136,7 +139,15 @@ impl<'a> OpenLine<'a> {
         let digits: Vec<u8> = first.label.iter().copied().filter(u8::is_ascii_digit).collect();
         let text = [first.sentinel, &digits, b" "].concat();
         Self {
-            line: Line { kind, label: None, text, last_line: span.line, span, range: start..start },
+            line: Line {
+                kind,
+                label: None,
+                text,
+                last_line: span.line,
+                span,
+                range: start..start,
+                segments: Vec::new(),
+            },
             sentinel: first.sentinel,
             quotes: Quotes::default(),
             expects_more: false,
@@ -144,7 +155,7 @@ impl<'a> OpenLine<'a> {
         }
     }
 
-    fn append(&mut self, segment: &Segment, settings: &Settings) {
+    fn append(&mut self, segment: &Segment, offset: usize, settings: &Settings) {
         let blanks = match settings.form {
             Form::Free => usize::from(!segment.is_marked),
             Form::Fixed if self.quotes.is_open() => self.padding,
@@ -157,6 +168,7 @@ impl<'a> OpenLine<'a> {
         self.expects_more = settings.form == Form::Free && continued.is_some();
         code = continued.filter(|_| self.expects_more).unwrap_or(code);
         self.line.text.extend(code);
+        self.line.segments.push(offset..offset + code.len());
         let is_limited = settings.line_length < usize::MAX;
         self.padding =
             if is_limited { (settings.line_length - 6).saturating_sub(code.len()) } else { 0 };

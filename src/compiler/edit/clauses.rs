@@ -1,47 +1,44 @@
-//! The changes within one directive.
+//! The changes within one directive, in any language.
 
 use std::ops::Range;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
-use super::directive::{ClauseText, DirectiveText, SHARED_MACRO, split_item};
-use super::macros::macro_arguments;
-use super::text::Text;
-use super::{DIALECT, Splice};
-use crate::compiler::directive::{ClauseRole, DirectiveKind};
+use super::Splice;
+use super::directive::{ClauseText, DirectiveText, split_item};
+use super::masked::MaskedText;
+use crate::compiler::directive::{ClauseRole, DirectiveKind, Terms};
 use crate::model::ir::compact;
 
-pub fn add(text: &Text, at: usize, clause: &str) -> Result<Vec<Splice>> {
-    let parts = DirectiveText::parts(text, at)?;
-    let part = parts.iter().find_map(|part| Some((&part.clauses, part.append_at?)));
-    let (clauses, end) = part.context(SHARED_MACRO)?;
+/// Appends a clause to the first of a directive's `parts` that can take one.
+pub fn add(parts: &[DirectiveText], clause: &str) -> Option<Splice> {
+    let (clauses, end) = parts.iter().find_map(|part| Some((&part.clauses, part.append_at?)))?;
     // A clause after a device selector would hold only for that type of device.
     let general =
-        clauses.iter().take_while(|clause| clause.role() != Some(ClauseRole::DeviceSelector));
+        clauses.iter().take_while(|clause| clause.role != Some(ClauseRole::DeviceSelector));
     let space = if clauses.is_empty() { "" } else { " " };
     let end = general.last().map_or(end, |last| last.range.end);
-    Ok(vec![Splice::insert(end, format!("{space}{clause}"))])
+    Some(Splice::insert(end, format!("{space}{clause}")))
 }
 
-pub fn remove(text: &Text, at: usize, names: &[String]) -> Result<Vec<Splice>> {
-    let is_named =
-        |clause: &ClauseText| names.iter().any(|name| DIALECT.canonical_name(name) == clause.name);
-    let parts = DirectiveText::parts(text, at)?;
-    Ok(parts.iter().flat_map(|part| without(text, part, is_named)).collect())
+pub fn remove(text: &MaskedText, parts: &[DirectiveText], names: &[String]) -> Vec<Splice> {
+    let is_named = |clause: &ClauseText| {
+        names.iter().any(|name| text.dialect.canonical_name(name) == clause.name)
+    };
+    parts.iter().flat_map(|part| without(text, part, is_named)).collect()
 }
 
 pub fn move_item(
-    text: &Text,
-    at: usize,
+    text: &MaskedText,
+    parts: &[DirectiveText],
     variable: &str,
     from: &str,
     to: Option<&str>,
 ) -> Result<Vec<Splice>> {
-    let parts = DirectiveText::parts(text, at)?;
-    let (directive, clause, item) = items_of(text, &parts, variable)
-        .find(|(_, clause, _)| clause.name == DIALECT.canonical_name(from))
+    let (directive, clause, item) = items_of(text, parts, variable)
+        .find(|(_, clause, _)| clause.name == text.dialect.canonical_name(from))
         .with_context(|| format!("`{variable}` is not written out in a `{from}` clause there"))?;
-    let moved = to.map(|to| [to.as_bytes(), b"(", &text.bytes[item.clone()], b")"].concat());
+    let moved = to.map(|to| [to.as_bytes(), b"(", &text.excerpt(item.clone()), b")"].concat());
     let is_plain = text.code[text.trim(clause.range.start..item.start)].ends_with(b"(");
     Ok(match (clause.items.len(), to, moved) {
         (1, Some(to), _) if is_plain => {
@@ -59,39 +56,65 @@ pub fn move_item(
     })
 }
 
-pub fn resize(text: &Text, at: usize, variable: &str, section: &str) -> Result<Vec<Splice>> {
-    let splices: Vec<_> = data_items(text, at, variable)?
-        .iter()
-        .map(|item| Splice::replace(split_item(text, item).1, section))
-        .collect();
+/// Puts `section` in place of the outermost dimension of each of a variable's items.
+pub fn resize(
+    dimensions: impl Iterator<Item = Range<usize>>,
+    variable: &str,
+    section: &str,
+) -> Result<Vec<Splice>> {
+    let splices: Vec<_> = dimensions.map(|old| Splice::replace(old, section)).collect();
     ensure!(!splices.is_empty(), "`{variable}` is not written out in a data clause there");
     Ok(splices)
 }
 
-/// A variable's item in a data clause, on one line and without its comments.
-pub fn mapped_item(text: &Text, at: usize, variable: &str) -> Option<String> {
-    let item = data_items(text, at, variable).ok()?.into_iter().next()?;
-    let words = str::from_utf8(&text.code[item]).ok()?.split_whitespace();
-    Some(words.collect::<Vec<_>>().join(" "))
+/// A variable's items in data clauses.
+pub fn mapped_items(
+    text: &MaskedText,
+    parts: &[DirectiveText],
+    variable: &str,
+) -> Vec<Range<usize>> {
+    let items = items_of(text, parts, variable).filter(|(_, clause, _)| clause.moves_data());
+    items.map(|(.., item)| item.clone()).collect()
 }
 
-/// A variable's items in data clauses, or else the sections of it that a macro is given.
-fn data_items(text: &Text, at: usize, variable: &str) -> Result<Vec<Range<usize>>> {
-    let parts = DirectiveText::parts(text, at)?;
-    let in_clauses = items_of(text, &parts, variable).filter(|(_, clause, _)| clause.moves_data());
-    let mut items: Vec<_> = in_clauses.map(|(.., item)| item.clone()).collect();
-    if items.is_empty() {
-        items = macro_arguments(text, &parts[0]);
-        items.retain(|item| {
-            let (name, dimension) = split_item(text, item);
-            name == compact(variable) && text.code[dimension].contains(&b':')
-        });
+/// Takes a `parallel` region apart into its `loops`. Gives the splices of the region's directive, and
+/// then one for each loop's. `spell` writes a keyword.
+pub fn dissolve(
+    text: &MaskedText,
+    region: &DirectiveText,
+    loops: &[DirectiveText],
+    spell: impl Fn(&str) -> String,
+) -> Result<(Vec<Splice>, Vec<Splice>)> {
+    let &Terms { parallel, parallel_loop, data, .. } = text.dialect.terms();
+    ensure!(region.clauses[0].name == parallel, "the region is not a `{parallel}` one");
+    let mut combined = Vec::from(spell(parallel_loop));
+    for clause @ ClauseText { name, range, .. } in &region.clauses[1..] {
+        match clause.role {
+            Some(ClauseRole::Size) => {
+                combined.extend([b" ", &text.excerpt(range.clone())[..]].concat())
+            }
+            // A combined directive's own loop goes to the host, and needs no schedule.
+            Some(ClauseRole::Schedule) => {}
+            _ if clause.suits_data_construct() => {}
+            _ if text.dialect.directive_kind(name) == Some(DirectiveKind::Loop) => {}
+            _ => bail!("the region's `{name}` clause cannot be shared among its loops"),
+        }
     }
-    Ok(items)
+
+    let mut splices = vec![erase(text, region)];
+    if region.clauses.iter().any(ClauseText::suits_data_construct) {
+        splices = without(text, region, |clause| !clause.suits_data_construct());
+        splices.push(Splice::replace(region.clauses[0].range.clone(), spell(data)));
+    }
+    let rename = |directive: &DirectiveText| {
+        ensure!(directive.kind == Some(DirectiveKind::Loop), "the line holds no loop directive");
+        Ok(Splice::replace(directive.clauses[0].range.clone(), combined.clone()))
+    };
+    Ok((splices, loops.iter().map(rename).collect::<Result<_>>()?))
 }
 
 fn items_of<'d>(
-    text: &Text,
+    text: &MaskedText,
     parts: &'d [DirectiveText],
     variable: &str,
 ) -> impl Iterator<Item = (&'d DirectiveText, &'d ClauseText, &'d Range<usize>)> {
@@ -104,15 +127,15 @@ fn items_of<'d>(
 }
 
 /// Takes clauses away, and with them a directive that is there only to move their data.
-pub fn without(
-    text: &Text,
+fn without(
+    text: &MaskedText,
     directive: &DirectiveText,
     is_removed: impl Fn(&ClauseText) -> bool,
 ) -> Vec<Splice> {
     use DirectiveKind::{Data, EnterData, ExitData, Update};
     let clauses = &directive.clauses;
     let gives_purpose =
-        |clause: &ClauseText| clause.moves_data() || clause.role() == Some(ClauseRole::DefaultData);
+        |clause: &ClauseText| clause.moves_data() || clause.role == Some(ClauseRole::DefaultData);
     let is_left_empty = directive.is_whole
         && matches!(directive.kind, Some(Data | Update | EnterData | ExitData))
         && clauses.iter().any(&is_removed)
@@ -127,7 +150,7 @@ pub fn without(
 }
 
 /// Takes a directive away, and its line unless a comment is on it.
-pub fn erase(text: &Text, directive: &DirectiveText) -> Splice {
+pub fn erase(text: &MaskedText, directive: &DirectiveText) -> Splice {
     let DirectiveText { line, introducer, .. } = directive;
     let comment = text.bytes[directive.end..line.end].trim_ascii_start();
     let removed = match comment.is_empty() && !text.has_comment(line.start..introducer.start) {
@@ -139,7 +162,11 @@ pub fn erase(text: &Text, directive: &DirectiveText) -> Splice {
 }
 
 /// Takes some members out of a list, each run of them with the separator on one side.
-fn cut(text: &Text, list: &[Range<usize>], is_removed: impl Fn(usize) -> bool) -> Vec<Splice> {
+fn cut(
+    text: &MaskedText,
+    list: &[Range<usize>],
+    is_removed: impl Fn(usize) -> bool,
+) -> Vec<Splice> {
     let indices: Vec<usize> = (0..list.len()).collect();
     let mut splices = Vec::new();
     for run in
