@@ -8,7 +8,8 @@ pub const SHIM: &str = concat!(
     include_str!("shim.c"),
     include_str!("connect.c"),
     include_str!("library.c"),
-    include_str!("fortran/sites.c")
+    include_str!("fortran/sites.c"),
+    include_str!("fortran/library.c")
 );
 /// For a program whose own accesses are not watched, and for one whose are.
 pub const WATCH: [&str; 2] = [
@@ -24,11 +25,28 @@ pub const WATCH: [&str; 2] = [
     ),
 ];
 pub const MANAGED: &str = include_str!("managed.c");
+macro_rules! openacc_lib {
+    () => {
+        concat!(include_str!("fortran/openacc_lib.h"), include_str!("fortran/openacc_data.h"))
+    };
+}
+
 /// The modules that Fortran programs use. They hold only interfaces, and so have no object code.
-pub const FORTRAN_MODULES: &str = include_str!("fortran/accscope_runtime.f90");
+pub const FORTRAN_MODULES: [&str; 2] =
+    [include_str!("fortran/accscope_runtime.f90"), OPENACC_MODULE];
+/// `c_devptr` is nvfortran's type for what `acc_malloc` returns, and `c_ptr` the standard's.
+pub const OPENACC_MODULE: &str = concat!(
+    "module openacc\n",
+    "use, intrinsic :: iso_c_binding, only: c_devptr => c_ptr, c_null_devptr => c_null_ptr\n",
+    openacc_lib!(),
+    "end module\n"
+);
 /// What the shim and the user's program include.
-pub const HEADERS: [(&str, &str); 2] =
-    [("openacc.h", include_str!("openacc.h")), ("shim.h", SHIM_INTERFACE)];
+pub const HEADERS: [(&str, &str); 3] = [
+    ("openacc.h", include_str!("openacc.h")),
+    ("openacc_lib.h", openacc_lib!()),
+    ("shim.h", SHIM_INTERFACE),
+];
 
 /// The library functions that the shim stands in front of, in a program whose accesses are watched.
 pub const WRAPPED: [&str; 13] = [

@@ -67,9 +67,14 @@ fn is_opencl_function(name: &str) -> bool {
     name.strip_prefix("cl").is_some_and(|rest| rest.starts_with(char::is_uppercase))
 }
 
+fn is_fortran_mpi_routine(name: &str) -> bool {
+    name.starts_with("mpi_") && name.ends_with('_')
+}
+
 fn is_guarded(name: &str) -> bool {
     name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
         && !is_opencl_function(name)
+        && !is_fortran_mpi_routine(name)
         && !WRAPPED.contains(&name)
         && !UNGUARDED.iter().any(|start| name.starts_with(start))
 }

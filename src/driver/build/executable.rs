@@ -121,7 +121,9 @@ impl Executable {
 
     /// The `mpi.h` that its files were compiled with.
     pub fn mpi_header(&self) -> Option<PathBuf> {
-        self.files.iter().find_map(|file| mpi::header(&file.compile_command, &file.text))
+        self.files
+            .iter()
+            .find_map(|file| mpi::header(&file.compile_command, &file.text, &file.interfaces))
     }
 
     /// The user's files that are no longer as they were built.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::compile_command::CompileCommand;
 use super::fortran::Interfaces;
-use super::{Errors, to_errors, work_folder};
+use super::{Errors, mpi, to_errors, work_folder};
 use crate::base::parallel::in_parallel;
 use crate::compiler::lang::fortran::toolchain::{MODULE_SOURCE_FLAGS, module_source};
 use crate::compiler::lang::{Answers, Dependencies, HostProgram, ParsedFile, Unit};
@@ -30,6 +30,8 @@ pub struct HostCode {
     stages: Vec<Vec<StagedFile>>,
     /// One for each file, in the order of the stages.
     programs: Vec<HostProgram>,
+    /// The interfaces that the files provide, and those that have been read from the disk.
+    interfaces: Interfaces,
 }
 
 impl StagedFile {
@@ -76,8 +78,8 @@ impl HostCode {
             file.command.check_size(file.text.len() as u64).map(|()| StagedFile::new(file))
         })?;
         let stages = stages(files, |file| file.dependencies.clone());
-        let mut this = Self { stages, programs: Vec::new() };
-        let (mut units, mut provided) = (Vec::new(), Interfaces::new());
+        let mut this = Self { stages, programs: Vec::new(), interfaces: Interfaces::new() };
+        let mut units = Vec::new();
         for (number, stage) in this.stages.iter().enumerate() {
             let translated = in_parallel(stage.iter().collect(), |file| {
                 // What looks like a fault in a directive may be one in the code around it.
@@ -87,15 +89,16 @@ impl HostCode {
                     Err(errors) if command.is_fortran() => return confirm(errors),
                     parsed => parsed?,
                 };
-                file.translate(&*source, instrumented, answers, &provided).or_else(confirm)
+                file.translate(&*source, instrumented, answers, &this.interfaces).or_else(confirm)
             })?;
             for (file, (unit, host, interfaces)) in stage.iter().zip(translated) {
                 let is_new = |(name, _): &(String, _)| {
                     file.dependencies.provides.contains(name)
-                        || !(provided.contains_key(name) || file.file.interfaces.contains_key(name))
+                        || !(this.interfaces.contains_key(name)
+                            || file.file.interfaces.contains_key(name))
                 };
                 let new: Interfaces = interfaces.into_iter().filter(is_new).collect();
-                provided.extend(new);
+                this.interfaces.extend(new);
                 units.push(unit);
                 this.programs.push(host);
             }
@@ -103,8 +106,13 @@ impl HostCode {
         Ok((this, units))
     }
 
-    pub fn files(&self) -> impl Iterator<Item = &PreprocessedFile> {
-        self.stages.iter().flatten().map(|staged| &staged.file)
+    /// The `mpi.h` that the files are compiled with.
+    pub fn mpi_header(&self) -> Option<PathBuf> {
+        self.stages.iter().flatten().find_map(|StagedFile { file, .. }| {
+            let mut interfaces = file.interfaces.clone();
+            interfaces.extend(self.interfaces.clone());
+            mpi::header(&file.command, &file.text, &interfaces)
+        })
     }
 
     /// Has the compiler check the user's own text of a file in the stage of this `number`.

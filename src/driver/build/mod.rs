@@ -209,7 +209,7 @@ impl PendingBuild {
             std::path::absolute(executable.with_file_name(".")).map_err(to_errors)?;
         let objects = files.compile(&absolute_work, shim.instrumented)?;
         let c_compiler = &compiler.for_c().map_err(to_errors)?;
-        let header = files.files().find_map(|file| mpi::header(&file.command, &file.text));
+        let header = files.mpi_header();
         let mpi =
             header.map(|header| mpi::object(c_compiler, &header)).transpose().map_err(to_errors)?;
         let shim_objects: Vec<_> =

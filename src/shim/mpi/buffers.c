@@ -1,5 +1,5 @@
-/* What an MPI call does to the program's memory. requests.c, mpi.c and mpi_calls.c follow, in the same
- * translation unit.
+/* What an MPI call does to the program's memory. It follows fortran.c in one translation unit, and
+ * requests.c, mpi.c and mpi_calls.c follow it.
  *
  * A call names its buffers, and they are flattened to runs of bytes. Runs in the host's memory are
  * shown to watch.c. A buffer on the device is staged, since MPI cannot reach the runner's memory. A
@@ -16,7 +16,6 @@
 #include "openacc.h"
 
 int accscope_is_device(const void *address);
-int accscope_is_watched(void);
 void accscope_expose(uintptr_t window, const void *start, size_t size, void *code);
 void accscope_host_reads(const void *start, size_t size, void *code);
 void accscope_host_will_write(const void *start, size_t size, void *code);

@@ -4,7 +4,7 @@
  * Each call stands in front of the library's, through MPI's profiling interface. They are weak, so a
  * program that does so itself keeps its own. */
 
-#define CALL(...) struct call call = {.caller = __builtin_return_address(0), __VA_ARGS__}
+#define CALL(...) struct call call = {.caller = CALLER, __VA_ARGS__}
 
 /* What a call's `uses` are written in. Each names one of the call's parameters as the buffer. */
 #define USE(use, buffer, count, type) name(&call, &buffer, use, 0, 0, count, type)
@@ -112,7 +112,7 @@ IN_MPI_4(PARTITIONED(Psend_init, READS) PARTITIONED(Precv_init, WRITES))
 
 #define EXPOSE(window, start, size)                                                          \
     if (accscope_is_watched() || accscope_is_device(start))                                  \
-    accscope_expose((uintptr_t)(window), start, size, __builtin_return_address(0))
+    accscope_expose((uintptr_t)(window), start, size, CALLER)
 
 WEAK int MPI_Win_attach(MPI_Win window, void *start, MPI_Aint size) {
     if (size > 0) EXPOSE(window, start, size);

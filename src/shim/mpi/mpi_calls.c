@@ -82,14 +82,14 @@ WEAK int SIZED(MPI_Isendrecv)(const void *out, Count sent, MPI_Datatype out_type
                               MPI_Datatype in_type, int from, int in_tag, MPI_Comm comm, MPI_Request *request) {
     if (!accscope_is_watched() && !accscope_is_device(out) && !accscope_is_device(in))
         return SIZED(PMPI_Isendrecv)(out, sent, out_type, to, out_tag, in, room, in_type, from, in_tag, comm, request);
-    return SIZED(exchange)(__builtin_return_address(0), out, sent, out_type, to, out_tag, in, room, in_type, from, in_tag, comm, request);
+    return SIZED(exchange)(CALLER, out, sent, out_type, to, out_tag, in, room, in_type, from, in_tag, comm, request);
 }
 
 WEAK int SIZED(MPI_Isendrecv_replace)(void *data, Count count, MPI_Datatype type, int to, int out_tag, int from, int in_tag,
                                       MPI_Comm comm, MPI_Request *request) {
     if (!accscope_is_watched() && !accscope_is_device(data))
         return SIZED(PMPI_Isendrecv_replace)(data, count, type, to, out_tag, from, in_tag, comm, request);
-    return SIZED(exchange)(__builtin_return_address(0), data, count, type, to, out_tag, data, count, type, from, in_tag, comm, request);
+    return SIZED(exchange)(CALLER, data, count, type, to, out_tag, data, count, type, from, in_tag, comm, request);
 }
 
 #endif

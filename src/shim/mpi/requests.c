@@ -186,12 +186,12 @@ static void restart(int count, const MPI_Request *requests, void *caller) {
 }
 
 WEAK int MPI_Start(MPI_Request *request) {
-    restart(1, request, __builtin_return_address(0));
+    restart(1, request, CALLER);
     return PMPI_Start(request);
 }
 
 WEAK int MPI_Startall(SEVERAL) {
-    restart(count, requests, __builtin_return_address(0));
+    restart(count, requests, CALLER);
     return PMPI_Startall(count, requests);
 }
 
@@ -217,26 +217,26 @@ static void make_ready(MPI_Request request, int partition, void *caller) {
 }
 
 WEAK int MPI_Pready(int partition, MPI_Request request) {
-    make_ready(request, partition, __builtin_return_address(0));
+    make_ready(request, partition, CALLER);
     return PMPI_Pready(partition, request);
 }
 
 WEAK int MPI_Pready_range(int low, int high, MPI_Request request) {
-    for (int partition = low; partition <= high; partition++) make_ready(request, partition, __builtin_return_address(0));
+    for (int partition = low; partition <= high; partition++) make_ready(request, partition, CALLER);
     return PMPI_Pready_range(low, high, request);
 }
 
 /* Headers differ on whether the list is `const`. */
 WEAK int accscope_pready_list(int count, int *partitions, MPI_Request request) __asm__("MPI_Pready_list");
 int accscope_pready_list(int count, int *partitions, MPI_Request request) {
-    for (int at = 0; at < count; at++) make_ready(request, partitions[at], __builtin_return_address(0));
+    for (int at = 0; at < count; at++) make_ready(request, partitions[at], CALLER);
     return PMPI_Pready_list(count, partitions, request);
 }
 
 WEAK int MPI_Parrived(MPI_Request request, int partition, int *flag) {
     struct call call;
     int error = PMPI_Parrived(request, partition, flag);
-    if (!error && *flag && find_partition(request, partition, __builtin_return_address(0), &call) && call.has_arrived)
+    if (!error && *flag && find_partition(request, partition, CALLER, &call) && call.has_arrived)
         finish_partition(&call, partition);
     return error;
 }

@@ -1,6 +1,8 @@
 //! OpenACC in Fortran. These tests need gfortran, and so are ignored by default.
 
 mod building;
+mod library;
+mod mpi;
 
 use crate::support::Project;
 

@@ -3,6 +3,7 @@
 mod edit;
 mod frontend;
 mod interface;
+pub mod module_file;
 mod notation;
 pub mod preprocess;
 mod settings;

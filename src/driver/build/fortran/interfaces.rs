@@ -5,19 +5,26 @@
 
 use std::collections::BTreeMap;
 use std::fs::Permissions;
+use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use flate2::read::GzDecoder;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use super::modules::module_file;
+use crate::base::toolchain::cached;
 use crate::compiler::lang::Dependencies;
+use crate::compiler::lang::fortran::module_file::interface_of;
 use crate::driver::build::compile_command::CompileCommand;
 use crate::driver::build::flags::after;
 use crate::driver::build::strip::digest;
+use crate::shim::OPENACC_MODULE;
+
+const MAX_MODULE_BYTES: u64 = 1 << 28;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Interface {
@@ -46,6 +53,19 @@ fn read(module: &Path) -> Option<Interfaces> {
     let bytes = std::fs::read(interface_path(module)).ok()?;
     let file: InterfaceFile = ciborium::from_reader(&bytes[..]).ok()?;
     (file.module_digest == digest(&std::fs::read(module).ok()?)).then_some(file.interfaces)
+}
+
+/// The interface of a module that another compiler has made, from its file.
+fn derive(name: &str, module: &Path) -> Result<String> {
+    let packed = std::fs::read(module)?;
+    let key = [env!("CARGO_PKG_VERSION").as_bytes(), name.as_bytes(), &packed];
+    let entry = cached(key, "interface", |entry| {
+        let mut text = Vec::new();
+        GzDecoder::new(&packed[..]).take(MAX_MODULE_BYTES).read_to_end(&mut text)?;
+        let interface = interface_of(name, &String::from_utf8_lossy(&text));
+        Ok(std::fs::write(entry, interface.context("the module file is of an unknown version")?)?)
+    })?;
+    Ok(std::fs::read_to_string(entry)?)
 }
 
 fn write(module: &Path, interfaces: Interfaces) -> Result<()> {
@@ -81,7 +101,12 @@ impl CompileCommand {
 
     /// The interface of a module, with those that it needs.
     pub(in crate::driver::build) fn interfaces_on_disk(&self, name: &str) -> Option<Interfaces> {
-        read(&self.find_module(name)?)
+        let alone = |text| [(name.into(), Interface { text, is_from_source: false })].into();
+        if name == "openacc" {
+            return Some(alone(OPENACC_MODULE.into()));
+        }
+        let module = self.find_module(name)?;
+        read(&module).or_else(|| Some(alone(derive(name, &module).ok()?.into())))
     }
 
     /// Writes an interface file for each of the modules that the compiler has just `made`.

@@ -16,21 +16,17 @@ use crate::shim::FORTRAN_MODULES;
 
 /// The flags that put accscope's modules ahead of the compiler's own `openacc`.
 pub fn module_flags(compiler: &Compiler) -> Result<[OsString; 2]> {
-    let folder =
-        cached([compiler.version.as_bytes(), FORTRAN_MODULES.as_bytes()], "modules", |folder| {
-            std::fs::create_dir(folder)?;
-            std::fs::write(folder.join("accscope.f90"), FORTRAN_MODULES)?;
-            let mut command = compiler.command();
-            command.args(["-fsyntax-only", "-w", "-fno-diagnostics-show-caret", "accscope.f90"]);
-            if let Err(errors) = output(command.current_dir(folder)) {
-                bail!(
-                    "{} cannot compile accscope's modules: {}",
-                    compiler.version,
-                    errors[0].message
-                );
-            }
-            Ok(())
-        })?;
+    let source = FORTRAN_MODULES.concat();
+    let folder = cached([compiler.version.as_bytes(), source.as_bytes()], "modules", |folder| {
+        std::fs::create_dir(folder)?;
+        std::fs::write(folder.join("accscope.f90"), &source)?;
+        let mut command = compiler.command();
+        command.args(["-fsyntax-only", "-w", "-fno-diagnostics-show-caret", "accscope.f90"]);
+        if let Err(errors) = output(command.current_dir(folder)) {
+            bail!("{} cannot compile accscope's modules: {}", compiler.version, errors[0].message);
+        }
+        Ok(())
+    })?;
     let with_folder = |flag: &str| OsString::from_iter([flag.as_ref(), folder.as_os_str()]);
     Ok(["-I", "-fintrinsic-modules-path="].map(with_folder))
 }
@@ -72,6 +68,11 @@ impl CompileCommand {
         let folders = [".".into()].into_iter().chain(self.include_folders());
         let absolute = |folder: PathBuf| self.resolve(&folder).join(".").canonicalize().ok();
         folders.filter_map(absolute).collect()
+    }
+
+    /// The folders in which the compiler finds a library's headers and modules.
+    pub(in crate::driver::build) fn library_folders(&self) -> Vec<PathBuf> {
+        [self.module_folders(), compilers_folders(&self.compiler)].concat()
     }
 
     /// The file that the user's command reads for a module.

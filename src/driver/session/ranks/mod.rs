@@ -193,9 +193,16 @@ fn dismiss(folder: &RunFolder, launcher: &mut Process) -> std::io::Result<Option
 }
 
 fn with_help(errors: Errors) -> Errors {
-    let help = |error: Diagnostic| match error.message.contains("mpi.h") {
-        true => error.help("set ACCSCOPE_CC=mpicc, or build the program with `accscope cc mpicc`"),
-        false => error,
+    let help = |error: Diagnostic| match &error.message {
+        message if message.contains("mpi.h") => {
+            error.help("set ACCSCOPE_CC=mpicc, or build the program with `accscope cc mpicc`")
+        }
+        message
+            if ["mpif.h", "mpi.mod", "mpi_f08.mod"].iter().any(|name| message.contains(name)) =>
+        {
+            error.help("set ACCSCOPE_FC=mpif90, or build the program with `accscope fc mpif90`")
+        }
+        _ => error,
     };
     errors.into_iter().map(help).collect()
 }
