@@ -18,7 +18,7 @@ const PREFIXES: [&str; 9] = ["-O", "-std=", "-f", "-m", "-W", "-w", "-g", "-pthr
 /// How the flags begin that are for Fortran alone, and that Clang would refuse.
 const FORTRAN_ONLY: &str = "-J -cpp -nocpp -std=f -std=legacy -ffree- -ffixed-form -ffixed-line \
     -fdefault- -fimplicit-none -fcheck= -fbounds-check -fbacktrace -fbackslash -fd-lines -fallow-arg \
-    -fallow-invalid -fconvert= -ffpe- -finit- -fcray-pointer -frecursive -fno-automatic -fdec \
+    -fallow-invalid -fconvert= -ffpe- -finit- -fcray-pointer -frecursive -fno-automatic -fdec- \
     -fstack-arrays -fno-range-check -fmax-stack-var -fintrinsic-modules -freal- -finteger-";
 /// Stands among the flags for any request for managed memory.
 pub const MANAGED: &str = "-D__ACCSCOPE_MANAGED__";
@@ -42,7 +42,9 @@ pub fn after(flag: &OsStr, start: &str) -> Option<OsString> {
 pub fn extract_flags(
     command_line: impl IntoIterator<Item = OsString>,
 ) -> (Vec<OsString>, Vec<OsString>) {
-    let (mut flags, mut rest) = (Vec::new(), Vec::new());
+    let command_line = Vec::from_iter(command_line);
+    let mut flags = Vec::from_iter(nvidia_flags::implied_by_stdpar(&command_line));
+    let mut rest = Vec::new();
     let mut arguments = command_line.into_iter();
     while let Some(mut argument) = arguments.next() {
         if argument == "--" {
@@ -91,7 +93,8 @@ impl Flags {
     /// The flags for the C files of a program that may have Fortran too.
     pub fn for_c(&self) -> Self {
         let starts: Vec<&str> = FORTRAN_ONLY.split_whitespace().collect();
-        let is_fortrans = |flag: &OsStr| flag == "-std=gnu" || starts_with_any(flag, &starts);
+        let is_fortrans =
+            |flag: &OsStr| flag == "-std=gnu" || flag == "-fdec" || starts_with_any(flag, &starts);
         Self(self.iter().filter(|flag| !is_fortrans(flag)).map(Into::into).collect())
     }
 

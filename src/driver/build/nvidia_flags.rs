@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 
 use super::flags::{MANAGED, starts_with_any};
+use super::runtime_libraries::OPENMP;
 use crate::compiler::lang::fortran::STDPAR;
 
 /// Takes the next argument as gfortran's `-J` does.
@@ -24,9 +25,8 @@ const HINTS: [&str; 8] = [
 /// The spellings of a flag, and its equivalents for GCC and Clang. Blanks separate both.
 type Translation = (&'static str, &'static str);
 
-const COMMON: [Translation; 9] = [
+const COMMON: [Translation; 8] = [
     ("-fast -fastsse", "-O2"),
-    ("-mp -mp=multicore -mp=allcores", "-fopenmp"),
     ("-c99", "-std=gnu99"),
     ("-c11", "-std=gnu11"),
     ("-c17", "-std=gnu17"),
@@ -43,7 +43,7 @@ const FORTRAN: [Translation; 17] = [
     ("-Mfree -Mfreeform", "-ffree-form"),
     ("-Mfixed -Mnofree -Mnofreeform", "-ffixed-form"),
     ("-Mextend", "-ffixed-line-length-132"),
-    ("-Mbounds", "-fcheck=bounds"),
+    ("-Mbounds -C", "-fcheck=bounds"),
     ("-Mchkptr", "-fcheck=pointer"),
     ("-Mdclchk", "-fimplicit-none"),
     ("-Mdlines", "-fd-lines-as-code"),
@@ -62,10 +62,11 @@ pub fn translate(flag: &OsStr, is_for_fortran: bool) -> Option<Vec<OsString>> {
     let equivalents = if text == "--managed" {
         vec![MANAGED]
     } else if starts_with_any(flag, &OPENACC) {
-        let is_managed = text.split(['=', ',', ':']).skip(1).any(|option| option == "managed");
-        Vec::from_iter(is_managed.then_some(MANAGED))
-    } else if is_for_fortran && text.split('=').next() == Some("-stdpar") {
-        vec![STDPAR, MANAGED]
+        Vec::from_iter(has_option(flag, "managed").then_some(MANAGED))
+    } else if is_named(flag, "-mp") {
+        vec![OPENMP]
+    } else if is_for_fortran && is_named(flag, "-stdpar") {
+        vec![STDPAR]
     } else if let Some((_, ours)) = known.find(|(theirs, _)| theirs.split(' ').any(|it| it == text))
     {
         ours.split_whitespace().collect()
@@ -73,6 +74,33 @@ pub fn translate(flag: &OsStr, is_for_fortran: bool) -> Option<Vec<OsString>> {
         is_hint(flag).then(Vec::new)?
     };
     Some(equivalents.into_iter().map(Into::into).collect())
+}
+
+/// The flag for managed memory, if a command line has `-stdpar` and does not turn that off.
+pub fn implied_by_stdpar(arguments: &[OsString]) -> Option<OsString> {
+    let mut own = arguments.iter().take_while(|argument| *argument != "--");
+    let is_separate = own.clone().any(|flag| {
+        is_named(flag, "-gpu") && (has_option(flag, "nomanaged") || has_option(flag, "separate"))
+    });
+    (own.any(|flag| is_named(flag, "-stdpar")) && !is_separate).then(|| MANAGED.into())
+}
+
+/// The flag with which gfortran accepts as much as nvfortran, if a command line was written for that.
+/// nvfortran takes arguments of differing types, as programs that include `mpif.h` pass.
+pub fn leniency(arguments: &[OsString]) -> Option<OsString> {
+    let is_nvidias = |flag: &OsString| {
+        ["-acc", "-ta", "-gpu", "-stdpar"].iter().any(|name| is_named(flag, name))
+    };
+    arguments.iter().any(is_nvidias).then(|| "-std=legacy".into())
+}
+
+/// Whether a flag is `name`, with or without options after a `=`.
+fn is_named(flag: &OsStr, name: &str) -> bool {
+    flag.to_string_lossy().split('=').next() == Some(name)
+}
+
+fn has_option(flag: &OsStr, option: &str) -> bool {
+    flag.to_string_lossy().split(['=', ',', ':']).skip(1).any(|given| given == option)
 }
 
 /// Whether a flag is a hint such as `-Msafeptr`. GCC's own `-M` flags are all capitals.

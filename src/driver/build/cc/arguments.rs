@@ -113,7 +113,12 @@ impl Invocation {
             has_fortran_flags,
         };
         let mut stated_language = None;
-        let mut arguments = expand_response_files(arguments)?.into_iter();
+        let arguments = expand_response_files(arguments)?;
+        if has_fortran_flags {
+            let implied = [nvidia_flags::leniency, nvidia_flags::implied_by_stdpar];
+            this.words.extend(implied.iter().filter_map(|flag| flag(&arguments)).map(Word::Flag));
+        }
+        let mut arguments = arguments.into_iter();
         while let Some(argument) = arguments.next() {
             let text = argument.to_string_lossy().into_owned();
             let respelled =
@@ -153,7 +158,8 @@ impl Invocation {
             Some("-c") => Some(Stage::Object),
             _ => None,
         };
-        self.is_verbose |= starts_with_any(&flag, &["-Minfo", "-fopt-info-omp"]);
+        self.is_verbose |=
+            flag == "-Minfo" || starts_with_any(&flag, &["-Minfo=", "-fopt-info-omp"]);
         if let Some(stage) = stage {
             self.stage = self.stage.min(stage);
             self.stage_flags.push(flag);

@@ -33,11 +33,12 @@ impl CompilerWrapper {
         if input.kind() == InputKind::Fortran {
             return self.compile_fortran(input, stage, product);
         }
+        let flags = Flags(self.invocation.flags_before_linking().cloned().collect());
         let compile_command = CompileCommand {
             folder: Some(std::env::current_dir().context("cannot tell the current folder")?),
             file: input.path.clone(),
             compiler: self.compiler.clone(),
-            flags: Flags(self.invocation.flags_before_linking().cloned().collect()),
+            flags: if self.compiler.is_fortran() { flags.for_c() } else { flags },
         };
         let toolchain = compile_command.toolchain();
         let mut preprocessor = compile_command.preprocessor()?;
