@@ -9,6 +9,7 @@ use super::arguments::{Format, Program};
 use super::batch::{print, record_observed, record_with_progress, refusal, report, wants_color};
 use crate::base::source::Diagnostic;
 use crate::compiler::edit::Edit;
+use crate::compiler::lang::is_source_file;
 use crate::driver::fix::disk;
 use crate::driver::fix::proof::prove_speedup;
 use crate::driver::session::{Checks, Options, Output};
@@ -115,9 +116,7 @@ fn path_error(path: &Path, sources: &[PathBuf]) -> Option<Diagnostic> {
         "its folder does not exist"
     } else if path.is_dir() {
         "it is a folder"
-    } else if path.extension().is_some_and(|kind| kind == "c")
-        || path.canonicalize().is_ok_and(is_source)
-    {
+    } else if is_source_file(path) || path.canonicalize().is_ok_and(is_source) {
         "it is named like a file of the program"
     } else {
         return None;

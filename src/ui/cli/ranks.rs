@@ -46,7 +46,7 @@ pub fn expand_launcher(mut line: Vec<OsString>) -> Result<Vec<OsString>, Diagnos
         return Ok(line);
     };
     let Some(length) = line[start + 1..].iter().position(is_program) else {
-        let error = format!("no C file or executable follows `{}`", line[start].display());
+        let error = format!("no source file or executable follows `{}`", line[start].display());
         return Err(Diagnostic::new(error).help("name the program by its path, as in ./halo"));
     };
     let mut program = line.split_off(start + 1 + length);
@@ -137,7 +137,7 @@ mod tests {
         );
         assert_eq!(
             expanded("accscope check srun -n 4 nothing"),
-            "no C file or executable follows `srun`"
+            "no source file or executable follows `srun`"
         );
     }
 

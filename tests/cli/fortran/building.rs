@@ -99,3 +99,113 @@ fn an_executable_is_checked_with_no_module_files() {
     let run = script(&application(), commands).expect_status(0);
     assert!(words(&run.stdout).starts_with("7 2 6 4 7 2 6 4"), "{run}");
 }
+
+const MAKEFILE: &str =
+    "FFLAGS = -acc=gpu -gpu=cc80 -Minfo=accel -fast -mp=nonuma -r8 -Iinclude -DVALUE=2
+app: main.o grid.o kinds.o old.o twice.o
+\t$(FC) $(FFLAGS) $(LDFLAGS) $^ -o $@
+%.o: %.f90
+\t$(FC) $(FFLAGS) -c $<
+%.o: %.F90
+\t$(FC) $(FFLAGS) -MMD -c $<
+main.o: grid.o
+grid.o: kinds.o
+";
+
+#[test]
+#[ignore = "needs gfortran and make"]
+fn a_makefile_for_nvfortran_builds_in_parallel_and_stripped() {
+    let project = application();
+    project.write("Makefile", MAKEFILE);
+    let commands = "ln -s \"$(command -v accscope)\" nvfortran
+        make -s -j3 FC=./nvfortran LDFLAGS=-s
+        ./app
+        accscope check ./app
+        rm *.mod *.f90 *.F90
+        ./app";
+    let run = script(&project, commands).expect_status(0);
+    assert_eq!(words(&run.stdout).matches("7 2 6 8").count(), 3, "{run}");
+    assert!(run.stderr.contains("main.f90:6: note: `parallel loop`"), "{run}");
+    assert!(project.read("grid.d").contains("kinds.mod"));
+}
+
+#[test]
+#[ignore = "needs gfortran"]
+fn warnings_and_standards_apply_to_the_users_text_alone() {
+    let text = "program strict
+  implicit none
+  integer :: i, gangs, a(4)
+  gangs = 2
+  !$acc parallel loop num_gangs(gangs) copyout(a)
+  do i = 1, 4
+    a(i) = i
+  end do
+  print *, a
+end program
+";
+    let project = program(text);
+    let build =
+        "accscope fc -std=f2003 -pedantic-errors -Wall -Wextra -Werror -pipe -flto -S main.f90
+        accscope fc main.s -o app
+        ./app";
+    assert_eq!(words(&script(&project, build).expect_status(0).stdout), "1 2 3 4");
+    project.write("main.f90", text.replace("integer ::", "integer*4 ::"));
+    let run = script(&project, build).expect_status(1);
+    assert!(run.stderr.starts_with("main.f90:3:") && run.stderr.contains("Error"), "{run}");
+}
+
+#[test]
+#[ignore = "needs gfortran"]
+fn a_directive_added_to_a_module_reaches_users_that_were_not_compiled_again() {
+    let module = "module store\n  real, allocatable :: a(:)\n  ! HERE\nend module\n";
+    let project =
+        program("use store\nuse openacc\nallocate (a(3))\nprint *, acc_is_present(a)\nend\n");
+    project.write("store.f90", module);
+    let link = "accscope fc store.o main.o -o app; ./app";
+    let run = script(&project, &format!("accscope fc -c store.f90 main.f90; {link}"));
+    assert_eq!(words(&run.expect_status(0).stdout), "F");
+    project.write("store.f90", module.replace("! HERE", "!$acc declare create(a)"));
+    let run = script(&project, &format!("accscope fc -c store.f90; {link}"));
+    assert_eq!(words(&run.expect_status(0).stdout), "T");
+}
+
+const CMAKE_LISTS: &str = "cmake_minimum_required(VERSION 3.16)
+project(app Fortran)
+find_package(OpenACC REQUIRED)
+add_library(kinds STATIC kinds.f90)
+set_target_properties(kinds PROPERTIES Fortran_MODULE_DIRECTORY private POSITION_INDEPENDENT_CODE ON)
+target_include_directories(kinds PUBLIC ${CMAKE_BINARY_DIR}/private)
+add_library(grid SHARED grid.F90)
+target_link_libraries(grid PRIVATE kinds)
+add_executable(app main.F90)
+add_compile_definitions(VALUE=2)
+target_link_libraries(app grid OpenACC::OpenACC_Fortran)
+";
+
+#[test]
+#[ignore = "needs gfortran, CMake and Ninja"]
+fn a_program_that_ninja_has_preprocessed_is_fixed_in_its_source() {
+    let main = "program stale
+  use grid
+  call fill
+  !$acc data copyin(a)
+  !$acc parallel loop
+  do i = 1, n
+    a(i) = a(i) * VALUE
+  end do
+  print *, nint(a(n))
+  !$acc end data
+end program
+";
+    let project = application();
+    project.write("main.F90", main);
+    project.write("CMakeLists.txt", CMAKE_LISTS);
+    let commands = "FC='accscope fc' cmake -G Ninja -B build . > log
+        cmake --build build > log
+        accscope fix build/app > log || cat log
+        cmake --build build > log
+        build/app";
+    let run = script(&project, commands).expect_status(0);
+    assert!(words(&run.stdout).ends_with('4'), "{run}");
+    assert!(project.read("main.F90").contains("!$acc update"), "{run}");
+}

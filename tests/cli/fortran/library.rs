@@ -8,6 +8,7 @@ crate::with_gfortran!(
     every_form_of_the_routines_works,
     a_finding_names_the_line_of_a_call,
     a_strided_section_is_refused,
+    pointers_of_any_rank_are_attached,
     a_region_takes_names_from_a_module_with_no_source,
 );
 
@@ -49,6 +50,39 @@ fn a_strided_section_is_refused(device: &str) {
     let project = program("use openacc\nreal :: a(9) = 0\ncall acc_copyin(a(::2))\nend\n");
     let run = project.subcommand("run", device, &["main.f90"]).expect_status(1);
     assert!(run.stderr.contains("acc_copyin was given an array that is not contiguous"), "{run}");
+}
+
+fn pointers_of_any_rank_are_attached(device: &str) {
+    let project = program(
+        "use openacc
+type :: cell
+  real, pointer :: values(:), scale
+end type
+type(cell) :: c
+allocate (c%values(3), c%scale)
+c%values = 1
+c%scale = 5
+call acc_copyin(c)
+call acc_copyin(c%values)
+call acc_copyin(c%scale)
+call acc_attach(c%values)
+if (associated(c%scale)) call acc_attach(c%scale)
+!$acc parallel loop present(c)
+do i = 1, 3
+  c%values(i) = i * c%scale
+end do
+call acc_detach(c%values)
+call acc_detach_finalize(c%scale)
+call acc_copyout(c%values)
+call acc_delete(c%scale)
+call acc_delete(c)
+print *, nint(c%values)
+end
+",
+    );
+    let report = project.check(device, &["main.f90"]);
+    report.assert_clean();
+    assert_eq!(words(&report.output()), "5 10 15");
 }
 
 fn a_region_takes_names_from_a_module_with_no_source(device: &str) {

@@ -115,7 +115,7 @@ fn what_cannot_be_launched_is_refused_clearly() {
         (&["--launcher=no-such-launcher", "main.c"][..], "cannot run the launcher"),
         (&["--launcher=false", "main.c"], "the launcher started no rank"),
         (&[LAUNCHER, "--rank", "3", "main.c"], "there is no rank 3"),
-        (&["mpirun", "-n", "2"], "no C file or executable follows `mpirun`"),
+        (&["mpirun", "-n", "2"], "no source file or executable follows `mpirun`"),
         (&["mpirun", "main.c", ":", "main.c"], "all ranks must run one program"),
     ] {
         let run = project.subcommand("check", EMULATOR, arguments).expect_status(2);

@@ -10,7 +10,7 @@ use std::process::Command;
 use anyhow::Context;
 
 use super::arguments::{Input, Stage};
-use super::{CompilerWrapper, Result, run};
+use super::{CompilerWrapper, Result, run, two_steps};
 use crate::base::toolchain::Compiler;
 use crate::compiler::lang::Answers;
 use crate::compiler::lang::fortran::preprocess::marked;
@@ -35,12 +35,15 @@ impl CompilerWrapper {
         product: &Path,
     ) -> Result<()> {
         let (command, work) = (self.fortran_command(input)?, work_folder()?);
-        let text = command.preprocess(None, work.path())?;
+        self.list_dependencies(&command, input)?;
+        let (text, command) = match two_steps::joined(&command) {
+            Some((whole, text)) => (whole.expand_includes(&text)?, whole),
+            None => (command.preprocess(None, work.path())?, command),
+        };
         command.check_size(text.len() as u64)?;
         let compiler =
             |text: &[u8], is_rewritten| compiler(&command, text, is_rewritten, work.path());
         let check = || run(compiler(&text, false)?.arg("-fsyntax-only").args(SUPPRESSED_WARNINGS));
-        self.list_dependencies(&command, input)?;
 
         let source =
             command.parse(text.clone()).or_else(|errors| check().and(Err(errors.into())))?;

@@ -7,6 +7,7 @@ mod arguments;
 mod compile;
 mod fortran;
 mod link;
+mod two_steps;
 mod unsupported;
 
 use std::ffi::OsString;
@@ -87,7 +88,8 @@ pub fn drive(driver: Driver, mut arguments: Vec<OsString>) -> Result<Option<Link
     let is_invalid = *stage != Stage::Link && output.is_some() && inputs.len() > 1;
     let links_nothing = inputs.iter().all(|input| input.kind() == InputKind::Header);
     if links_nothing || *stage == Stage::Preprocess || is_invalid {
-        return run(wrapper.command()?.args(wrapper.invocation.whole())).map(|()| None);
+        run(wrapper.command()?.args(wrapper.invocation.whole()))?;
+        return Ok(wrapper.note_origin().map(|()| None)?);
     }
     inputs.iter().try_for_each(|input| wrapper.reject_directives(input))?;
     if *stage == Stage::Link {

@@ -1,4 +1,7 @@
-//! What the C preprocessor leaves undone in Fortran: `include` lines, and nvfortran's `!@acc`.
+//! What the C preprocessor leaves undone in Fortran: `include` lines, nvfortran's `!@acc`, and the
+//! [calls](attach) that stand for directives.
+
+mod attach;
 
 use std::sync::Arc;
 
@@ -37,7 +40,8 @@ fn marker(name: &str, line: u32, is_system: bool) -> String {
 pub fn expand(file: SourceFile, text: &[u8], open: Opener) -> Result<Vec<u8>, Diagnostic> {
     let settings = Settings::of(file);
     let mut expander = Expander { settings, open, includers: Vec::new(), output: Vec::new() };
-    expander.append(text).map(|()| expander.output)
+    expander.append(text)?;
+    attach::as_directives(expander.output, &settings)
 }
 
 struct Expander<'a> {
