@@ -234,7 +234,7 @@ impl<'a> AccessCollector<'_, 'a> {
             paths
         };
         let first = PathStep::At(Poly::default());
-        match &pointer.kind {
+        match &pointer.without_extents().kind {
             ExprKind::Load(place) => then(self.paths(place), &[PathStep::Follow, first]),
             ExprKind::Address(place) if pointer.ty.element() == Some(&place.ty) => {
                 self.paths(place)

@@ -100,7 +100,7 @@ impl KernelBuilder<'_> {
         let bound =
             mentioned(body).iter().find_map(|&var| self.module[var].shape.innermost_bound());
         if let [counter] = &mut axis.counters[..]
-            && let Some(edge) = bound.map_or(Some(0), |bound| bound.expr().constant())
+            && let Some(edge) = bound.map_or(Some(0), |bound| bound.expr()?.constant())
             && let Some(1..=8) = counter.start.constant().and_then(|start| start.checked_sub(edge))
             && matches!(counter.test, BinaryOp::Lt | BinaryOp::Le)
             && counter.step.constant() == Some(1)

@@ -7,7 +7,9 @@
 use std::ops::Range;
 
 use super::Parallelism;
-use crate::model::ir::{DataClause, Initial, Levels, ReductionOp, SchedulingPolicy};
+use crate::model::ir::{
+    Action, DataClause, Directive, Initial, Levels, Operand, ReductionOp, SchedulingPolicy,
+};
 
 /// A directive whose clauses are all allowed on it, and have the right numbers of arguments.
 #[derive(Debug)]
@@ -161,6 +163,52 @@ impl<E> ParsedDirective<E> {
         self.all(kind).last()
     }
 
+    /// The arguments of all the clauses of a kind.
+    pub fn operands(&self, kind: ClauseKind) -> impl Iterator<Item = &E> {
+        self.all(kind).flat_map(|clause| &clause.arguments)
+    }
+
+    /// The arguments of the last clause of a kind.
+    pub fn last_operands(&self, kind: ClauseKind) -> &[E] {
+        self.last(kind).map_or(&[], |clause| &clause.arguments)
+    }
+
+    /// The action of a directive that governs no code. `operand` has the host evaluate an expression.
+    pub fn standalone_action(&self, operand: impl FnOnce(&E) -> Operand) -> Action {
+        let on_host = self.clause_kinds().rev().find_map(|kind| match kind {
+            ClauseKind::DeviceType { is_host } => is_host,
+            _ => None,
+        });
+        match self.kind {
+            DirectiveKind::EnterData => Action::EnterData,
+            DirectiveKind::ExitData => Action::ExitData,
+            DirectiveKind::Update => Action::Update,
+            DirectiveKind::Shutdown if on_host != Some(true) => Action::Shutdown,
+            DirectiveKind::Set => Action::Set {
+                queue: self.last_operands(ClauseKind::DefaultQueue).first().map(operand),
+                on_host,
+            },
+            _ => Action::Nothing,
+        }
+    }
+
+    /// Gives `request` the directive's queues, device and flags. `operand` has the host evaluate an
+    /// expression, or the number of the default queue if it is given none.
+    pub fn fill_in(&self, request: &mut Directive, mut operand: impl FnMut(Option<&E>) -> Operand) {
+        let awaits_all = self.all(ClauseKind::Wait).any(|clause| clause.arguments.is_empty());
+        let awaited = self.operands(ClauseKind::Wait).filter(|_| !awaits_all);
+        request.queue =
+            self.last(ClauseKind::Async).map(|clause| operand(clause.arguments.first()));
+        request.waits =
+            self.has(ClauseKind::Wait).then(|| awaited.map(|queue| operand(Some(queue))).collect());
+        request.device = self
+            .last_operands(ClauseKind::DeviceNumber)
+            .first()
+            .map(|number| operand(Some(number)));
+        request.finalize = self.has(ClauseKind::Finalize);
+        request.if_present = self.has(ClauseKind::IfPresent);
+    }
+
     pub fn has(&self, kind: ClauseKind) -> bool {
         self.last(kind).is_some()
     }
@@ -218,6 +266,6 @@ impl<E: Copy> ParsedDirective<E> {
 
     /// The arguments of all the clauses of a kind.
     pub fn arguments(&self, kind: ClauseKind) -> impl Iterator<Item = E> {
-        self.all(kind).flat_map(|clause| clause.arguments.iter().copied())
+        self.operands(kind).copied()
     }
 }

@@ -3,7 +3,7 @@
 use crate::base::source::Span;
 use crate::model::ir::{
     Block, Callee, Denoted, Expr, ExprKind, Label, Module, Place, PlaceKind, Procedure, StmtKind,
-    Type, VarId,
+    Type, VarId, mentioned,
 };
 
 /// The value of an expression of type `void`.
@@ -98,6 +98,29 @@ impl BodyBuilder {
         let result = (ty != Type::Void).then(|| self.temporary(ty));
         self.emit(StmtKind::Call { result, callee, arguments });
         result.map_or(nothing(), |var| self.module.load(var))
+    }
+
+    /// Emits an atomic store of `value`, which uses `old` and needs `effects` to run first. Returns
+    /// the value that is stored.
+    pub fn atomic_update(
+        &mut self,
+        place: Place,
+        old: VarId,
+        effects: Block,
+        mut value: Expr,
+    ) -> Result<Expr, &'static str> {
+        if mentioned(&effects).contains(&old) {
+            return Err("`atomic` cannot pass its target to a call or an assignment");
+        }
+        self.block.extend(effects);
+        // The update may be tried several times, and its result is worked out again afterwards.
+        value.substitute(&mut |part| {
+            let fixed =
+                !matches!(part.kind, ExprKind::Float(_)) && part.variables().all(|var| var != old);
+            fixed.then(|| self.spill(part.clone()))
+        });
+        self.emit(StmtKind::Atomic { place, old, value: Some(value.clone()) });
+        Ok(value)
     }
 
     pub fn fence(&mut self) {

@@ -20,9 +20,14 @@ pub fn free_variables(module: &Module, region: &Region) -> VarSet {
     &with_extents(module, needed) - &declared(&region.body)
 }
 
-/// `variables`, and those that hold the runtime extents of their types.
+/// `variables`, and those that hold the runtime extents and lower bounds of their arrays.
 pub fn with_extents(module: &Module, variables: VarSet) -> VarSet {
-    variables.into_iter().flat_map(|var| module[var].ty.extent_variables().chain([var])).collect()
+    variables
+        .into_iter()
+        .flat_map(|var| {
+            module[var].ty.extent_variables().chain(module[var].shape.variables()).chain([var])
+        })
+        .collect()
 }
 
 /// Why a region with this `body` cannot take `var` from the host, if it cannot.

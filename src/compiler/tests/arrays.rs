@@ -44,14 +44,14 @@ impl Program {
         let subscripts = [module.load(*i), module.load(*j).binary(Add, Expr::long(shift))];
         let dimensions = subscripts.into_iter().zip(&module[*a].shape.lower_bounds).rev();
         dimensions.fold(module.place(*a), |array, (subscript, bound)| {
-            array.load().index(subscript.binary(Sub, bound.expr()))
+            array.load().index(subscript.binary(Sub, bound.expr().unwrap()))
         })
     }
 
     /// Assigns `value` to each `a(i, j)`, with the loop over `i` outermost.
     fn region(&mut self, value: Expr) -> Region {
         let [rows, columns, ..] = self.descriptor.map(|var| self.module.load(var));
-        let first = self.module[self.a].shape.lower_bounds[0].expr();
+        let first = self.module[self.a].shape.lower_bounds[0].expr().unwrap();
         let last = first.clone().binary(Add, rows).binary(Sub, Expr::long(1));
         let mut body = vec![StmtKind::Assign(self.element(0), value).at(&self.span)];
         for (var, start, bound) in [(self.j, Expr::long(1), columns), (self.i, first, last)] {

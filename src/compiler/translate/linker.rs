@@ -40,7 +40,7 @@ pub struct Linker<'a> {
     /// The objects whose constants have been copied.
     visited: HashSet<usize>,
     /// The globals that all files share.
-    shared: HashMap<&'a str, VarId>,
+    shared: HashMap<(&'a str, &'a str), VarId>,
 }
 
 impl<'a> Linker<'a> {
@@ -92,12 +92,12 @@ impl<'a> Linker<'a> {
             return self.within(object, |this| this.var(sized));
         }
         let copy = self.declaration(variable);
-        match self.shared.get(name) {
+        match self.shared.get(&(&variable.namespace, name)) {
             Some(&known) if is_shared && self.module[known].ty == copy.ty => known,
             _ => {
                 let var = VarId(self.module.variables.len());
                 self.module.variables.push(copy);
-                self.shared.extend(is_shared.then_some((name, var)));
+                self.shared.extend(is_shared.then_some(((&*variable.namespace, name), var)));
                 var
             }
         }
@@ -192,7 +192,7 @@ impl Renaming for Linker<'_> {
             return known;
         }
         let LinkInput { module, linkage, .. } = self.object();
-        let Function { name, parameters, result, body, levels } = &module[id];
+        let function @ Function { name, parameters, result, body, .. } = &module[id];
         let is_import = linkage.imports.contains(&id);
         if is_import
             && let Some((object, &id)) = self.search(|object| object.linkage.exports.get(name))
@@ -211,8 +211,7 @@ impl Renaming for Linker<'_> {
         let parameters = parameters.iter().map(|&var| self.var(var)).collect();
         let (result, mut body) = (self.ty(result), body.clone());
         self.block(&mut body);
-        self.module[copy] =
-            Function { name: name.clone(), parameters, result, body, levels: *levels };
+        self.module[copy] = Function { name: name.clone(), parameters, result, body, ..*function };
         copy
     }
 

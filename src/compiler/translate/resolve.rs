@@ -138,15 +138,8 @@ fn mismatch(
     call: &Stmt,
 ) -> Option<Diagnostic> {
     let function = &module[id];
-    let fits = |given: &Type, wanted: &Type| match (given, wanted) {
-        (Type::Pointer(_), Type::Pointer(_)) => true,
-        (Type::Int { bytes: a, .. }, Type::Int { bytes: b, .. }) => a == b,
-        _ => given == wanted,
-    };
-    let mut pairs = arguments.iter().zip(&function.parameters);
-    let is_right = arguments.len() == function.parameters.len()
-        && pairs.all(|(value, &var)| fits(&value.ty, &module[var].ty))
-        && result.is_none_or(|var| fits(&module[var].ty, &function.result));
+    let arguments = module.received(id, arguments.to_vec());
+    let is_right = module.accepts(id, &arguments, result.map(|var| &module[var].ty));
     let message = format!("`{}` is defined with other types than it is called with", function.name);
     (!is_right).then(|| Diagnostic::at(call.span.clone(), message).underline(&function.name))
 }
@@ -154,6 +147,7 @@ fn mismatch(
 fn convert_arguments(module: &Module, block: &mut [Stmt]) {
     for stmt in block {
         if let StmtKind::Call { callee: Callee::Routine(id), arguments, .. } = &mut stmt.kind {
+            *arguments = module.received(*id, std::mem::take(arguments));
             for (value, &var) in arguments.iter_mut().zip(&module[*id].parameters) {
                 if module[var].ty.extent_variables().next().is_none() {
                     *value = value.clone().convert(&module[var].ty);

@@ -33,24 +33,33 @@ pub enum LowerBound {
     Fixed(i64),
     /// Held by a variable of type [`Type::LONG`]. A field's bounds are never of this kind.
     Runtime(VarId),
+    /// Held by the field at this position, in the record of the field that points to the array. The
+    /// next field holds the upper bound.
+    Stored(usize),
 }
 
 impl LowerBound {
-    pub fn expr(self) -> Expr {
-        match self {
-            Self::Fixed(bound) => Expr::long(bound),
-            Self::Runtime(var) => var.load_long(),
-        }
+    /// None if only its record can tell.
+    pub fn expr(self) -> Option<Expr> {
+        self.in_record(None)
     }
 
-    /// The subscript of the element at `offset`, without the subtraction that lowering has added.
-    fn subscript(self, offset: Expr) -> Expr {
-        match offset.kind {
-            ExprKind::Binary(BinaryOp::Sub, subscript, bound) if *bound == self.expr() => {
-                *subscript
-            }
-            _ => offset.convert(&Type::LONG).binary(BinaryOp::Add, self.expr()),
+    fn in_record(self, record: Option<&Place>) -> Option<Expr> {
+        match self {
+            Self::Fixed(bound) => Some(Expr::long(bound)),
+            Self::Runtime(var) => Some(var.load_long()),
+            Self::Stored(at) => Some(
+                Place { kind: PlaceKind::Field(record?.clone().into(), at), ty: Type::LONG }.load(),
+            ),
         }
+    }
+}
+
+/// The subscript of the element at `offset`, without the subtraction that lowering has added.
+fn subscript(offset: Expr, lower_bound: Expr) -> Expr {
+    match offset.kind {
+        ExprKind::Binary(BinaryOp::Sub, subscript, bound) if *bound == lower_bound => *subscript,
+        _ => offset.convert(&Type::LONG).binary(BinaryOp::Add, lower_bound),
     }
 }
 
@@ -59,7 +68,7 @@ impl ArrayShape {
     pub fn variables(&self) -> impl Iterator<Item = VarId> {
         self.lower_bounds.iter().filter_map(|bound| match bound {
             LowerBound::Runtime(var) => Some(*var),
-            LowerBound::Fixed(_) => None,
+            LowerBound::Fixed(_) | LowerBound::Stored(_) => None,
         })
     }
 
@@ -73,7 +82,11 @@ impl ArrayShape {
 
     /// Turns the IR's `offsets`, outermost first, into subscripts in the order that users write them.
     /// One offset too many is the 0 that follows a pointer to the whole array.
-    pub fn subscripts(&self, mut offsets: Vec<Expr>) -> Vec<Expr> {
+    pub fn subscripts(&self, offsets: Vec<Expr>) -> Vec<Expr> {
+        self.subscripts_in(None, offsets)
+    }
+
+    fn subscripts_in(&self, record: Option<&Place>, mut offsets: Vec<Expr>) -> Vec<Expr> {
         let rank = self.lower_bounds.len();
         let Some(extra) = offsets.len().checked_sub(rank).filter(|_| rank > 0) else {
             return offsets;
@@ -82,7 +95,9 @@ impl ArrayShape {
         if self.order == ArrayOrder::ColumnMajor {
             offsets.reverse();
         }
-        self.lower_bounds.iter().zip(offsets).map(|(bound, at)| bound.subscript(at)).collect()
+        let bounds =
+            self.lower_bounds.iter().map(|bound| bound.in_record(record).unwrap_or(Expr::long(0)));
+        offsets.into_iter().zip(bounds).map(|(offset, bound)| subscript(offset, bound)).collect()
     }
 }
 
@@ -93,9 +108,9 @@ impl Module {
         let (mut array, mut offsets) = (pointer, vec![offset.clone()]);
         while let ExprKind::Address(row) = &array.kind
             && let (PlaceKind::Index(outer, offset), true) = (&row.kind, row.ty.is_array())
-            && !matches!(outer.kind, ExprKind::Cast(_))
+            && !matches!(outer.without_extents().kind, ExprKind::Cast(_))
         {
-            array = outer;
+            array = outer.without_extents();
             offsets.insert(0, offset.clone());
         }
         let (ExprKind::Load(holder) | ExprKind::Address(holder)) = &array.kind else {
@@ -103,7 +118,9 @@ impl Module {
         };
         let subscripts = match &holder.kind {
             PlaceKind::Var(var) => self[*var].shape.subscripts(offsets),
-            PlaceKind::Field(record, at) => self.fields(&record.ty)[*at].shape.subscripts(offsets),
+            PlaceKind::Field(record, at) => {
+                self.fields(&record.ty)[*at].shape.subscripts_in(Some(record), offsets)
+            }
             PlaceKind::Index(..) => offsets,
         };
         Some((array, subscripts))

@@ -16,6 +16,9 @@ pub struct Directive {
     pub span: Span,
     pub action: Action,
     pub items: Vec<DataItem>,
+    /// What a region reaches through pointers in objects that no clause names. Each is mapped for the
+    /// launch if neither it nor its pointer is on the device.
+    pub members: Vec<DataItem>,
     /// The `if` condition. When it is zero the directive does nothing, or its region runs on the
     /// host.
     pub condition: Option<Operand>,
@@ -33,6 +36,26 @@ pub struct Directive {
     pub finalize: bool,
     /// Skips an item that is not on the device, which is otherwise an error.
     pub if_present: bool,
+}
+
+impl Directive {
+    /// A directive with no clauses.
+    pub fn new(span: Span, action: Action) -> Self {
+        Self {
+            span,
+            action,
+            items: Vec::new(),
+            members: Vec::new(),
+            condition: None,
+            queue: None,
+            waits: None,
+            device: None,
+            repeated_by: None,
+            host_context: HostContext::default(),
+            finalize: false,
+            if_present: false,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -71,6 +94,8 @@ pub struct DataItem {
     pub base: Operand,
     /// Where the pointer to `base` is kept, when that is inside a struct or an array.
     pub slot: Option<Operand>,
+    /// If that pointer starts a descriptor, the size of the descriptor, which attaching copies.
+    pub descriptor_bytes: u64,
     /// Empty for a pointer with no section, which stands for whatever mapping it points into.
     pub dimensions: Vec<Dimension>,
 }
@@ -90,7 +115,7 @@ impl DataItem {
 pub struct Dimension {
     pub start: Operand,
     pub length: Operand,
-    /// The size of one element of this dimension.
+    /// The bytes from one element of this dimension to the next, which may be negative.
     pub stride: Operand,
     /// The dimension's elements are pointers to the rows of the next dimension.
     pub of_pointers: bool,

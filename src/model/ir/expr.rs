@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Float, Intrinsic, Type, VarId};
+use super::{Extent, Float, Intrinsic, Type, VarId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Expr {
@@ -85,6 +85,7 @@ pub enum PlaceKind {
 }
 
 /// The meaning of an expression in the source: a place, or a value that has none.
+#[derive(Clone)]
 pub enum Denoted {
     Place(Place),
     Value(Expr),
@@ -248,6 +249,21 @@ impl Expr {
     pub fn uncast(&self) -> &Self {
         match &self.kind {
             ExprKind::Cast(operand) => operand.uncast(),
+            _ => self,
+        }
+    }
+
+    /// The pointer under a conversion that only gives an array of unknown extents its known ones.
+    pub fn without_extents(&self) -> &Self {
+        match &self.kind {
+            ExprKind::Cast(pointer)
+                if let (Some(from @ Type::Array(_, Extent::Unknown)), Some(to)) =
+                    (pointer.ty.element(), self.ty.element())
+                    && from.rank() == to.rank()
+                    && from.innermost() == to.innermost() =>
+            {
+                pointer
+            }
             _ => self,
         }
     }

@@ -78,6 +78,8 @@ pub struct Module {
 pub struct Variable {
     /// Empty for a temporary.
     pub name: String,
+    /// What tells a global from others of its name, such as its module. Empty in C.
+    pub namespace: String,
     pub ty: Type,
     pub shape: ArrayShape,
     pub span: Span,
@@ -99,6 +101,8 @@ pub struct Function {
     /// The levels of parallelism that the routine's loops may use.
     #[serde(default)]
     pub levels: Levels,
+    /// Callers may pass an address for a parameter that is a value.
+    pub is_called_by_reference: bool,
 }
 
 macro_rules! identifiers {
@@ -135,6 +139,7 @@ impl Module {
         let name = name.to_owned();
         self.variables.push(Variable {
             name,
+            namespace: String::new(),
             ty,
             shape: ArrayShape::default(),
             span,
@@ -153,6 +158,7 @@ impl Module {
             result: Type::Void,
             body: Block::new(),
             levels: Levels::default(),
+            is_called_by_reference: false,
         });
         FunctionId(self.functions.len() - 1)
     }
@@ -186,6 +192,33 @@ impl Module {
 
     pub fn load(&self, var: VarId) -> Expr {
         self.place(var).load()
+    }
+
+    /// The arguments of a call as the routine takes them, with the values at any addresses that it
+    /// does not need.
+    pub fn received(&self, id: FunctionId, mut arguments: Vec<Expr>) -> Vec<Expr> {
+        for (argument, &var) in arguments.iter_mut().zip(&self[id].parameters) {
+            if self[id].is_called_by_reference && argument.ty == self[var].ty.clone().pointer() {
+                *argument = match &argument.kind {
+                    ExprKind::Address(place) if place.ty == self[var].ty => place.clone().load(),
+                    _ => argument.clone().index(Expr::long(0)).load(),
+                };
+            }
+        }
+        arguments
+    }
+
+    /// Whether a call with these arguments and this type of result fits the routine's definition.
+    pub fn accepts(&self, id: FunctionId, arguments: &[Expr], result: Option<&Type>) -> bool {
+        let fits = |given: &Type, wanted: &Type| match (given, wanted) {
+            (Type::Pointer(_), Type::Pointer(_)) => true,
+            (Type::Int { bytes: a, .. }, Type::Int { bytes: b, .. }) => a == b,
+            _ => given == wanted,
+        };
+        let Function { parameters, result: returned, .. } = &self[id];
+        arguments.len() == parameters.len()
+            && arguments.iter().zip(parameters).all(|(value, &var)| fits(&value.ty, &self[var].ty))
+            && result.is_none_or(|result| fits(result, returned))
     }
 
     /// The routines that `block` calls, directly or not.

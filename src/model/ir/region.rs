@@ -207,7 +207,7 @@ pub struct Reduction {
 pub enum ReductionOp {
     Max,
     Min,
-    /// One of `+ * & | ^ && ||`.
+    /// One of `+ * & | ^ && ||`, or `==` or `!=` on truth values.
     Binary(BinaryOp),
 }
 
@@ -222,6 +222,22 @@ impl Region {
     pub fn all_privates(&self) -> impl Iterator<Item = &Private> {
         let on_loops = statements(&self.body).filter_map(Stmt::loop_clauses);
         on_loops.flat_map(|clauses| &clauses.privates).chain(&self.privates)
+    }
+}
+
+impl LoopClauses {
+    /// The sizes of a tiled loop, from those of its clause that are constants. Elsewhere a tile is a
+    /// warp wide and has a gang's rows. None if a size is not positive.
+    pub fn tile_sizes(given: impl IntoIterator<Item = Option<i64>>) -> Option<Vec<u32>> {
+        let defaults = [32, 8].into_iter().chain(std::iter::repeat(1));
+        let size =
+            |(given, default): (Option<i64>, i64)| given.unwrap_or(default).min(i32::MAX.into());
+        given
+            .into_iter()
+            .zip(defaults)
+            .map(size)
+            .map(|size| (size > 0).then_some(size as u32))
+            .collect()
     }
 }
 
@@ -251,7 +267,7 @@ impl ReductionOp {
         match self {
             Self::Max => extreme(true),
             Self::Min => extreme(false),
-            Self::Binary(BinaryOp::Mul | BinaryOp::And) => Expr::long(1).convert(ty),
+            Self::Binary(BinaryOp::Mul | BinaryOp::And | BinaryOp::Eq) => Expr::long(1).convert(ty),
             Self::Binary(BinaryOp::BitAnd) => Expr::long(-1).convert(ty),
             Self::Binary(_) => Expr::long(0).convert(ty),
         }
@@ -261,7 +277,9 @@ impl ReductionOp {
     pub fn combine(self, a: Expr, b: Expr) -> Expr {
         let stored = a.ty.clone();
         let computed = match (self, &stored) {
-            (Self::Binary(BinaryOp::And | BinaryOp::Or), _) => Type::Bool,
+            (Self::Binary(BinaryOp::And | BinaryOp::Or | BinaryOp::Eq | BinaryOp::Ne), _) => {
+                Type::Bool
+            }
             (_, Type::Bool | Type::Int { bytes: 1 | 2, .. }) => Type::INT,
             _ => stored.computed(),
         };

@@ -126,6 +126,11 @@ impl Type {
         }
     }
 
+    /// The number of an array's dimensions.
+    pub fn rank(&self) -> usize {
+        if let Self::Array(element, _) = self { 1 + element.rank() } else { 0 }
+    }
+
     pub fn is_integer(&self) -> bool {
         matches!(self, Self::Bool | Self::Int { .. })
     }
@@ -217,6 +222,18 @@ impl Module {
         }
         let element = Expr::long(self.size(ty.innermost())? as i64);
         Some(ty.count()?.binary(Mul, element))
+    }
+
+    /// How many of a strided array's bytes lie before its first element, where strides are negative.
+    pub fn bytes_before(&self, ty: &Type) -> Expr {
+        let Type::Array(element, Extent::Strided { length, stride }) = ty else {
+            return Expr::long(0);
+        };
+        let reach = Expr::long(1)
+            .binary(BinaryOp::Sub, length.load_long())
+            .binary(BinaryOp::Mul, stride.load_long());
+        let own = reach.clone().binary(BinaryOp::Gt, Expr::long(0)).select(reach, Expr::long(0));
+        own.binary(BinaryOp::Add, self.bytes_before(element))
     }
 
     pub fn align(&self, ty: &Type) -> Option<u64> {

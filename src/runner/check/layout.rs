@@ -90,7 +90,8 @@ impl TypeLayout {
                 ArrayOrder::RowMajor => (shape.lower_bounds[outer], 0),
                 ArrayOrder::ColumnMajor => (shape.lower_bounds[position], outer),
             };
-            (*lower_bound, *written_before) = (evaluate(&bound.expr()).unwrap_or(0), before);
+            (*lower_bound, *written_before) =
+                (bound.expr().and_then(|it| evaluate(&it)).unwrap_or(0), before);
         }
         self
     }

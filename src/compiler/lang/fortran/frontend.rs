@@ -9,7 +9,7 @@ use crate::base::source::Diagnostic;
 use crate::base::toolchain::Compiler;
 use crate::compiler::lang::{
     Dependencies, Frontend, HostProgram, ParsedFile, SourceFile, Toolchain, TranslateOptions,
-    Uncallable, Unit, text_hash,
+    Uncallable, Unit,
 };
 
 impl Frontend for super::Fortran {
@@ -52,12 +52,6 @@ impl ParsedFile for Source {
     }
 
     fn translate(&self, options: TranslateOptions) -> Result<(Unit, HostProgram), Vec<Diagnostic>> {
-        let has_main = self.nodes().any(|node| matches!(node.statement, Statement::Program(_)));
-        let unit =
-            Unit { key: text_hash(&[&self.text]), file: options.file, has_main, ..Unit::default() };
-        Ok((
-            unit,
-            HostProgram { text: self.text.clone(), is_rewritten: false, constructors: Vec::new() },
-        ))
+        super::host::translate(self, options)
     }
 }

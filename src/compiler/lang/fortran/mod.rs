@@ -2,10 +2,13 @@
 
 mod edit;
 mod frontend;
+mod host;
 mod interface;
+mod lower;
 pub mod module_file;
 mod notation;
 pub mod preprocess;
+mod scope;
 mod settings;
 mod syntax;
 pub mod toolchain;

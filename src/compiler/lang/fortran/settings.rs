@@ -7,6 +7,8 @@ use crate::compiler::lang::SourceFile;
 /// Stands among the flags for `-stdpar`, which makes each `do concurrent` a region.
 pub const STDPAR: &str = "-D__ACCSCOPE_STDPAR__";
 
+const KIND_FLAGS: [&str; 5] =
+    ["-freal-4", "-freal-8", "-finteger-4", "-fdefault-real-1", "-fpack-derived"];
 const FIXED: [&str; 4] = ["f", "for", "ftn", "fpp"];
 const FREE: [&str; 4] = ["f90", "f95", "f03", "f08"];
 
@@ -30,6 +32,8 @@ pub struct Settings {
     pub integer_kind: i64,
     pub real_kind: i64,
     pub double_kind: i64,
+    /// A flag that changes the sizes of types in another way.
+    pub kind_flag: Option<&'static str>,
 }
 
 impl Form {
@@ -66,6 +70,9 @@ impl Settings {
             is_stdpar: has(STDPAR),
             integer_kind: if has("-fdefault-integer-8") { 8 } else { 4 },
             real_kind: if has_long_reals { 8 } else { 4 },
+            kind_flag: KIND_FLAGS
+                .into_iter()
+                .find(|start| flags().any(|flag| flag.starts_with(start))),
             double_kind: if has_long_reals && !has("-fdefault-double-8") { 16 } else { 8 },
         }
     }

@@ -79,12 +79,21 @@ impl Stored for ir::Variable {
     type Form = Variable;
 
     fn store(&self) -> Variable {
-        let Self { name, ty, shape, span, last_line, global, restrict } = self.clone();
+        let Self { name, ty, shape, span, last_line, global, restrict, .. } = self.clone();
         Variable { name, ty, shape: shape.store(), span, last_line, global, restrict }
     }
 
     fn load(Variable { name, ty, shape, span, last_line, global, restrict }: Variable) -> Self {
-        Self { name, ty, shape: Stored::load(shape), span, last_line, global, restrict }
+        Self {
+            name,
+            namespace: String::new(),
+            ty,
+            shape: Stored::load(shape),
+            span,
+            last_line,
+            global,
+            restrict,
+        }
     }
 }
 
@@ -177,6 +186,7 @@ pub struct Shape {
 enum LowerBound {
     Fixed(i64),
     Runtime(usize),
+    Stored(usize),
 }
 
 impl Stored for ir::ArrayShape {
@@ -186,6 +196,7 @@ impl Stored for ir::ArrayShape {
         let bounds = self.lower_bounds.iter().map(|bound| match *bound {
             ir::LowerBound::Fixed(bound) => LowerBound::Fixed(bound),
             ir::LowerBound::Runtime(var) => LowerBound::Runtime(var.0),
+            ir::LowerBound::Stored(field) => LowerBound::Stored(field),
         });
         Shape {
             column_major: self.order == ir::ArrayOrder::ColumnMajor,
@@ -197,6 +208,7 @@ impl Stored for ir::ArrayShape {
         let bounds = lower_bounds.into_iter().map(|bound| match bound {
             LowerBound::Fixed(bound) => ir::LowerBound::Fixed(bound),
             LowerBound::Runtime(var) => ir::LowerBound::Runtime(ir::VarId(var)),
+            LowerBound::Stored(field) => ir::LowerBound::Stored(field),
         });
         let order =
             if column_major { ir::ArrayOrder::ColumnMajor } else { ir::ArrayOrder::RowMajor };

@@ -78,7 +78,7 @@ fn execute(runtime: &mut Runtime, call: &ApiCall, caller: u64) -> Result<u64> {
         Update { clause, host, size } => data::update(runtime, &[item(clause, host, size)], false)?,
         Attach { slot } => {
             let pointer = data::read_pointers(&mut runtime.channel, &[slot])?[&slot];
-            data::attach(runtime, &Piece::pointee(pointer, Some(slot)))?
+            data::attach(runtime, &Piece::pointee(pointer, Some(slot)), 0)?
         }
         Detach { slot, finalize } => data::detach(runtime, [slot].into_iter(), finalize)?,
         IsPresent { host, size } => {
@@ -163,7 +163,13 @@ fn begin_operation(runtime: &mut Runtime, call: &ApiCall, caller: u64) -> Result
 /// The item for the data that `call` is given.
 fn item(call: &ApiCall, clause: DataClause, host: u64, size: u64) -> Item {
     let text = format!("the data passed to {}", call.name);
-    Item { clause, text, name: call.name.into(), pieces: vec![Piece::whole(host, size)] }
+    Item {
+        clause,
+        text,
+        name: call.name.into(),
+        pieces: vec![Piece::whole(host, size)],
+        descriptor_bytes: 0,
+    }
 }
 
 fn numeric_property(runtime: &Runtime, property: NumericProperty) -> u64 {

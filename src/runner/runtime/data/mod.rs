@@ -35,6 +35,8 @@ pub struct Item {
     pub name: String,
     /// A table of pointers comes before its rows.
     pub pieces: Vec<Piece>,
+    /// The size of the descriptor that its pointer starts, or 0.
+    pub descriptor_bytes: u64,
 }
 
 /// The reference count that a data action changes.
@@ -97,7 +99,8 @@ pub fn enter(runtime: &mut Runtime, mut items: Vec<Item>, count: Count) -> Resul
             _ => {}
         }
     }
-    each_piece(&items).try_for_each(|(_, piece)| attach(runtime, piece))?;
+    each_piece(&items)
+        .try_for_each(|(item, piece)| attach(runtime, piece, item.descriptor_bytes))?;
     Ok(items)
 }
 
@@ -158,6 +161,7 @@ pub fn shut_down(runtime: &mut Runtime) -> Result<()> {
         text: mapping.text.clone(),
         name: mapping.name.clone(),
         pieces: vec![mapping.piece.clone()],
+        descriptor_bytes: 0,
     });
     let items: Vec<_> = items.collect();
     exit(runtime, &items, Count::Finalize)
@@ -212,7 +216,8 @@ fn map(runtime: &mut Runtime, item: &Item, piece: &Piece) -> Result<()> {
 }
 
 /// Attaches the pointer through which `piece` is named, if both it and its target are present.
-pub fn attach(runtime: &mut Runtime, piece: &Piece) -> Result<()> {
+/// The rest of a descriptor of this size is copied with it.
+pub fn attach(runtime: &mut Runtime, piece: &Piece, descriptor_bytes: u64) -> Result<()> {
     let context = &mut runtime.context;
     // The host sees a pointer in managed memory too, so that cannot be changed.
     let Some(slot) = piece.slot.filter(|&slot| !context.is_managed(slot)) else { return Ok(()) };
@@ -227,7 +232,11 @@ pub fn attach(runtime: &mut Runtime, piece: &Piece) -> Result<()> {
         target: target.piece.host.start,
     };
     if present.attachments.attach(slot, attachment) {
-        context.memory.upload(device_slot, &device_value.to_ne_bytes())?;
+        let mut bytes = device_value.to_ne_bytes().to_vec();
+        if descriptor_bytes > 8 && present.covering(&(slot..slot + descriptor_bytes)).is_some() {
+            bytes.extend(runtime.channel.read_all(slot + 8, descriptor_bytes - 8)?);
+        }
+        context.memory.upload(device_slot, &bytes)?;
     }
     Ok(())
 }

@@ -33,7 +33,13 @@ fn evaluate(runtime: &mut Runtime, item: &DataItem, words: &[u64]) -> Result<Ite
         let exact = matches!(item.clause, DataClause::UpdateHost | DataClause::UpdateDevice);
         add_pieces(&mut runtime.channel, base, slot, &item.dimensions, words, exact, &mut pieces)?;
     }
-    Ok(Item { clause: item.clause, text: item.text.clone(), name: item.name.clone(), pieces })
+    Ok(Item {
+        clause: item.clause,
+        text: item.text.clone(),
+        name: item.name.clone(),
+        pieces,
+        descriptor_bytes: item.descriptor_bytes,
+    })
 }
 
 /// Adds the pieces of a section of the array at `base`, and follows its tables of pointers. If `exact`,
@@ -55,7 +61,10 @@ fn add_pieces(
     let bounds: Vec<[u64; 3]> = in_place
         .iter()
         .map(|dimension| {
-            [dimension.start, dimension.length, dimension.stride].map(|operand| words[operand.0])
+            ascending(
+                [dimension.start, dimension.length, dimension.stride]
+                    .map(|operand| words[operand.0]),
+            )
         })
         .collect();
     let runs = runs(base, &bounds, exact || !rows.is_empty());
@@ -85,6 +94,16 @@ fn add_pieces(
         }
     }
     Ok(())
+}
+
+/// A dimension with the same elements and a stride that is not negative.
+fn ascending([start, length, stride]: [u64; 3]) -> [u64; 3] {
+    let last = start.wrapping_add(length).wrapping_sub(1);
+    if (stride as i64) < 0 {
+        [last.wrapping_neg(), length, stride.wrapping_neg()]
+    } else {
+        [start, length, stride]
+    }
 }
 
 /// The bytes of a block of an array, given each dimension's start, length and stride: as its

@@ -17,12 +17,13 @@ use crate::runner::runtime::data::{self, Count, Item, Piece, transfer};
 use crate::runner::runtime::profile::CopyReason;
 use crate::runner::runtime::{Command, Mapping, PresentTable, Runtime, queues};
 
-/// Prepares a launch of the region of this `number`. `items` are those of its data clauses.
+/// Prepares a launch of the region of this `number`. `items` are those of its data clauses, and
+/// `members` its directive's [implicit ones](crate::model::ir::Directive::members).
 pub fn begin<'p>(
     runtime: &mut Runtime<'p>,
     number: usize,
     translated: &'p Translated,
-    items: Vec<Item>,
+    (items, mut members): (Vec<Item>, Vec<Item>),
     mut words: Vec<u64>,
     sizes: Sizes<u64>,
 ) -> Result<Launch<'p>> {
@@ -54,7 +55,12 @@ pub fn begin<'p>(
             implicit_item(runtime, &launch, capture, binding, bound)
         })
         .collect();
-    for item in data::enter(runtime, implicit, Count::Structured)? {
+    let present = runtime.present();
+    let is_absent = |piece: &Piece| {
+        present.overlapping(&piece.host).or_else(|| present.containing(piece.slot?)).is_none()
+    };
+    members.retain(|member| member.pieces.iter().all(is_absent));
+    for item in data::enter(runtime, [implicit, members].concat(), Count::Structured)? {
         let members = mapped_members(runtime, &item)?;
         launch.held.extend(data::enter(runtime, vec![members], Count::Structured)?);
         launch.held.push(item);
@@ -90,7 +96,12 @@ fn mapped_members(runtime: &mut Runtime, item: &Item) -> Result<Item> {
     let slots: Vec<u64> = slots.filter(|&slot| !present.attachments.contains(slot)).collect();
     let values = data::read_pointers(&mut runtime.channel, &slots)?;
     let pieces = slots.into_iter().map(|slot| Piece::pointee(values[&slot], Some(slot)));
-    Ok(Item { clause: DataClause::Attach, pieces: pieces.collect(), ..item.clone() })
+    Ok(Item {
+        clause: DataClause::Attach,
+        pieces: pieces.collect(),
+        descriptor_bytes: 0,
+        ..item.clone()
+    })
 }
 
 /// Fetches the value of every captured scalar and pointer, in one exchange with the program.
@@ -169,7 +180,9 @@ fn implicit_item(
     let variable = &launch.module[capture.var];
     let piece = match &binding.need {
         Need::Mapping if !is_unsized(&variable.ty) => {
-            let whole = Piece::whole(launch.host_address(capture), launch.size(&variable.ty));
+            let whole = launch.whole(launch.host_address(capture), &variable.ty);
+            // An array may be at a device address already.
+            runtime.memory().allocation(whole.base).is_none().then_some(())?;
             // A section of an array stands for the array.
             runtime.present().overlapping(&whole.host).is_none().then_some(whole)?
         }
@@ -217,6 +230,7 @@ fn implicit_item(
         text: variable.name.clone(),
         name: variable.name.clone(),
         pieces: vec![piece],
+        descriptor_bytes: 0,
     })
 }
 
@@ -275,12 +289,21 @@ fn bind(runtime: &mut Runtime, launch: &mut Launch, position: usize) -> Result<B
             return Ok(Bound { memory, ..bound.clone() });
         }
         Need::Value => return Ok(bound.clone()),
+        Need::Mapping
+            if present.containing(address).is_none()
+                && runtime.memory().allocation(address).is_some() =>
+        {
+            let mapped = present.at_device(address).map(Mapping::device_range);
+            let memory = mapped.or_else(|| runtime.memory().data(address));
+            return Ok(Bound { argument: address.into(), memory, ..Bound::default() });
+        }
         Need::Mapping if is_unsized(ty) => {
             let section = section_of(runtime, launch, position, address);
             (section.or_else(|| present.pointed_to(address)), address)
         }
         Need::Mapping => {
-            let whole = Piece::whole(address, launch.size(ty).max(1)).host;
+            let Range { start, end } = launch.whole(address, ty).host;
+            let whole = start..end.max(start + 1);
             let section = section_of(runtime, launch, position, address);
             let section = section.filter(|section| overlap(&section.piece.host, &whole));
             (section.or_else(|| present.overlapping(&whole)), address)
@@ -303,7 +326,8 @@ fn bind(runtime: &mut Runtime, launch: &mut Launch, position: usize) -> Result<B
     };
     let (device, mut memory) = (mapping.translate(base), mapping.device_range());
     if matches!(binding.need, Need::Mapping) && !is_unsized(ty) {
-        memory = memory.start.max(device)..memory.end.min(device.wrapping_add(launch.size(ty)));
+        let whole = launch.whole(device, ty).host;
+        memory = memory.start.max(whole.start)..memory.end.min(whole.end);
     }
     Ok(Bound {
         argument: device.into(),

@@ -118,6 +118,12 @@ impl<'p> Launch<'p> {
         size.unwrap_or(0)
     }
 
+    /// The bytes of an object whose first element is at `address`.
+    fn whole(&self, address: u64, ty: &Type) -> Piece {
+        let before = self.size_of(&self.module.bytes_before(ty)).unwrap_or(0);
+        Piece { base: address, ..Piece::whole(address.wrapping_sub(before), self.size(ty)) }
+    }
+
     /// The captures that the CPU's run of the region finds in the image.
     pub fn by_address(&self) -> VarSet {
         let captured = self.captures().map(|(capture, ..)| capture.var);

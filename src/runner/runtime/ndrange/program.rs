@@ -94,19 +94,8 @@ fn add(
         plan.modules.push(module);
         translated
     }));
-    plan.directives.push(Directive {
-        device: None,
-        span: span.clone(),
-        action: Action::Compute { region, sizes: Sizes::default() },
-        items: Vec::new(),
-        condition: None,
-        queue: None,
-        waits: None,
-        repeated_by: None,
-        host_context: Default::default(),
-        finalize: false,
-        if_present: false,
-    });
+    let action = Action::Compute { region, sizes: Sizes::default() };
+    plan.directives.push(Directive::new(span.clone(), action));
     KernelEntry { name, region, directive, span, last_line, unsupported }
 }
 

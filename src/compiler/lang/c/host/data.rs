@@ -112,6 +112,14 @@ impl<'t> HostWalker<'t> {
             None if ty.is_pointer() => {}
             None => dimensions.push(dimension("0", "1", &outer, false)),
         }
-        Ok(DataItem { clause, text: node.text(), name, base, slot, dimensions })
+        Ok(DataItem {
+            clause,
+            text: node.text(),
+            name,
+            base,
+            slot,
+            descriptor_bytes: 0,
+            dimensions,
+        })
     }
 }

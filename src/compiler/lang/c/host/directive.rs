@@ -9,7 +9,7 @@ use super::site::{DirectiveSite, Operands, SiteKind};
 use crate::compiler::directive::{ClauseKind, DirectiveKind};
 use crate::compiler::lang::c::lower::Result;
 use crate::compiler::lang::c::syntax::{Node, Pragma};
-use crate::model::ir::{Action, DataClause, DataItem, Directive, Operand};
+use crate::model::ir::{Action, DataClause, DataItem, Directive};
 
 impl<'t> HostWalker<'t> {
     /// Leaves the directive's data clauses in the environment, for the code that it governs.
@@ -50,27 +50,20 @@ impl<'t> HostWalker<'t> {
                 }
                 self.add_region(node, directive, compute, &mut operands)?
             }
-            _ => (statement_action(directive, &mut operands), SiteKind::Statement),
+            _ => (
+                directive.standalone_action(|queue| operands.add(queue.text())),
+                SiteKind::Statement,
+            ),
         };
-        let queue =
-            |arguments: &[Node]| arguments.first().map_or("-1".into(), |queue| queue.text());
-        let request = Directive {
+        let mut request = Directive {
             repeated_by: node.ancestors().find(Node::is_loop).map(Node::span),
             host_context: host_context(node),
-            queue: directive
-                .last(ClauseKind::Async)
-                .map(|clause| operands.add(queue(&clause.arguments))),
-            waits: awaited_queues(directive, &mut operands),
-            device: directive
-                .argument(ClauseKind::DeviceNumber)
-                .map(|number| operands.add(number.text())),
-            span: node.span(),
-            action,
             items,
-            condition: condition(directive).map(|text| operands.add(text)),
-            finalize: directive.has(ClauseKind::Finalize),
-            if_present: directive.has(ClauseKind::IfPresent),
+            ..Directive::new(node.span(), action)
         };
+        directive
+            .fill_in(&mut request, |value| operands.add(value.map_or("-1".into(), |it| it.text())));
+        request.condition = condition(directive).map(|text| operands.add(text));
         self.file.unit.directives.push((request, operands.0.len()));
         self.file.sites.push(DirectiveSite { line, kind, operands: operands.0 });
         Ok(())
@@ -89,25 +82,6 @@ impl<'t> HostWalker<'t> {
     }
 }
 
-/// The action of a directive that governs no code.
-fn statement_action(directive: &Pragma, operands: &mut Operands) -> Action {
-    let on_host = directive.clause_kinds().rev().find_map(|kind| match kind {
-        ClauseKind::DeviceType { is_host } => is_host,
-        _ => None,
-    });
-    match directive.kind {
-        DirectiveKind::EnterData => Action::EnterData,
-        DirectiveKind::ExitData => Action::ExitData,
-        DirectiveKind::Update => Action::Update,
-        DirectiveKind::Shutdown if on_host != Some(true) => Action::Shutdown,
-        DirectiveKind::Set => {
-            let queue = directive.argument(ClauseKind::DefaultQueue);
-            Action::Set { queue: queue.map(|queue| operands.add(queue.text())), on_host }
-        }
-        _ => Action::Nothing,
-    }
-}
-
 /// A C expression for whether the directive acts on the device. None if it always does.
 fn condition(directive: &Pragma) -> Option<String> {
     let wanted = directive.argument(ClauseKind::If).map(|test| format!("({})", test.text()));
@@ -116,13 +90,4 @@ fn condition(directive: &Pragma) -> Option<String> {
     });
     let conditions: Vec<String> = wanted.into_iter().chain(not_on_host).collect();
     (!conditions.is_empty()).then(|| format!("1 && {}", conditions.join(" && ")))
-}
-
-/// The queues that the directive waits for. An empty list stands for all.
-fn awaited_queues(directive: &Pragma, operands: &mut Operands) -> Option<Vec<Operand>> {
-    let awaits_all = directive.all(ClauseKind::Wait).any(|clause| clause.arguments.is_empty());
-    let queues = directive.arguments(ClauseKind::Wait).filter(|_| !awaits_all);
-    directive
-        .has(ClauseKind::Wait)
-        .then(|| queues.map(|queue| operands.add(queue.text())).collect())
 }

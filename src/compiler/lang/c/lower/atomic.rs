@@ -3,9 +3,7 @@
 use super::{CodeTarget, Lowerer, Result};
 use crate::compiler::directive::ClauseKind::{AtomicCapture, AtomicRead};
 use crate::compiler::lang::c::syntax::{Node, Pragma};
-use crate::model::ir::{
-    BinaryOp, Expr, ExprKind, Float, Place, StmtKind, Type, UnaryOp, VarId, mentioned,
-};
+use crate::model::ir::{BinaryOp, Expr, ExprKind, Float, Place, StmtKind, Type, UnaryOp, VarId};
 
 impl<'t, T: CodeTarget> Lowerer<'t, T> {
     pub fn atomic(&mut self, directive: &Pragma<'t>, body: Node<'t>) -> Result<()> {
@@ -121,22 +119,10 @@ impl<'t, T: CodeTarget> Lowerer<'t, T> {
         place: Place,
         old: VarId,
     ) -> Result<(Expr, Expr)> {
-        let (effects, mut value) =
+        let (effects, value) =
             self.collect(|this| this.stored(update, this.ir.module.load(old), &place.ty))?;
-        if mentioned(&effects).contains(&old) {
-            return Err(
-                update.invalid("`atomic` cannot pass its target to a call or an assignment")
-            );
-        }
-        self.ir.block.extend(effects);
-        // The update may be tried several times, and its result is worked out again afterwards.
-        value.substitute(&mut |part| {
-            let fixed =
-                !matches!(part.kind, ExprKind::Float(_)) && part.variables().all(|var| var != old);
-            fixed.then(|| self.ir.spill(part.clone()))
-        });
-        self.ir.emit(StmtKind::Atomic { place, old, value: Some(value.clone()) });
-        Ok((self.ir.module.load(old), value))
+        let new = self.ir.atomic_update(place, old, effects, value);
+        Ok((self.ir.module.load(old), new.map_err(|why| update.invalid(why))?))
     }
 
     fn capture(&mut self, assignment: Node<'t>, value: Expr) -> Result<()> {

@@ -219,7 +219,9 @@ impl<'t, T: CodeTarget> Lowerer<'t, T> {
             }
             None => directive.last(ClauseKind::Tile).map_or(1, |tile| tile.arguments.len()),
         };
-        let tile = self.tile_sizes(directive)?;
+        let written = directive.last_operands(ClauseKind::Tile);
+        let tile = LoopClauses::tile_sizes(written.iter().map(|&size| self.constant(size)));
+        let tile = tile.ok_or_else(|| written[0].invalid("a tile's size must be positive"))?;
         let mut size =
             |level| directive.argument(level).map(|size| self.clause_integer(size)).transpose();
         let sizes = Sizes {
@@ -243,19 +245,6 @@ impl<'t, T: CodeTarget> Lowerer<'t, T> {
             privates,
             reductions,
         })
-    }
-
-    /// The sizes of a tiled loop. Where one is `*` or not a constant, a tile is a warp wide and has a
-    /// gang's rows.
-    fn tile_sizes(&mut self, directive: &Pragma<'t>) -> Result<Vec<u32>> {
-        let sizes =
-            directive.last(ClauseKind::Tile).into_iter().flat_map(|clause| &clause.arguments);
-        let defaults = [32, 8].into_iter().chain(std::iter::repeat(1));
-        let size = |(&size, default): (&Node<'t>, u32)| match self.constant(size) {
-            Some(..=0) => Err(size.invalid("a tile's size must be positive")),
-            given => Ok(given.map_or(default, |given| given.min(i32::MAX.into()) as u32)),
-        };
-        sizes.zip(defaults).map(size).collect()
     }
 
     /// Lowers an integer in a clause, which may have no side effects.

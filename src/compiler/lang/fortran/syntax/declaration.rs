@@ -62,6 +62,7 @@ pub struct ProcedureHeader {
     pub result: Option<String>,
     pub ty: Option<TypeSpec>,
     pub is_elemental: bool,
+    pub is_pure: bool,
     /// It has the prefix `module`, so a submodule defines it.
     pub is_separate: bool,
     /// The name that `bind(c)` gives it.
@@ -246,6 +247,7 @@ impl ProcedureHeader {
         while !text.starts_with("function") && !text.starts_with("subroutine") {
             if let Some(prefix) = PREFIXES.iter().find(|prefix| text.starts_with(*prefix)) {
                 header.is_elemental |= *prefix == "elemental";
+                header.is_pure |= ["pure", "elemental"].contains(prefix);
                 header.is_separate |= *prefix == "module";
                 text = &text[prefix.len()..];
             } else {

@@ -66,6 +66,15 @@ impl Expr {
         if let Self::Apply(array, subscripts) = self { (array, subscripts) } else { (self, &[]) }
     }
 
+    /// An argument's keyword, if it has one, and its value.
+    pub fn keyword_and_value(&self) -> (Option<String>, &Self) {
+        if let Self::Keyword(name, value) = self {
+            (Some(name.clone()), value)
+        } else {
+            (None, self)
+        }
+    }
+
     pub fn operands(&self) -> Vec<&Self> {
         match self {
             Self::Complex(a, b) | Self::Binary(_, a, b) => vec![a, b],

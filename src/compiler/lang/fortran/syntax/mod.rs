@@ -15,12 +15,10 @@ mod statement_parser;
 pub mod text;
 mod tree;
 
-pub use self::declaration::{
-    Attribute, Category, Declaration, Entity, ProcedureHeader, TypeSpec, Use,
-};
+pub use self::declaration::{Attribute, Category, Declaration, ProcedureHeader, TypeSpec, Use};
 pub use self::directive::{DIALECT, HOST_SYNTAX, Pragma};
 pub use self::expr::{Expr, LoopControl};
-pub use self::expr_parser::{expr, exprs};
+pub use self::expr_parser::exprs;
 pub use self::lines::{Line, LineKind, logical_lines};
 pub use self::statement::{Concurrent, DoControl, Statement};
 pub use self::tree::{Node, Tree};

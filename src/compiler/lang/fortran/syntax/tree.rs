@@ -51,6 +51,11 @@ impl Node {
         })
     }
 
+    /// The span of the last statement of its construct.
+    pub fn last_span(&self) -> &Span {
+        self.children().next_back().map_or(&self.span, |last| last.last_span())
+    }
+
     /// The procedures after a program unit's `contains`, or the bindings after a type's.
     pub fn contained(&self) -> impl Iterator<Item = &Rc<Self>> {
         let parts = self.arms.iter().filter(|arm| matches!(arm.statement, Statement::Contains));

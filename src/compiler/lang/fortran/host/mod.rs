@@ -1,0 +1,283 @@
+//! The walk through a file's host code, from directive to directive.
+//!
+//! Host code is not lowered. The walk hands each region to the [`Lowerer`], and adds to the
+//! [`Rewrite`] the statements that ask the runtime to carry out each directive.
+
+mod data;
+mod declare;
+mod directive;
+mod exports;
+mod host_data;
+mod liveness;
+mod loops;
+mod region;
+mod rewrite;
+mod shadow;
+mod site;
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use self::rewrite::Rewrite;
+use super::lower::{Lowerer, Result};
+use super::scope::{Scope, Scopes};
+use super::syntax::{DIALECT, DoControl, Expr, HOST_SYNTAX, Node, Source, Statement};
+use crate::base::source::{Diagnostic, Span};
+use crate::compiler::directive::{ClauseKind, DefaultData, DirectiveKind, openmp};
+use crate::compiler::lang::{
+    HostProgram, LowerError, LoweredRegion, Remark, TranslateOptions, Unit, text_hash,
+};
+use crate::model::ir::Module;
+
+struct HostWalker<'a> {
+    source: &'a Source,
+    lowerer: Lowerer<'a>,
+    rewrite: Rewrite<'a>,
+    unit: Unit,
+    scope: Rc<Scope>,
+    /// The constructs around the current statement, from its program unit inwards.
+    ancestors: Vec<Rc<Node>>,
+    environment: Environment,
+    /// The statements that must run before the program does, each in a module or in none.
+    startup: Vec<(Option<Rc<Scope>>, Span, Vec<String>)>,
+    /// The outermost loop directives that are in no compute region, with their procedures.
+    orphans: Vec<(Span, Rc<Scope>)>,
+    errors: Vec<Diagnostic>,
+}
+
+/// What the directives around the current statement have said.
+#[derive(Clone, Default)]
+struct Environment {
+    /// The paths of the variables that data clauses name.
+    named: BTreeSet<String>,
+    default: Option<DefaultData>,
+    /// The designators that stand for device addresses.
+    device_names: BTreeSet<String>,
+    /// How many `declare` directives last until the procedure returns.
+    declarations: usize,
+}
+
+/// Lowers a file's device code and rewrites its host code. Fails with the mistakes in its directives.
+pub fn translate(
+    source: &Source,
+    options: TranslateOptions,
+) -> std::result::Result<(Unit, HostProgram), Vec<Diagnostic>> {
+    let units = &source.tree.units;
+    let has_main = units.iter().any(|node| matches!(node.statement, Statement::Program(_)));
+    let unit =
+        Unit { key: text_hash(&[&source.text]), file: options.file, has_main, ..Unit::default() };
+    let Some(first) = units.first() else {
+        return Ok((
+            unit,
+            HostProgram {
+                text: source.text.clone(),
+                is_rewritten: false,
+                constructors: Vec::new(),
+            },
+        ));
+    };
+    if !source.tree.errors.is_empty() {
+        return Err(source.tree.errors.clone());
+    }
+    let scopes = Scopes::new(units, options.interface);
+    let scope = scopes.of(first, None);
+    let mut walker = HostWalker {
+        source,
+        lowerer: Lowerer::new(&scopes, &scope, Module::default(), source.settings),
+        rewrite: Rewrite::new(source),
+        unit,
+        scope,
+        ancestors: Vec::new(),
+        environment: Environment::default(),
+        startup: Vec::new(),
+        orphans: Vec::new(),
+        errors: Vec::new(),
+    };
+    units.iter().for_each(|unit| walker.note_procedures(unit, None));
+    units.iter().for_each(|unit| walker.walk(unit));
+    walker.export();
+    let constructors = walker.add_constructors();
+    walker.report_orphans();
+
+    let HostWalker { lowerer, rewrite, mut unit, errors, .. } = walker;
+    if !errors.is_empty() {
+        return Err(errors);
+    }
+    unit.linkage.failures = lowerer.routines.failures();
+    unit.linkage.imports = lowerer.routines.imports;
+    (unit.module, unit.unportable) = (lowerer.ir.module, lowerer.unportable);
+    unit.key = text_hash(&[&rewrite.text(0)]);
+    let named =
+        |name: &String| (exports::PRIORITY, name.replace(rewrite::KEY, &unit.key.to_string()));
+    let constructors = constructors.iter().map(named).collect();
+    let host = HostProgram {
+        text: rewrite.text(unit.key),
+        is_rewritten: !rewrite.is_empty(),
+        constructors,
+    };
+    Ok((unit, host))
+}
+
+impl HostWalker<'_> {
+    /// Routines are lowered when they are first called, so the whole file's procedures come first.
+    fn note_procedures(&mut self, node: &Rc<Node>, parent: Option<&Rc<Scope>>) {
+        self.lowerer.routines.note_directive(node);
+        if !node.statement.is_program_unit() {
+            return;
+        }
+        let scope = self.lowerer.scopes.of(node, parent);
+        if scope.header.is_some() {
+            self.lowerer.routines.note_definition(&scope);
+        }
+        node.body.iter().for_each(|child| self.lowerer.routines.note_directive(child));
+        node.contained().for_each(|child| self.note_procedures(child, Some(&scope)));
+    }
+
+    fn walk(&mut self, node: &Rc<Node>) {
+        self.lowerer.ir.span = node.span.clone();
+        let outcome = match (&node.statement, node.directive()) {
+            (_, Some(pragma)) => self.walk_directive(node, pragma),
+            (Statement::Interface(_) | Statement::TypeDefinition { .. }, _) => Ok(()),
+            (Statement::OtherPragma, _) => Ok(self.note_other_pragma(node)),
+            (Statement::Do(_, DoControl::Concurrent(_)), _) if self.is_stdpar_region() => {
+                self.stdpar_region(node)
+            }
+            _ if node.children().next().is_some() => Ok(self.walk_construct(node)),
+            _ => self.follow_allocation(node).map(|()| self.end_data_at_jump(node)),
+        };
+        self.report(outcome);
+    }
+
+    fn report(&mut self, outcome: Result<()>) {
+        match outcome {
+            Ok(()) => {}
+            Err(LowerError::Invalid(error)) => self.errors.push(error),
+            Err(LowerError::Unsupported(problem)) => self.unit.unsupported.push(problem),
+        }
+    }
+
+    fn walk_construct(&mut self, node: &Rc<Node>) {
+        use Statement::{Associate, Block, Guard, SelectType};
+        let (scope, environment) = (self.scope.clone(), self.environment.clone());
+        let is_unit = node.statement.is_program_unit();
+        if is_unit || matches!(node.statement, Block | Associate(_) | SelectType(..) | Guard(_)) {
+            self.scope = self.lowerer.scopes.of(node, self.ancestors.first().map(|_| &scope));
+        }
+        if is_unit {
+            self.environment.declarations = 0;
+        }
+        if self.lowerer.routines.has_directive(&self.unit_scope()) {
+            self.drop_locality(node);
+        }
+        self.ancestors.push(node.clone());
+        node.body.iter().for_each(|child| self.walk(child));
+        if is_unit || matches!(node.statement, Block) {
+            self.end_declarations(node, if is_unit { 0 } else { environment.declarations });
+        }
+        node.arms.iter().for_each(|arm| self.walk(arm));
+        self.ancestors.pop();
+        self.separate_terminal(node);
+        (self.scope, self.environment) = (scope, environment);
+    }
+
+    /// Walks the statements that a directive governs on the host.
+    fn walk_governed(&mut self, node: &Rc<Node>) {
+        self.ancestors.push(node.clone());
+        node.body.iter().for_each(|child| self.walk(child));
+        self.ancestors.pop();
+    }
+
+    /// The program unit that the current statement is in.
+    fn unit_scope(&self) -> Rc<Scope> {
+        self.scope.outwards().find(|scope| scope.is_unit()).unwrap_or(&self.scope).clone()
+    }
+
+    fn function_name(&self) -> String {
+        self.unit_scope().path.rsplit("::").next().unwrap_or_default().to_owned()
+    }
+
+    /// A statement that mentions the implicitly typed variables under `node`. gfortran takes one that
+    /// first appears in a `block` to be the block's own.
+    fn implicit_mentions(&self, node: &Node) -> Vec<String> {
+        let (mut names, mut procedures) = (BTreeSet::new(), BTreeSet::new());
+        for node in node.descendants() {
+            let mut exprs = node.statement.exprs();
+            if let Some(pragma) = node.directive() {
+                let has_variables =
+                    |kind| !matches!(kind, ClauseKind::Default(_) | ClauseKind::DeviceType { .. });
+                exprs = pragma
+                    .clauses
+                    .iter()
+                    .filter(|it| has_variables(it.kind))
+                    .flat_map(|it| &it.arguments)
+                    .collect();
+            }
+            let parts = || exprs.iter().flat_map(|expr| expr.descendants());
+            names.extend(parts().filter_map(Expr::as_name).chain(node.counter()));
+            procedures
+                .extend(parts().filter(|it| matches!(it, Expr::Apply(..))).filter_map(Expr::root));
+            if let Statement::Call(callee) = node.statement.action() {
+                procedures.extend(callee.root());
+            }
+        }
+        let scopes = self.lowerer.scopes;
+        let is_implicit = |name: &&&str| {
+            scopes.lookup(&self.scope, name).is_none() && scopes.variable(&self.scope, name).is_ok()
+        };
+        names
+            .difference(&procedures)
+            .filter(is_implicit)
+            .map(|name| format!("if (.false.) print *, {name}"))
+            .collect()
+    }
+
+    fn note_orphan(&mut self, node: &Node) {
+        let is_loop =
+            |node: &Rc<Node>| node.directive().is_some_and(|it| it.kind == DirectiveKind::Loop);
+        if !self.ancestors.iter().any(is_loop) {
+            self.orphans.push((node.span.clone(), self.unit_scope()));
+        }
+    }
+
+    fn report_orphans(&mut self) {
+        // A region that was given up on may call procedures that nothing has recorded.
+        if self.unit.regions.iter().all(|lowered| lowered.region.is_ok()) {
+            let on_host = self
+                .orphans
+                .iter()
+                .filter(|(_, scope)| !self.lowerer.routines.runs_on_device(scope));
+            let problems =
+                on_host.map(|(span, _)| Diagnostic::at(span.clone(), DIALECT.orphaned_loop()));
+            self.unit.unsupported.extend(problems);
+        }
+    }
+
+    /// Lists OpenMP's target regions as skipped, and warns of misspelt directives.
+    fn note_other_pragma(&mut self, node: &Rc<Node>) {
+        let (text, span) =
+            (self.source.lines[node.first].text.to_ascii_lowercase(), node.span.clone());
+        if openmp::is_target_region(&text) {
+            let later = self.ancestors.last().into_iter().flat_map(|parent| parent.code());
+            let next = later.into_iter().find(|next| next.first > node.first);
+            if !next.and_then(|next| next.directive()).is_some_and(|pragma| pragma.is_compute()) {
+                self.unit.skipped_regions.push(LoweredRegion {
+                    last_line: next.map_or(span.line, |next| self.last_line(next)),
+                    construct: openmp::TARGET_CONSTRUCT.into(),
+                    function: self.function_name(),
+                    region: Err(Diagnostic::at(span.clone(), openmp::TARGET_IS_SKIPPED)),
+                    span,
+                });
+            }
+        } else if let Some(violation) = DIALECT.check_other_pragma(&text, &HOST_SYNTAX) {
+            self.unit.misspelt.push(Remark::new(violation, span, None));
+        }
+    }
+
+    /// The last line of a construct, in the file that has its first.
+    fn last_line(&self, node: &Node) -> u32 {
+        let lines = self.source.lines[node.first..=node.last]
+            .iter()
+            .filter(|it| it.span.file == node.span.file);
+        lines.map(|line| line.last_line).max().unwrap_or(node.span.line)
+    }
+}

@@ -1,0 +1,368 @@
+//! The host's side of a compute construct: the addresses of the variables that its region captures,
+//! and the declarations that have the CPU's run of the region use others.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use super::HostWalker;
+use super::liveness::is_used_after;
+use super::shadow::{Redirect, Shadows};
+use super::site::{Description, Site, address_of, word};
+use crate::compiler::directive::{ClauseKind, Compute, DataEnvironment, DefaultData};
+use crate::compiler::lang::fortran::lower::{
+    HostObject, ObjectType, RegionUses, Result, descriptor_words, dimensions,
+};
+use crate::compiler::lang::fortran::syntax::{DIALECT, Expr, HOST_SYNTAX, Node, Pragma};
+use crate::compiler::lang::{
+    LowerError, LoweredRegion, UNKNOWN_EXTENT, capture_problem, free_variables,
+};
+use crate::model::ir::{
+    Action, Capture, DataClause, DataItem, Extent, Initial, LowerBound, Region, Sharing, Sizes,
+    Type, Use, VarId, VarSet, changed, used,
+};
+
+/// A region, with what the host has worked out for it.
+struct Launch {
+    region: Region,
+    uses: RegionUses,
+    /// The objects that the site describes: those that the region names, and then its routines'.
+    objects: Vec<(HostObject, Description)>,
+}
+
+impl HostWalker<'_> {
+    /// Adds the construct `node`, which governs `statements`, to the file's regions even if it is unsupported.
+    pub(super) fn compute_construct(
+        &mut self,
+        node: &Rc<Node>,
+        (pragma, compute): (&Pragma, Compute),
+        statements: &[Rc<Node>],
+    ) -> Result<()> {
+        let mut site = Site::default();
+        let (condition, mut items) = self.condition_and_items(&mut site, pragma)?;
+        // A reduction of a section implies its copy.
+        for argument in pragma.reductions().flat_map(|(_, clause)| &clause.arguments) {
+            if matches!(argument, Expr::Apply(..)) {
+                items.push(self.data_item(&mut site, DataClause::Copy, argument)?);
+            }
+        }
+        let before_region = site.clone();
+        let (region, shadows, members) =
+            match self.region(&mut site, node, (pragma, compute), statements) {
+                Ok((region, shadows, members)) => (Ok(region), shadows, members),
+                Err(LowerError::Unsupported(problem)) => {
+                    site = before_region;
+                    (Err(problem), Shadows::default(), Vec::new())
+                }
+                Err(invalid) => return Err(invalid),
+            };
+        let mut size = |kind| {
+            let factors = pragma.last(kind)?.arguments.iter().map(|factor| format!("({factor})"));
+            Some(site.operand(&factors.collect::<Vec<_>>().join("*")))
+        };
+        let sizes = Sizes {
+            gangs: size(ClauseKind::GangCount),
+            workers: size(ClauseKind::WorkerCount),
+            lanes: size(ClauseKind::LaneCount),
+        };
+        let action = Action::Compute { region: self.unit.regions.len(), sizes };
+        let (span, last_line, function) =
+            (node.span.clone(), self.last_line(node), self.function_name());
+        self.unit.regions.push(LoweredRegion {
+            span,
+            last_line,
+            construct: pragma.name.into(),
+            function,
+            region,
+        });
+        let number = self.add_directive(node, &mut site, Some(pragma), (action, condition, items));
+        self.unit.directives[number].0.members = members;
+
+        let opening = [
+            site.opening(number),
+            vec!["if (accscope_begin_region(accscope_w)) then".into()],
+            shadows.opening(),
+        ];
+        self.rewrite.before(node.first, &node.span, opening.concat());
+        node.descendants().for_each(|inner| self.drop_locality(inner));
+        let closing =
+            ["call accscope_end_region(accscope_w)", "end if", "end block"].map(String::from);
+        self.rewrite.after(node.last, &node.span, [&shadows.closing(), &closing[..]].concat());
+        Ok(())
+    }
+
+    fn region(
+        &mut self,
+        site: &mut Site,
+        node: &Node,
+        (pragma, compute): (&Pragma, Compute),
+        statements: &[Rc<Node>],
+    ) -> Result<(Region, Shadows, Vec<DataItem>)> {
+        if let Some(flag) = self.source.settings.kind_flag {
+            return Err(self.lowerer.unsupported(format!("the flag `{flag}`")));
+        }
+        let default_present = self.environment.default == Some(DefaultData::Present);
+        let (region, uses) =
+            self.lowerer.region(&self.scope, (pragma, compute), statements, default_present)?;
+        let in_routines = self.lowerer.ir.module.globals_of_callees(&region.body);
+        let nonlocal = self.lowerer.host.nonlocal.iter().filter(|object| {
+            let mut variables = object.variables(&self.lowerer.ir.module).into_iter();
+            !object.symbol.is_static() && variables.any(|var| in_routines.contains(&var))
+        });
+        let (mut objects, mut addresses) = (Vec::new(), BTreeMap::new());
+        for object in uses.objects.iter().chain(nonlocal).cloned().collect::<Vec<_>>() {
+            if !objects.iter().any(|(known, _): &(HostObject, _)| {
+                (known.var, &known.name) == (object.var, &object.name)
+            }) {
+                let description = self.locate(site, &object, &mut addresses)?;
+                objects.push((object, description));
+            }
+        }
+        let mut launch = Launch { region, uses, objects };
+        launch.region.captures = self.captures(site, node, &launch, compute, &addresses)?;
+        let shadows = self.shadows(site, &launch)?;
+        let members = self.implicit_members(site, node, &launch)?;
+
+        for (text, flag) in &launch.uses.inquiries {
+            let owner = launch.objects.iter().find(|(object, _)| object.exists == Some(*flag));
+            let answer = owner
+                .map_or(text.clone(), |(_, description)| format!("({}/=0)", description.exists()));
+            self.rewrite.substitute(node.first..=node.last, text, &answer);
+        }
+        for call in &launch.uses.bound_calls {
+            self.rewrite.substitute(node.first..=node.last, &call.name, &call.target);
+        }
+        Ok((launch.region, shadows, members))
+    }
+
+    /// Describes an object, and adds the address of each of its variables to `addresses`.
+    fn locate(
+        &mut self,
+        site: &mut Site,
+        object: &HostObject,
+        addresses: &mut BTreeMap<VarId, String>,
+    ) -> Result<Description> {
+        let HostObject { name, symbol, ty, var, .. } = object;
+        if self.lowerer.scopes.variable(&self.scope, name).ok().as_ref() != Some(symbol) {
+            return Err(self
+                .lowerer
+                .unsupported(format!("`{name}`, which means another variable at the directive,")));
+        }
+        if let Some(words) = &object.descriptor {
+            let it = site.blank(0, false);
+            let statements = self
+                .with_descriptor(name, ty, |address| vec![format!("{}={address}", it.address())])?;
+            statements.into_iter().for_each(|statement| site.push(statement));
+            let offsets = words.iter().zip(descriptor_words(ty)).chain([(var, 0)]);
+            addresses.extend(
+                offsets.map(|(&word, offset)| (word, format!("{}+{offset}", it.address()))),
+            );
+            return Ok(it);
+        }
+        let it = self.describe(site, &Expr::Name(name.clone()), ty)?;
+        let variable = &self.lowerer.ir.module[*var];
+        let mut values = Vec::from_iter(object.exists.map(|flag| (flag, it.exists())));
+        for (at, bound) in variable.shape.lower_bounds.iter().enumerate() {
+            values.extend(if let LowerBound::Runtime(var) = bound {
+                Some((*var, it.lower_bound(at)))
+            } else {
+                None
+            });
+        }
+        let rows = variable.ty.element().filter(|_| variable.ty.is_pointer());
+        for (at, extent) in dimensions(rows.unwrap_or(&variable.ty)).into_iter().enumerate() {
+            match extent {
+                Extent::Runtime(length) => values.push((length, it.extent(at))),
+                Extent::Strided { length, stride } => {
+                    values.extend([(length, it.extent(at)), (stride, it.stride(at))])
+                }
+                Extent::Fixed(_) | Extent::Unknown => {}
+            }
+        }
+        values.extend(rows.map(|_| (*var, it.address())));
+        addresses.extend(values.into_iter().map(|(var, value)| (var, address_of(&value))));
+        // The runtime reads every scalar, even one that is absent.
+        if object.exists.is_some() && variable.ty.is_arithmetic() {
+            let zeros = address_of(&site.blank(0, false).address());
+            site.push(format!("if ({}==0) {}={zeros}", it.exists(), it.address()));
+        }
+        addresses.entry(*var).or_insert(it.address());
+        if let (Type::Record(_), Some(bytes), false) =
+            (&ty.element, self.lowerer.ir.module.size(&ty.element), ty.is_polymorphic)
+        {
+            let message = format!(
+                "{}: the compiler lays out the type of `{name}` otherwise than accscope does",
+                self.lowerer.ir.span
+            );
+            site.refuse_if(&format!("accscope_bits({name})/={}", 8 * bytes), &message);
+        }
+        Ok(it)
+    }
+
+    fn captures(
+        &mut self,
+        site: &mut Site,
+        node: &Node,
+        Launch { region, uses, objects }: &Launch,
+        compute: Compute,
+        addresses: &BTreeMap<VarId, String>,
+    ) -> Result<Vec<Capture>> {
+        let module = &self.lowerer.ir.module;
+        let (in_routines, written) =
+            (module.globals_of_callees(&region.body), changed(&region.body));
+        let is_named = |it: &HostObject| {
+            it.symbol.variable().is_declared || self.environment.named.contains(&it.symbol.path())
+        };
+        let all = || objects.iter().map(|(object, _)| object).chain(&self.lowerer.host.nonlocal);
+        let named: VarSet = all().filter(|it| is_named(it)).map(|it| it.var).collect();
+        let environment = DataEnvironment {
+            named,
+            device_pointers: VarSet::new(),
+            default: self.environment.default,
+        };
+        // The linker captures the globals that only routines use.
+        let mut variables = Vec::from_iter(free_variables(module, region));
+        variables.retain(|var| addresses.contains_key(var) || !in_routines.contains(var));
+        let sharings = DIALECT.sharing(module, (region, compute), &environment, &variables);
+        let mut captures = Vec::new();
+        for (var, sharing) in variables.into_iter().zip(sharings) {
+            capture_problem(module, &region.body, var)
+                .map_or(Ok(()), |it| Err(self.lowerer.untranslatable(it)))?;
+            let address =
+                addresses.get(&var).ok_or_else(|| self.lowerer.untranslatable(UNKNOWN_EXTENT))?;
+            let (named, in_routine) =
+                (environment.named.contains(&var), in_routines.contains(&var));
+            // The counter of any loop in a region is private.
+            let sharing = match uses.counters.contains(&var) && !named && !in_routine {
+                true => Sharing::Private,
+                false => sharing.map_err(|message| self.lowerer.invalid(message))?,
+            };
+            let symbol = all().find(|object| object.var == var).map(|object| &object.symbol);
+            let is_asked =
+                sharing == Sharing::Mapped && module[var].ty.is_scalar() && written.contains(&var);
+            captures.push(Capture {
+                var,
+                sharing,
+                named,
+                used_after: !is_asked
+                    || symbol.is_none_or(|symbol| is_used_after(symbol, &self.ancestors, node)),
+                in_routine: in_routine || uses.unshadowed.contains(&var),
+                address: site.operand(address),
+                declared_bytes: None,
+            });
+        }
+        let undeclared = all()
+            .find(|it| it.symbol.is_static() && in_routines.contains(&it.var) && !is_named(it));
+        if let Some(violation) =
+            undeclared.map(|object| DIALECT.undeclared_global(&object.name, &HOST_SYNTAX))
+        {
+            self.lowerer.warn(violation, region.span.clone());
+        }
+        Ok(captures)
+    }
+
+    fn shadows(
+        &mut self,
+        site: &mut Site,
+        Launch { region, uses, objects }: &Launch,
+    ) -> Result<Shadows> {
+        let mut shadows = Shadows::default();
+        for name in &uses.pointers {
+            let ty = self.lowerer.designator_type(&self.scope, &Expr::Name(name.clone()))?;
+            self.hide_pointer(&mut shadows, name, &ty)?;
+        }
+        let declarations = uses.bound_calls.iter().filter_map(|call| call.declaration.clone());
+        shadows.declarations.extend(declarations.collect::<std::collections::BTreeSet<_>>());
+        let module = &self.lowerer.ir.module;
+        let written = used(&region.body, &[Use::Write, Use::Atomic, Use::Escape]);
+        // Another file's routine may use any global, and the region must then see what it does.
+        let calls_import =
+            !module.callees(&region.body).is_disjoint(&self.lowerer.routines.imports);
+        for (object @ HostObject { name, ty, var, .. }, it) in &objects[..uses.objects.len()] {
+            let capture =
+                region.captures.iter().find(|capture| capture.var == *var && !capture.in_routine);
+            let Some(&Capture { sharing, address, .. }) = capture else { continue };
+            let (variable, bytes, mut address) =
+                (&module[*var], module.size(&ty.element).unwrap_or(0), word(address));
+            if variable.ty.is_arithmetic()
+                && bytes <= 8
+                && object.exists.is_none()
+                && !(calls_import && variable.global)
+            {
+                let target = if object.symbol.variable().has("target") { ", target" } else { "" };
+                let text = self.type_text(&ty.element, &mut Vec::new())? + target;
+                shadows.copy(
+                    name,
+                    &text,
+                    (&address, bytes),
+                    sharing == Sharing::Mapped && written.contains(var),
+                );
+                continue;
+            }
+            let is_strided = variable.ty.is_strided();
+            let is_copied_in = region
+                .all_privates()
+                .any(|it| it.section.var == *var && it.initial != Initial::Nothing);
+            for at in (0..ty.rank).filter(|_| ty.is_strided && !is_strided) {
+                let has_gaps =
+                    format!("{0}/=0.and.{0}/={1}", it.stride(at), it.bytes(&bytes.to_string(), at));
+                let message = format!(
+                    "{}: `{name}` is not contiguous, so it cannot be private or reduced",
+                    region.span
+                );
+                if sharing != Sharing::Private || is_copied_in {
+                    site.refuse_if(&has_gaps, &message);
+                }
+                site.push(format!("{}=0", it.stride(at)));
+            }
+            if variable.ty.is_pointer() {
+                address = format!("accscope_peek({address},8_8)");
+            } else if sharing == Sharing::Private {
+                address = format!(
+                    "accscope_private({address},{},{})",
+                    it.address(),
+                    it.bytes(&format!("{bytes}_8"), ty.rank)
+                );
+            }
+            let (ty, is_passed_by_element) =
+                (&ObjectType { is_strided, ..ty.clone() }, uses.passed_by_element.contains(name));
+            self.redirect(
+                &mut shadows,
+                Redirect { name, ty, description: *it, address, is_passed_by_element },
+            )?;
+        }
+        Ok(shadows)
+    }
+
+    /// The allocatable and pointer components that the region reaches from objects that no clause names.
+    fn implicit_members(
+        &mut self,
+        site: &mut Site,
+        node: &Node,
+        Launch { region, objects, .. }: &Launch,
+    ) -> Result<Vec<DataItem>> {
+        let is_implicit = |name: &str| {
+            let object = objects.iter().find(|(object, _)| object.name == name);
+            let capture = object
+                .and_then(|(object, _)| region.captures.iter().find(|it| it.var == object.var));
+            capture.is_some_and(|capture| capture.sharing == Sharing::Mapped && !capture.named)
+        };
+        let parts =
+            node.descendants().flat_map(|it| it.statement.exprs()).flat_map(Expr::descendants);
+        // A variable subscript may be out of range where the region would not evaluate it.
+        let is_fixed = |it: &&Expr| {
+            matches!(it, Expr::Member(..))
+                && it.names().count() == 1
+                && it.root().is_some_and(is_implicit)
+        };
+        let members: BTreeMap<String, &Expr> =
+            parts.filter(is_fixed).map(|member| (member.to_string(), member)).collect();
+        let clause = if region.default_present { DataClause::Present } else { DataClause::Copy };
+        let mut items = Vec::new();
+        for member in members.into_values() {
+            if self.lowerer.designator_type(&self.scope, member).is_ok_and(|ty| ty.is_deferred()) {
+                items.push(self.data_item(site, clause, member)?);
+            }
+        }
+        Ok(items)
+    }
+}
