@@ -88,14 +88,13 @@ impl CompileCommand {
     pub fn preprocess(&self, overlay: Option<&[u8]>, work: &Path) -> Result<Vec<u8>, Errors> {
         let size = self.resolve(&self.file).metadata();
         self.check_size(size.map_or(0, |metadata| metadata.len()))?;
-        let text = match self.has_macros() {
-            true => self.expand_macros(overlay, work)?,
-            false => self.read_marked(overlay)?,
-        };
-        if self.is_fortran() { self.expand_includes(&text) } else { Ok(text) }
+        match self.is_fortran() {
+            true => self.preprocess_fortran(overlay, work),
+            false => self.expand_macros(overlay, work),
+        }
     }
 
-    fn expand_macros(&self, overlay: Option<&[u8]>, work: &Path) -> Result<Vec<u8>, Errors> {
+    pub fn expand_macros(&self, overlay: Option<&[u8]>, work: &Path) -> Result<Vec<u8>, Errors> {
         let input = match overlay {
             Some(bytes) => self.overlay_arguments(bytes, work).map_err(to_errors)?,
             None => vec![self.file.clone().into()],

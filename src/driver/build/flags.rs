@@ -43,8 +43,7 @@ pub fn extract_flags(
     command_line: impl IntoIterator<Item = OsString>,
 ) -> (Vec<OsString>, Vec<OsString>) {
     let command_line = Vec::from_iter(command_line);
-    let mut flags = Vec::from_iter(nvidia_flags::implied_by_stdpar(&command_line));
-    let mut rest = Vec::new();
+    let (mut flags, mut rest) = (nvidia_flags::implied(&command_line), Vec::new());
     let mut arguments = command_line.into_iter();
     while let Some(mut argument) = arguments.next() {
         if argument == "--" {

@@ -8,6 +8,8 @@ use crate::compiler::lang::fortran::STDPAR;
 
 /// Takes the next argument as gfortran's `-J` does.
 pub const MODULE_FOLDER: &str = "-module";
+/// Has gfortran take arguments of differing types, as nvfortran does and users of `mpif.h` need.
+pub const LENIENT: &str = "-std=legacy";
 
 const OPENACC: [&str; 6] = ["-fopenacc", "-foffload", "-acc", "-gpu=", "-ta=", "-Minfo"];
 /// How the flags begin that change nothing for accscope.
@@ -76,22 +78,17 @@ pub fn translate(flag: &OsStr, is_for_fortran: bool) -> Option<Vec<OsString>> {
     Some(equivalents.into_iter().map(Into::into).collect())
 }
 
-/// The flag for managed memory, if a command line has `-stdpar` and does not turn that off.
-pub fn implied_by_stdpar(arguments: &[OsString]) -> Option<OsString> {
-    let mut own = arguments.iter().take_while(|argument| *argument != "--");
-    let is_separate = own.clone().any(|flag| {
+/// The flags that a command line for nvfortran implies as a whole. `-stdpar` asks for managed memory,
+/// unless that is turned off.
+pub fn implied(arguments: &[OsString]) -> Vec<OsString> {
+    let own = || arguments.iter().take_while(|argument| *argument != "--");
+    let has = |name: &str| own().any(|flag| is_named(flag, name));
+    let is_separate = own().any(|flag| {
         is_named(flag, "-gpu") && (has_option(flag, "nomanaged") || has_option(flag, "separate"))
     });
-    (own.any(|flag| is_named(flag, "-stdpar")) && !is_separate).then(|| MANAGED.into())
-}
-
-/// The flag with which gfortran accepts as much as nvfortran, if a command line was written for that.
-/// nvfortran takes arguments of differing types, as programs that include `mpif.h` pass.
-pub fn leniency(arguments: &[OsString]) -> Option<OsString> {
-    let is_nvidias = |flag: &OsString| {
-        ["-acc", "-ta", "-gpu", "-stdpar"].iter().any(|name| is_named(flag, name))
-    };
-    arguments.iter().any(is_nvidias).then(|| "-std=legacy".into())
+    let lenient = ["-acc", "-ta", "-gpu", "-stdpar"].into_iter().any(has).then_some(LENIENT);
+    let managed = (has("-stdpar") && !is_separate).then_some(MANAGED);
+    lenient.into_iter().chain(managed).map(Into::into).collect()
 }
 
 /// Whether a flag is `name`, with or without options after a `=`.

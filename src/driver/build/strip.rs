@@ -16,7 +16,7 @@ use sha2::{Digest, Sha256};
 
 use super::compile_command::{CompileCommand, scratch_file};
 use super::record::{CompiledFile, Record, SECTION, records};
-use super::{Errors, to_errors};
+use super::{Errors, to_errors, work_folder};
 use crate::base::parallel::in_parallel;
 use crate::compiler::lang::Unit;
 
@@ -89,7 +89,7 @@ impl CompiledFile {
             Some((name.clone(), bytes.into()))
         };
         let sources = digests.iter().map(read).collect::<Option<_>>()?;
-        let text = self.compile_command.preprocess(None, folder).ok()?;
+        let text = self.compile_command.preprocess(None, work_folder().ok()?.path()).ok()?;
         (self.text, self.sources, self.stripped) = (text.into(), sources, None);
         Some(())
     }

@@ -13,6 +13,7 @@ use super::executable::Executable;
 use super::flags::MANAGED;
 use super::fortran::Interfaces;
 use super::host_code::PreprocessedFile;
+use super::nvidia_flags::LENIENT;
 use super::{BuildCommand, Errors, Flags, Linking, PreprocessedProgram, to_errors};
 use crate::base::source::Diagnostic;
 use crate::base::toolchain::Compiler;
@@ -161,7 +162,7 @@ impl Target {
             self.rebuild_if_outdated().map_err(to_errors)?;
         }
         let Some(path) = self.executable() else { return self.program_of_files(work) };
-        if let Some(flag) = self.flags.iter().find(|flag| *flag != MANAGED) {
+        if let Some(flag) = self.flags.iter().find(|flag| *flag != MANAGED && *flag != LENIENT) {
             let message = format!(
                 "`{}` is a compiler's flag, but {} is built already",
                 flag.display(),

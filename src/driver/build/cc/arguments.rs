@@ -115,8 +115,7 @@ impl Invocation {
         let mut stated_language = None;
         let arguments = expand_response_files(arguments)?;
         if has_fortran_flags {
-            let implied = [nvidia_flags::leniency, nvidia_flags::implied_by_stdpar];
-            this.words.extend(implied.iter().filter_map(|flag| flag(&arguments)).map(Word::Flag));
+            this.words.extend(nvidia_flags::implied(&arguments).into_iter().map(Word::Flag));
         }
         let mut arguments = arguments.into_iter();
         while let Some(argument) = arguments.next() {

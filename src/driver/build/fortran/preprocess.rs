@@ -7,21 +7,30 @@ use anyhow::Context;
 use super::modules::compilers_folders;
 use crate::base::limits::SOURCE;
 use crate::base::source::{Diagnostic, Span};
-use crate::compiler::lang::fortran::preprocess::{Included, expand, marked};
+use crate::compiler::lang::fortran::preprocess::{Included, expand, marked, unindented};
 use crate::driver::build::compile_command::CompileCommand;
 use crate::driver::build::{Errors, headers, to_errors};
 
 impl CompileCommand {
-    /// The text of a file that does not go through the C preprocessor, or of `overlay` in its place.
-    pub(in crate::driver::build) fn read_marked(
+    /// Preprocesses the file, or `overlay` in its place. `work` is a folder for this run.
+    pub(in crate::driver::build) fn preprocess_fortran(
         &self,
         overlay: Option<&[u8]>,
+        work: &Path,
     ) -> Result<Vec<u8>, Errors> {
         let name = self.file.to_string_lossy();
         let read = || std::fs::read(self.resolve(&self.file));
         let bytes = overlay.map_or_else(read, |bytes| Ok(bytes.to_vec()));
         let bytes = bytes.with_context(|| format!("cannot read {name}")).map_err(to_errors)?;
-        Ok(marked(&name, &bytes, false))
+        if !self.has_macros() {
+            return self.expand_includes(&marked(&name, &bytes, false));
+        }
+        let moved = unindented(self.source_file(), &bytes);
+        let text = self.expand_macros(moved.as_deref().or(overlay), work)?;
+        // The markers before the file's own may name a temporary copy.
+        let start = marked(&name, b"", false);
+        let own = text.windows(start.len()).position(|marker| marker == start);
+        self.expand_includes(&text[own.unwrap_or(0)..])
     }
 
     pub(in crate::driver::build) fn expand_includes(&self, text: &[u8]) -> Result<Vec<u8>, Errors> {

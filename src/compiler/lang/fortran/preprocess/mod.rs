@@ -13,6 +13,9 @@ use crate::compiler::lang::line_markers::{LineMap, quoted};
 
 /// Follows a comment character, to mark code that is compiled only with OpenACC.
 const SENTINEL: &[u8] = b"@acc";
+/// How the C preprocessor's directives begin.
+const CPP_DIRECTIVES: [&str; 9] =
+    ["if", "elif", "else", "endif", "define", "undef", "include", "error", "warning"];
 const MAX_INCLUDE_DEPTH: usize = 100;
 
 /// The file that an `include` line names.
@@ -33,6 +36,21 @@ pub fn marked(name: &str, bytes: &[u8], is_system: bool) -> Vec<u8> {
 
 fn marker(name: &str, line: u32, is_system: bool) -> String {
     format!("# {line} {}{}\n", quoted(name), if is_system { " 3" } else { "" })
+}
+
+/// The file with its directives for the C preprocessor moved to column 1, if any is not there.
+/// nvfortran takes them anywhere, and gfortran does not.
+pub fn unindented(file: SourceFile, bytes: &[u8]) -> Option<Vec<u8>> {
+    let is_fixed = Settings::of(file).form == Form::Fixed;
+    let moved = bytes.split_inclusive(|&byte| byte == b'\n').flat_map(|line| {
+        let text = line.trim_ascii_start();
+        let is_continuation = is_fixed && line.len() - text.len() == 5;
+        let is_directive = text.strip_prefix(b"#").is_some_and(|rest| {
+            CPP_DIRECTIVES.iter().any(|word| rest.trim_ascii_start().starts_with(word.as_bytes()))
+        });
+        if is_directive && !is_continuation { text } else { line }
+    });
+    Some(moved.copied().collect::<Vec<_>>()).filter(|moved| moved != bytes)
 }
 
 /// Puts each included file in its line's place, and makes code of the lines that `!@acc` marks.
@@ -156,6 +174,15 @@ mod tests {
         let main = format!("{:72}00000010\nc     include 'b'\n", "      in clude 'b'");
         let text = expanded(&[("a.f", &main), ("b", "")]);
         assert_eq!(text.unwrap(), "# 1 \"a.f\"\n# 1 \"b\"\n# 2 \"a.f\"\nc     include 'b'\n");
+    }
+
+    #[test]
+    fn only_directives_are_unindented() {
+        let moved = |name: &str, text: &str| {
+            unindented(SourceFile { path: name.as_ref(), flags: &[] }, text.as_bytes())
+        };
+        assert_eq!(moved("a.F90", "\t # ifdef A\n\n x = 1\n").unwrap(), b"# ifdef A\n\n x = 1\n");
+        assert_eq!(moved("a.F", "#if A\n      x =\n     #iffy\n"), None);
     }
 
     #[test]
