@@ -1,5 +1,7 @@
 //! How Fortran's users write and read expressions.
 
+mod show;
+
 use crate::compiler::lang::c::C;
 use crate::compiler::lang::notation::*;
 use crate::model::ir::*;
@@ -7,13 +9,29 @@ use std::ops::Range;
 
 impl Notation for super::Fortran {
     fn show_place(&self, module: &Module, place: &Place) -> String {
-        C.show_place(module, place)
+        show::place(module, place)
     }
     fn show_expr(&self, module: &Module, expr: &Expr) -> String {
-        C.show_expr(module, expr)
+        show::expr(module, expr)
     }
     fn show_part(&self, name: &str, selectors: &[Selector]) -> String {
-        C.show_part(name, selectors)
+        let mut text = name.to_owned();
+        let are_subscripts =
+            |a: &_, b: &_| matches!((a, b), (Selector::Index(_), Selector::Index(_)));
+        for group in selectors.chunk_by(are_subscripts) {
+            let subscripts = group.iter().filter_map(|selector| match selector {
+                Selector::Index(subscript) => Some(subscript.to_string()),
+                _ => None,
+            });
+            match group[0] {
+                Selector::Index(_) => {
+                    text += &format!("({})", Vec::from_iter(subscripts).join(","))
+                }
+                Selector::Member("") | Selector::Target => {}
+                Selector::Member(member) => text += &format!("%{member}"),
+            }
+        }
+        text
     }
     fn show_section(&self, name: &str, ranges: &[SectionRange]) -> String {
         let subscripts = ranges.iter().rev().map(|range| match range {
@@ -48,7 +66,14 @@ impl Notation for super::Fortran {
     }
 
     fn show_aggregate(&self, items: &[(Option<&str>, String)], is_truncated: bool) -> String {
-        C.show_aggregate(items, is_truncated)
+        let is_record = items.iter().any(|(name, _)| name.is_some());
+        let items = items.iter().filter_map(|(name, value)| match name {
+            Some("") => None,
+            Some(name) => Some(format!("{name} = {value}")),
+            None => Some(value.clone()),
+        });
+        let items = Vec::from_iter(items.chain(is_truncated.then(|| "...".into()))).join(", ");
+        if is_record { format!("({items})") } else { format!("[{items}]") }
     }
     fn parse_expr(&self, module: &Module, scope: &[VarId], text: &str) -> Result<Denoted, String> {
         C.parse_expr(module, scope, text)
@@ -65,10 +90,15 @@ impl Notation for super::Fortran {
         C.parse_range(text)
     }
     fn subscripted_array<'a>(&self, element: &'a str) -> Option<&'a str> {
-        C.subscripted_array(element)
+        element.split_once('(').map(|(array, _)| array)
     }
     fn is_directive_line(&self, line: &str) -> bool {
-        C.is_directive_line(line)
+        match line.as_bytes() {
+            [b'!' | b'c' | b'C' | b'*', b'$', sentinel, ..] => sentinel.is_ascii_alphabetic(),
+            // Such as `!dir$` and `!gcc$`.
+            [b'!', _, _, _, b'$', ..] | [b'#', ..] => true,
+            _ => false,
+        }
     }
     fn highlight(&self, text: &str) -> Vec<(Range<usize>, Highlight)> {
         C.highlight(text)
