@@ -14,7 +14,7 @@ fn of_kind<'a>(report: &'a Report, kind: &str) -> Vec<&'a Value> {
     report["advice"].as_array().unwrap().iter().filter(|advice| advice["kind"] == kind).collect()
 }
 
-fn apply(project: &Project, advice: &Value) {
+pub fn apply(project: &Project, advice: &Value) {
     project.write("fix.diff", advice["cure"]["diff"].as_str().expect("the fix has an edit"));
     Run::of(Command::new("git").args(["apply", "fix.diff"]).current_dir(project.path()))
         .expect_status(0);

@@ -10,17 +10,7 @@ use self::support::{EMULATOR, Project, fixture, line_of};
 
 /// The faulty program and the fixed one.
 fn versions(name: &str) -> [String; 2] {
-    let [mut faulty, mut fixed] = [String::new(), String::new()];
-    for line in fixture(format!("tests/edits/{name}")).lines() {
-        let (code, note) = line.split_once(" // ").unwrap_or((line, ""));
-        fixed.extend((note != "removed").then(|| format!("{code}\n")));
-        match note.strip_prefix("was: ").and_then(|rest| rest.split_once(" ->")) {
-            Some((new, old)) => faulty += &format!("{}\n", code.replace(new, old.trim_start())),
-            None if note == "added" => {}
-            None => faulty += &format!("{code}\n"),
-        }
-    }
-    [faulty, fixed]
+    support::versions(&fixture(format!("tests/edits/{name}")), " // ")
 }
 
 #[track_caller]

@@ -84,6 +84,25 @@ pub fn line_of(text: &str, marker: &str) -> u64 {
     lines[0]
 }
 
+/// A program before an edit and after it, from one text whose lines have notes after `separator`: `added`,
+/// `removed`, or `was: NEW -> OLD`.
+pub fn versions(text: &str, separator: &str) -> [String; 2] {
+    let [mut before, mut after] = [String::new(), String::new()];
+    for line in text.lines() {
+        let (code, note) = line.split_once(separator).unwrap_or((line, ""));
+        after.extend((note != "removed").then(|| format!("{code}\n")));
+        match note.strip_prefix("was: ").and_then(|rest| rest.split_once(" ->")) {
+            Some((new, old)) => {
+                let old = old.strip_prefix(' ').unwrap_or(old);
+                before += &format!("{}\n", code.replace(new, old))
+            }
+            None if note == "added" => {}
+            None => before += &format!("{code}\n"),
+        }
+    }
+    [before, after]
+}
+
 pub fn is_progress(line: &str) -> bool {
     line.starts_with("accscope: ")
 }

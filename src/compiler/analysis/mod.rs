@@ -45,6 +45,7 @@ use self::nest::is_parallel;
 use self::pieces::{localize, split};
 pub use self::precision::first_in_long_double;
 pub use self::shape::{Capacity, Shape};
+pub use self::symbolic::simplified;
 use crate::base::source::{Diagnostic, Span};
 use crate::model::ir::{
     GangMode, Kernel, Module, Region, Sharing, Stmt, StmtKind, ThreadScope, VarId, debug_validate,

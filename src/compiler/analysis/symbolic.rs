@@ -122,3 +122,9 @@ impl<'a> SymbolicContext<'a> {
         })
     }
 }
+
+/// An integer expression with its like terms collected.
+pub fn simplified(module: &Module, expr: &Expr) -> Expr {
+    let symbolic = SymbolicContext::new(module, &[]);
+    symbolic.expr(&symbolic.poly(expr))
+}

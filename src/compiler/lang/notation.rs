@@ -78,6 +78,12 @@ pub enum SectionRange<'a> {
     Counter(&'a HostCounter),
     /// This many, from the language's usual lower bound.
     Leading(&'a str),
+    /// From `first` to `last`. With no `first`, it starts at the dimension's lower bound.
+    Bounds {
+        first: Option<i64>,
+        last: &'a str,
+    },
+    All,
 }
 
 /// An expression with a range of subscripts, such as `a[2:n].x`, split around that range.

@@ -80,6 +80,14 @@ impl ArrayShape {
         }
     }
 
+    /// The lower bound of the dimension whose elements lie furthest apart.
+    pub fn outermost_bound(&self) -> Option<LowerBound> {
+        match self.order {
+            ArrayOrder::RowMajor => self.lower_bounds.first().copied(),
+            ArrayOrder::ColumnMajor => self.lower_bounds.last().copied(),
+        }
+    }
+
     /// Turns the IR's `offsets`, outermost first, into subscripts in the order that users write them.
     /// One offset too many is the 0 that follows a pointer to the whole array.
     pub fn subscripts(&self, offsets: Vec<Expr>) -> Vec<Expr> {

@@ -54,9 +54,14 @@ fn comment_lines(text: &str, line: u32) -> impl Iterator<Item = &str> {
     let index = (line as usize).saturating_sub(1);
     let before = index.checked_sub(1).and_then(|index| text.lines().nth(index));
     let is_comment = |line: &&str| {
-        ["//", "/*", "* ", "#", MARKER].iter().any(|start| line.trim_start().starts_with(start))
+        let is_card =
+            line.strip_prefix(['c', 'C']).is_some_and(|it| it.trim_start().starts_with(MARKER));
+        let starts = ["//", "/*", "* ", "#", "! ", "!$", "!accscope", MARKER];
+        is_card || starts.iter().any(|start| line.trim_start().starts_with(start))
     };
-    let continued = text.lines().skip(index).take_while(|line| line.ends_with('\\')).count();
+    let is_continued =
+        |line: &&str| line.ends_with('\\') || (line.ends_with('&') && !line.ends_with("&&"));
+    let continued = text.lines().skip(index).take_while(is_continued).count();
     before.filter(is_comment).into_iter().chain(text.lines().skip(index).take(continued + 1))
 }
 
@@ -100,5 +105,9 @@ mod tests {
         assert!(!is_silenced("// accscope: ignore race\n\nx++;", 3));
         assert!(!is_silenced("y++; // accscope: ignore race\nx++;", 2));
         assert!(is_silenced("#pragma acc parallel \\\n loop // accscope: ignore race", 1));
+        assert!(is_silenced("  ! accscope: ignore race\nx = 1", 2));
+        assert!(is_silenced("C accscope: ignore race\n      X = 1", 2));
+        assert!(!is_silenced("c = 1 ! accscope: ignore race\nx = 1", 2));
+        assert!(is_silenced("!$acc parallel &\n!$acc loop ! accscope: ignore race", 1));
     }
 }

@@ -1,6 +1,8 @@
 //! OpenACC in Fortran. These tests need gfortran, and so are ignored by default.
 
+mod advice;
 mod building;
+mod fixes;
 mod library;
 mod mpi;
 

@@ -85,6 +85,11 @@ impl Notation for C {
                 format!("[{}:{}]", counter.start, trip_count(counter))
             }
             SectionRange::Leading(length) => format!("[0:{length}]"),
+            SectionRange::Bounds { first: None | Some(0), last } => format!("[0:{last} + 1]"),
+            SectionRange::Bounds { first: Some(first), last } => {
+                format!("[{first}:{last} - {}]", first - 1)
+            }
+            SectionRange::All => "[:]".into(),
         });
         name.to_owned() + &dimensions.collect::<String>()
     }

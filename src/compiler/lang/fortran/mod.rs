@@ -7,6 +7,7 @@ mod interface;
 mod lower;
 pub mod module_file;
 mod notation;
+mod outline;
 pub mod preprocess;
 mod scope;
 mod settings;

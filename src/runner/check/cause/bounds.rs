@@ -1,9 +1,11 @@
 //! Accesses that miss the memory which the device has for them.
 
 use super::{RuleContext, iteration, verb};
+use crate::compiler::analysis::simplified;
 use crate::compiler::directive::NewClause;
 use crate::compiler::lang::notation::{self, SectionRange, Selector};
-use crate::model::ir::DataClause;
+use crate::model::ir::BinaryOp::{Add, Sub};
+use crate::model::ir::{DataClause, Expr, LowerBound, Module, VarId};
 use crate::model::recording::{Finding, Fix, Kind};
 use crate::runner::check::fixes::widen;
 use crate::runner::runtime::{Mapping, ProbeReport, Problem};
@@ -82,10 +84,22 @@ fn wider_section(context: &RuleContext, report: &ProbeReport, mapping: &Mapping)
     let available = if ty.is_array() { launch.size(ty) } else { mapping.host_bytes? };
     let origin = mapping.translate(mapping.piece.base);
     (needed <= available && (origin..origin + needed).contains(&report.address)).then_some(())?;
-    let length = notation::show_expr(launch.module, length);
-    let section =
-        notation::of_module(launch.module).show_section("", &[SectionRange::Leading(&length)]);
+    let section = leading_section(launch.module, capture.var, length);
     widen(context.runtime.plan, mapping, &launch.translated.region.span, &name, section)
+}
+
+/// The brackets of a section with the first `length` subscripts of an array's outermost dimension.
+fn leading_section(module: &Module, array: VarId, length: &Expr) -> String {
+    let (notation, shape) = (notation::of_module(module), &module[array].shape);
+    let Some(lower) = shape.outermost_bound().and_then(LowerBound::expr) else {
+        let length = notation.show_expr(module, length);
+        return notation.show_section("", &[SectionRange::Leading(&length)]);
+    };
+    let last = length.clone().binary(Add, lower.clone()).binary(Sub, Expr::long(1));
+    let last = &notation.show_expr(module, &simplified(module, &last));
+    let mut ranges = vec![SectionRange::All; shape.lower_bounds.len()];
+    ranges[0] = SectionRange::Bounds { first: lower.constant(), last };
+    notation.show_section("", &ranges)
 }
 
 pub fn not_present(context: &RuleContext, report: &ProbeReport) -> Option<Finding> {

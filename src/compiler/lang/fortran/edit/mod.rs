@@ -79,11 +79,14 @@ impl Editor for super::Fortran {
             }
             Change::Resize { variable, section, .. } => {
                 let section = spelt(section, 1).unwrap_or(section.clone());
-                let bounds = section.strip_prefix('(').and_then(|it| it.strip_suffix(')'));
+                let bounds = last_subscript(&fragment(&section), 0..section.len());
+                let bounds = &section[bounds.context("the section has no bounds")?];
                 region::change(text, at()?, |parts| {
                     let items = clauses::mapped_items(text, parts, variable);
-                    let dimensions = items.iter().filter_map(|item| last_subscript(text, item));
-                    clauses::resize(dimensions, variable, bounds.unwrap_or(&section))
+                    let dimensions = items
+                        .iter()
+                        .filter_map(|item| last_subscript(text, split_item(text, item).1));
+                    clauses::resize(dimensions, variable, bounds)
                 })
             }
             Change::InsertBefore { text: new, .. } => {
@@ -125,9 +128,9 @@ impl Editor for super::Fortran {
     }
 }
 
-/// The subscript of an item's outermost dimension. None for a whole array.
-fn last_subscript(text: &Text, item: &Range<usize>) -> Option<Range<usize>> {
-    let list = Some(split_item(text, item).1).filter(|list| !list.is_empty())?;
+/// The subscript of the outermost dimension, from a section's parentheses.
+fn last_subscript(text: &MaskedText, list: Range<usize>) -> Option<Range<usize>> {
+    (list.len() >= 2).then_some(())?;
     let mut start = list.end - 1;
     while start > list.start + 1 && text.code[start - 1] != b',' {
         let is_group = text.code[start - 1] == b')';

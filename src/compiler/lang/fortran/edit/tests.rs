@@ -38,7 +38,7 @@ fn resize() -> Step {
     Box::new(|at| Change::Resize {
         directive: at(1),
         variable: "a".into(),
-        section: "(0:m)".into(),
+        section: "(:,0:m)".into(),
     })
 }
 

@@ -6,6 +6,7 @@ use super::HostWalker;
 use super::site::{Site, lone_call, word};
 use crate::compiler::directive::{ClauseKind, DirectiveKind};
 use crate::compiler::lang::fortran::lower::Result;
+use crate::compiler::lang::fortran::outline::host_context;
 use crate::compiler::lang::fortran::syntax::{Expr, Node, Pragma, Statement};
 use crate::model::ir::{Action, DataItem, Directive, Operand};
 
@@ -85,6 +86,13 @@ impl HostWalker<'_> {
             items,
             condition,
             repeated_by: loops.next().map(|it| it.span.clone()),
+            host_context: host_context(
+                self.source,
+                self.lowerer.scopes,
+                &self.scope,
+                &self.ancestors,
+                node,
+            ),
             ..Directive::new(node.span.clone(), action)
         };
         if let Some(pragma) = pragma {

@@ -20,6 +20,7 @@ use std::rc::Rc;
 
 use self::rewrite::Rewrite;
 use super::lower::{Lowerer, Result};
+use super::outline::outline;
 use super::scope::{Scope, Scopes};
 use super::syntax::{DIALECT, DoControl, Expr, HOST_SYNTAX, Node, Source, Statement};
 use crate::base::source::{Diagnostic, Span};
@@ -103,6 +104,7 @@ pub fn translate(
     if !errors.is_empty() {
         return Err(errors);
     }
+    unit.outline = outline(source, &scopes);
     unit.linkage.failures = lowerer.routines.failures();
     unit.linkage.imports = lowerer.routines.imports;
     (unit.module, unit.unportable) = (lowerer.ir.module, lowerer.unportable);

@@ -38,6 +38,7 @@ use self::derived::DerivedType;
 pub use self::derived::{descriptor_bytes, descriptor_words};
 pub use self::host_variables::HostObject;
 use self::host_variables::HostVariables;
+pub use self::intrinsics::is_intrinsic;
 pub use self::region::RegionUses;
 use self::routine::Routines;
 use self::stmt::Construct;

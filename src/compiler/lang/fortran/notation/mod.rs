@@ -38,6 +38,9 @@ impl Notation for super::Fortran {
             SectionRange::Subscript(subscript) => subscript.to_string(),
             SectionRange::Counter(counter) => format!("{}:{}", counter.start, counter.bound),
             SectionRange::Leading(length) => format!("1:{length}"),
+            SectionRange::Bounds { first: Some(first), last } => format!("{first}:{last}"),
+            SectionRange::Bounds { first: None, last } => format!(":{last}"),
+            SectionRange::All => ":".into(),
         });
         let subscripts: Vec<String> = subscripts.collect();
         match subscripts.iter().all(|subscript| subscript == ":") {

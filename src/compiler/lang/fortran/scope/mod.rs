@@ -161,6 +161,23 @@ impl<'a> Scopes<'a> {
         Ok(Symbol { scope, name: name.into() })
     }
 
+    /// The modules that a scope uses with no `only`.
+    pub fn wholly_used(&self, scope: &Scope) -> Vec<Rc<Scope>> {
+        scope
+            .uses
+            .iter()
+            .filter(|it| !it.is_only)
+            .filter_map(|it| self.module(&it.module))
+            .collect()
+    }
+
+    /// The names in a program unit's statements that only an implicit type declares.
+    pub fn implicit_names<'s>(&self, unit: &'s Rc<Scope>) -> impl Iterator<Item = &'s String> {
+        let is_implicit =
+            |name: &&String| self.lookup(unit, name).is_none() && self.variable(unit, name).is_ok();
+        unit.mentioned.iter().filter(is_implicit)
+    }
+
     /// A module with no interface from which `name` could come.
     pub fn unreadable_module(&self, scope: &Rc<Scope>, name: &str) -> Option<String> {
         let mut pending: Vec<_> =

@@ -147,6 +147,11 @@ impl Scope {
             || self.types.contains_key(name)
     }
 
+    /// The names that its `use` statements list.
+    pub fn imported_names(&self) -> impl Iterator<Item = &String> {
+        self.uses.iter().flat_map(|used| &used.names).map(|(local, _)| local)
+    }
+
     pub fn exports(&self, name: &str) -> bool {
         *self.is_public.get(name).or(self.is_public.get("")).unwrap_or(&true)
     }

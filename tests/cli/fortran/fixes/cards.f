@@ -1,0 +1,25 @@
+C     FIXED FORM, WITH LABELLED LOOPS AND A COMMON BLOCK.
+      PROGRAM CARDS
+      COMMON /GRID/ U(300), NBIN(4)
+      DO 10 I = 1, 4
+   10 NBIN(I) = 0
+      DO 20 I = 1, 300
+   20 U(I) = 0
+C$ACC DATA COPY(U)
+      DO 30 I = 1, 300
+   30 U(I) = MOD(I, 7)
+C$ACC UPDATE DEVICE(U(1:300)) ! added
+      TOTAL = 0
+C$ACC PARALLEL LOOP GANG VECTOR NUM_GANGS(4) VECTOR_LENGTH(32)
+C$ACC& REDUCTION(+:TOTAL) ! added
+      DO 40 I = 1, 300
+   40 TOTAL = TOTAL + U(I)
+C$ACC PARALLEL LOOP COPY(NBIN)
+      DO 50 I = 1, 300
+        K = MOD(I, 4) + 1
+C$ACC ATOMIC UPDATE ! added
+      NBIN(K) = NBIN(K) + 1 ! was:       NBIN ->    50 NBIN
+   50 CONTINUE ! added
+C$ACC END DATA
+      PRINT *, TOTAL, NBIN
+      END
