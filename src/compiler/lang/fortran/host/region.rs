@@ -117,6 +117,13 @@ impl HostWalker<'_> {
                 objects.push((object, description));
             }
         }
+        let mut substitutions = Vec::new();
+        for hoisted in &uses.hoisted {
+            let value = site.blank(0, false).address();
+            site.push(format!("{value}={}", hoisted.text));
+            addresses.insert(hoisted.var, address_of(&value));
+            substitutions.extend(hoisted.is_written.then(|| (hoisted.text.clone(), value)));
+        }
         let mut launch = Launch { region, uses, objects };
         launch.region.captures = self.captures(site, node, &launch, compute, &addresses)?;
         let shadows = self.shadows(site, &launch)?;
@@ -126,10 +133,13 @@ impl HostWalker<'_> {
             let owner = launch.objects.iter().find(|(object, _)| object.exists == Some(*flag));
             let answer = owner
                 .map_or(text.clone(), |(_, description)| format!("({}/=0)", description.exists()));
-            self.rewrite.substitute(node.first..=node.last, text, &answer);
+            substitutions.push((text.clone(), answer));
         }
-        for call in &launch.uses.bound_calls {
-            self.rewrite.substitute(node.first..=node.last, &call.name, &call.target);
+        substitutions.extend(launch.uses.bound_calls.iter().map(|it| (it.name.clone(), it.target.clone())));
+        // A longer text may hold a shorter one.
+        substitutions.sort_by_key(|(old, _)| std::cmp::Reverse(old.len()));
+        for (old, new) in substitutions {
+            self.rewrite.substitute(node.first..=node.last, &old, &new);
         }
         Ok((launch.region, shadows, members))
     }

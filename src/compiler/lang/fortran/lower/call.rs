@@ -60,7 +60,7 @@ impl Lowerer<'_> {
             (None, None) => self.procedure(&scope, name)?,
         };
         let result = self.call(procedure, arguments, true)?;
-        result.ok_or_else(|| self.unsupported(format!("the value of the subroutine `{name}`")))
+        result.ok_or_else(|| self.unsupported(format!("the function `{name}`")))
     }
 
     fn statement_function(&mut self, symbol: &Symbol, list: &[ast::Expr]) -> Result<Value> {

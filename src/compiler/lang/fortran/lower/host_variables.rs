@@ -130,7 +130,7 @@ impl Lowerer<'_> {
         if !list.iter().any(|known| known.var == object.var && known.name == object.name) {
             list.push(object.clone());
         }
-        if self.body.in_statement_function {
+        if self.body.in_statement_function || object.ty.is_polymorphic {
             self.body.uses.unshadowed.insert(object.var);
         }
     }

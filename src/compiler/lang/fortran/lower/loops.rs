@@ -68,7 +68,7 @@ impl Lowerer<'_> {
 
     fn counter(&mut self, var: VarId, control: &LoopControl) -> Result<Counter> {
         let ty = self.ir.module[var].ty.clone();
-        let mut bound = |expr| self.scalar(expr).and_then(|value| self.converted(value, &ty));
+        let mut bound = |expr| self.loop_bound(expr).and_then(|value| self.converted(value, &ty));
         let (start, end) = (bound(&control.start)?, bound(&control.end)?);
         let step = control.step.as_ref().map_or(Ok(Expr::long(1)), bound)?.convert(&Type::LONG);
         let (test, bound) = match step.constant() {

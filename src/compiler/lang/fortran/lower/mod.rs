@@ -17,6 +17,7 @@ mod constant;
 mod derived;
 mod designator;
 mod expr;
+mod hoisting;
 mod host_variables;
 mod inquiry;
 mod intrinsics;
@@ -91,6 +92,8 @@ struct Body {
     /// The counters of the loops around the current statement.
     open_counters: Vec<String>,
     in_statement_function: bool,
+    /// The variables that a region's statements may change.
+    assigned: BTreeSet<String>,
     /// The pointers that this code assigns, which are known only where they are bound.
     assigned_pointers: BTreeSet<String>,
     /// Subscripts are evaluated once, since a name is being bound to the designator.
@@ -119,6 +122,7 @@ impl Body {
             first_own_binding: 0,
             open_counters: Vec::new(),
             in_statement_function: false,
+            assigned: BTreeSet::new(),
             assigned_pointers: BTreeSet::new(),
             pins_subscripts: false,
             labels: BTreeMap::new(),

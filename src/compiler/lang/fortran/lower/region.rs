@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::clauses::{locality_items, private_items};
+use super::hoisting::Hoisted;
 use super::{HostObject, Lowerer, Result};
 use crate::compiler::directive::{ClauseKind, Compute};
 use crate::compiler::lang::fortran::scope::Scope;
@@ -18,7 +19,8 @@ pub struct RegionUses {
     /// The names that are private or reduced somewhere in it.
     pub copied: BTreeSet<String>,
     pub counters: VarSet,
-    /// The variables that a statement function uses, which no declaration in the region can hide.
+    /// The variables that no declaration in the region can hide: those that a statement function uses,
+    /// and polymorphic ones, whose dynamic types would be lost.
     pub unshadowed: VarSet,
     /// The arrays of which an element is passed as the start of an array.
     pub passed_by_element: BTreeSet<String>,
@@ -27,6 +29,7 @@ pub struct RegionUses {
     /// Texts such as `present(a)`, each with the variable that holds its answer.
     pub inquiries: Vec<(String, VarId)>,
     pub bound_calls: Vec<BoundCall>,
+    pub hoisted: Vec<Hoisted>,
 }
 
 /// A call that leads to another procedure on the device, and so must in the CPU's run of a region.

@@ -25,6 +25,14 @@ impl Lowerer<'_> {
             for &target in node.statement.targets() {
                 self.body.labels.entry(target).or_insert_with(|| self.ir.module.new_label());
             }
+            let changed = match node.statement.action() {
+                Statement::Call(call) => [call].into_iter().chain(call.subscripted().1).collect(),
+                Statement::Assignment(target, _) | Statement::PointerAssignment(target, _) => vec![target],
+                Statement::Where(..) | Statement::Forall(..) | Statement::Associate(_) => node.statement.exprs(),
+                _ => Vec::new(),
+            };
+            let changed = changed.into_iter().filter_map(|it| it.keyword_and_value().1.root());
+            self.body.assigned.extend(changed.chain(node.counter()).map(Into::into));
             if let Statement::PointerAssignment(pointer, _) = node.statement.action() {
                 self.body
                     .assigned_pointers
