@@ -135,7 +135,8 @@ impl HostWalker<'_> {
                 .map_or(text.clone(), |(_, description)| format!("({}/=0)", description.exists()));
             substitutions.push((text.clone(), answer));
         }
-        substitutions.extend(launch.uses.bound_calls.iter().map(|it| (it.name.clone(), it.target.clone())));
+        substitutions
+            .extend(launch.uses.bound_calls.iter().map(|it| (it.name.clone(), it.target.clone())));
         // A longer text may hold a shorter one.
         substitutions.sort_by_key(|(old, _)| std::cmp::Reverse(old.len()));
         for (old, new) in substitutions {

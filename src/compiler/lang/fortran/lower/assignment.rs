@@ -143,10 +143,17 @@ impl Lowerer<'_> {
         if let Some(read) = mask.as_mut()
             && self.may_overlap(&target, read)?
         {
-            *read = { let like = self.with_launch_extents(left, &target); self.evaluated(read, &like, None)? };
+            *read = {
+                let like = self.with_launch_extents(left, &target);
+                self.evaluated(read, &like, None)?
+            };
         }
         if self.may_overlap(&target, &source)? {
-            let like = &if source.rank() == 0 { source.clone() } else { self.with_launch_extents(left, &target) };
+            let like = &if source.rank() == 0 {
+                source.clone()
+            } else {
+                self.with_launch_extents(left, &target)
+            };
             source = self.evaluated(&source, like, mask.as_ref().filter(|_| source.rank() > 0))?;
         }
         self.copy(&target, &source, mask.as_ref())

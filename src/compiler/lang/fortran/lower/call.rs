@@ -341,7 +341,7 @@ impl Lowerer<'_> {
         }
     }
 
-    fn first_address(&mut self, value: &Value) -> Result<Expr> {
+    pub fn first_address(&mut self, value: &Value) -> Result<Expr> {
         Ok(self.place(value, &vec![Expr::long(0); value.rank()])?.address())
     }
 

@@ -16,7 +16,8 @@ pub struct Hoisted {
 impl Lowerer<'_> {
     /// Whether `expr` means the same at the directive as at the current statement.
     fn is_invariant(&self, expr: &ast::Expr) -> bool {
-        let is_fixed = |name: &str| self.binding(name).is_none() && !self.body.assigned.contains(name);
+        let is_fixed =
+            |name: &str| self.binding(name).is_none() && !self.body.assigned.contains(name);
         self.body.prologues.is_empty() && expr.names().all(is_fixed)
     }
 
@@ -36,9 +37,13 @@ impl Lowerer<'_> {
         let scope = self.body.scope.clone();
         let is_invariant = self.is_invariant(bound);
         let mut is_binding = |part: &ast::Expr| match part {
-            ast::Expr::Apply(callee, arguments) if let ast::Expr::Member(object, name) = &**callee => {
+            ast::Expr::Apply(callee, arguments)
+                if let ast::Expr::Member(object, name) = &**callee =>
+            {
                 let ty = self.designator_type(&scope, object);
-                arguments.is_empty() && object.as_name().is_some() && ty.is_ok_and(|ty| self.component(&ty.element, name).is_err())
+                arguments.is_empty()
+                    && object.as_name().is_some()
+                    && ty.is_ok_and(|ty| self.component(&ty.element, name).is_err())
             }
             _ => false,
         };
@@ -51,14 +56,20 @@ impl Lowerer<'_> {
     /// `array`, which is what `designator` denotes, with extents that can size a temporary. Those of
     /// a component are in device memory, so the host evaluates them where the statement is sure to run.
     pub fn with_launch_extents(&mut self, designator: &ast::Expr, array: &Value) -> Value {
-        let parts = std::iter::successors(Some(designator), |part| part.operands().first().copied());
+        let parts =
+            std::iter::successors(Some(designator), |part| part.operands().first().copied());
         let mut subscripts = parts.flat_map(|part| part.subscripted().1);
-        let is_known = self.body.prologues.is_empty() && self.body.constructs.is_empty() && self.body.first_own_binding != usize::MAX;
+        let is_known = self.body.prologues.is_empty()
+            && self.body.constructs.is_empty()
+            && self.body.first_own_binding != usize::MAX;
         let is_host = designator.root().is_some_and(|root| self.binding(root).is_none());
         if !(is_known && is_host && subscripts.all(|subscript| self.is_invariant(subscript))) {
             return array.clone();
         }
-        let extent = |(dimension, extent): (usize, &Expr)| match extent.uses().all(|(it, _)| it.as_variable().is_some()) {
+        let extent = |(dimension, extent): (usize, &Expr)| match extent
+            .uses()
+            .all(|(it, _)| it.as_variable().is_some())
+        {
             true => extent.clone(),
             false => self.hoist(format!("accscope_size({designator},{dimension},8)"), false),
         };

@@ -5,7 +5,7 @@ use super::types::{intrinsic_type, is_integer, kind_of};
 use super::value::{Value, non_negative};
 use super::{Lowerer, Result, ast};
 use crate::compiler::lang::fortran::syntax::Category;
-use crate::model::ir::BinaryOp::{Add, Gt, Sub};
+use crate::model::ir::BinaryOp::{Add, Gt, Mul, Sub};
 use crate::model::ir::{Expr, Float, Type};
 
 pub const SIGNATURES: Signatures = &[
@@ -17,7 +17,10 @@ pub const SIGNATURES: Signatures = &[
     "huge x",
     "kind x",
     "lbound array dim? kind?",
+    "loc x",
     "maxexponent x",
+    "sizeof x",
+    "c_sizeof x",
     "minexponent x",
     "precision x",
     "present a",
@@ -98,6 +101,20 @@ impl Lowerer<'_> {
                     .inquiries
                     .extend(flag.map(|flag| (format!("{name}({object})"), flag)));
                 exists
+            }
+            ("loc", &[Some(object)]) => {
+                let object = self.value(object)?;
+                Some(self.first_address(&object)?.convert(&Type::LONG))
+            }
+            ("sizeof" | "c_sizeof", &[Some(object)]) => {
+                let object = self.value(object)?;
+                let bytes = self
+                    .ir
+                    .module
+                    .size(&object.ty)
+                    .filter(|_| object.ty != Type::Bool)
+                    .unwrap_or(4);
+                Some(object.size().binary(Mul, Expr::long(bytes as i64)))
             }
             ("shape" | "size" | "lbound" | "ubound", &[Some(array), ref dimension @ .., kind]) => {
                 let kind = kind.map_or(Some(integer), |it| {

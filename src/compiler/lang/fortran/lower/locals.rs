@@ -50,7 +50,20 @@ impl Lowerer<'_> {
             self.body.prologues[level].1.extend(code);
             self.body.locals.insert(symbol.path(), value);
         }
-        Ok(self.body.locals.get(&symbol.path()).cloned())
+        let value = self.body.locals[&symbol.path()].clone();
+        // A Cray pointee is wherever its pointer says at each reference.
+        if let Some((address, pointer)) = declared
+            .address
+            .as_ref()
+            .zip(value.exists.as_ref().and_then(|it| it.variables().next()))
+        {
+            let address = self.long(&ast::Expr::Name(address.clone()))?;
+            self.ir.assign(
+                self.ir.module.place(pointer),
+                address.convert(&self.ir.module[pointer].ty),
+            );
+        }
+        Ok(Some(value))
     }
 
     fn declare(&mut self, symbol: &Symbol) -> Result<Value> {
@@ -72,7 +85,9 @@ impl Lowerer<'_> {
             }
             _ => {
                 let (array, shape) = self.declared_array(symbol, &ty, &[])?;
-                let var = self.add_local(symbol, array, shape);
+                let is_pointee = symbol.variable().address.is_some();
+                let var =
+                    self.add_local(symbol, if is_pointee { array.pointer() } else { array }, shape);
                 self.ir.emit(StmtKind::Declare(var));
                 var
             }

@@ -27,8 +27,12 @@ impl Lowerer<'_> {
             }
             let changed = match node.statement.action() {
                 Statement::Call(call) => [call].into_iter().chain(call.subscripted().1).collect(),
-                Statement::Assignment(target, _) | Statement::PointerAssignment(target, _) => vec![target],
-                Statement::Where(..) | Statement::Forall(..) | Statement::Associate(_) => node.statement.exprs(),
+                Statement::Assignment(target, _) | Statement::PointerAssignment(target, _) => {
+                    vec![target]
+                }
+                Statement::Where(..) | Statement::Forall(..) | Statement::Associate(_) => {
+                    node.statement.exprs()
+                }
                 _ => Vec::new(),
             };
             let changed = changed.into_iter().filter_map(|it| it.keyword_and_value().1.root());

@@ -49,6 +49,8 @@ pub struct Variable {
     pub common: Option<String>,
     /// What an associate name stands for, in the parent scope.
     pub selector: Option<Expr>,
+    /// For a Cray pointee, the integer that holds its address.
+    pub address: Option<String>,
     pub is_dummy: bool,
     pub is_equivalenced: bool,
     /// A `declare` directive names it.
@@ -66,6 +68,7 @@ impl Variable {
             initial: None,
             common: None,
             selector: None,
+            address: None,
             is_dummy: false,
             is_equivalenced: false,
             is_declared: false,
@@ -220,6 +223,15 @@ impl Scope {
                         self.variable(&member.name, span).common = Some(block.clone());
                         self.commons.entry(block.clone()).or_default().push(member.name.clone());
                     }
+                }
+            }
+            Statement::CrayPointers(pairs) => {
+                for (address, pointee) in pairs {
+                    let entities = vec![pointee.clone()];
+                    self.declare(&Declaration { ty: None, attributes: Vec::new(), entities }, span);
+                    self.variable(&pointee.name, span).address = Some(address.clone());
+                    let integer = TypeSpec::Intrinsic(Category::Integer, Some(Expr::integer(8)));
+                    self.variable(address, span).ty.get_or_insert(integer);
                 }
             }
             Statement::Equivalence(objects) => {

@@ -28,6 +28,8 @@ pub enum Statement {
     Declaration(Declaration),
     Common(Vec<(String, Vec<Entity>)>),
     Equivalence(Vec<Expr>),
+    /// Cray's `pointer (address, pointee)`, with the name of each pair's integer.
+    CrayPointers(Vec<(String, Entity)>),
     /// Groups of objects, each with the text of their values.
     Data(Vec<(Vec<Expr>, String)>),
     TypeDefinition {
@@ -139,7 +141,7 @@ impl Statement {
         use Statement::*;
         matches!(self, Use(_) | Implicit(_) | Declaration(_) | Common(_) | Equivalence(_) | Data(_))
             || matches!(self, TypeDefinition { .. } | GenericBinding(..) | Interface(_) | Enum)
-            || matches!(self, Format(_) | OtherSpecification)
+            || matches!(self, Format(_) | CrayPointers(_) | OtherSpecification)
     }
 
     /// The expressions that an executable statement or a directive holds.

@@ -4,7 +4,7 @@
 //! depend on what surrounds the statement, which a [`Context`] tells.
 
 use super::declaration::{
-    Attribute, Declaration, ProcedureHeader, TypeSpec, Use, common_groups, implicit_rules,
+    Attribute, Declaration, ProcedureHeader, TypeSpec, Use, common_groups, entities, implicit_rules,
 };
 use super::expr::{Expr, LoopControl};
 use super::expr_parser::{expr, exprs};
@@ -253,6 +253,13 @@ fn specification(text: &str) -> Option<Statement> {
         _ if text.starts_with("enum,") => Enum,
         _ if text.starts_with("entry") => Entry,
         _ if text.starts_with("format(") => Format(text["format".len()..].into()),
+        _ if text.starts_with("pointer(") => {
+            let pair = |text: &str| {
+                let (address, pointee) = split_once(parenthesized(text)?.0, ",")?;
+                Some((address.to_owned(), entities(pointee, &[]).pop()?))
+            };
+            CrayPointers(items(&text["pointer".len()..]).map(pair).collect::<Option<_>>()?)
+        }
         _ if let Some(groups) = text.strip_prefix("common") => Common(common_groups(groups)),
         _ if let Some(sets) = text.strip_prefix("equivalence") => Equivalence(
             items(sets).filter_map(parenthesized).flat_map(|(set, _)| exprs(set)).collect(),
