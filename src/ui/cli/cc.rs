@@ -17,6 +17,8 @@ pub fn arguments(line: &[OsString]) -> Option<(Driver, &[OsString])> {
         (Some(driver), _) => Some((driver, rest)),
         (None, [subcommand, rest @ ..]) if subcommand == "cc" => Some((Driver::C, rest)),
         (None, [subcommand, rest @ ..]) if subcommand == "fc" => Some((Driver::Fortran, rest)),
+        // One of CMake's probes of a Fortran compiler leaves out the subcommand.
+        (None, [flag, _]) if flag == "-E" => Some((Driver::C, rest)),
         _ => None,
     }
 }

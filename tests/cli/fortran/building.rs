@@ -206,6 +206,6 @@ end program
         cmake --build build > log
         build/app";
     let run = script(&project, commands).expect_status(0);
-    assert!(words(&run.stdout).ends_with('4'), "{run}");
+    assert!(words(&run.stdout).ends_with('4') && !run.stderr.contains("Usage"), "{run}");
     assert!(project.read("main.F90").contains("!$acc update"), "{run}");
 }
