@@ -13,17 +13,18 @@ module accscope_runtime
 
   interface
     ! Each of these two takes the directive's key, the number of its operands, and then the operands.
+    ! Without `target`, the optimiser would take it that no later call uses the addresses among them.
     subroutine accscope_execute(request) bind(c)
-      integer(8) :: request(*)
+      integer(8), target :: request(*)
     end subroutine
     logical(1) function accscope_begin_region(request) bind(c)
-      integer(8) :: request(*)
+      integer(8), target :: request(*)
     end function
     subroutine accscope_end_region(request) bind(c)
-      integer(8) :: request(*)
+      integer(8), target :: request(*)
     end subroutine
     subroutine accscope_begin_data(request) bind(c)
-      integer(8) :: request(*)
+      integer(8), target :: request(*)
     end subroutine
     subroutine accscope_end_data() bind(c)
     end subroutine

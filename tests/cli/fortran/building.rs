@@ -209,3 +209,26 @@ end program
     assert!(words(&run.stdout).ends_with('4') && !run.stderr.contains("Usage"), "{run}");
     assert!(project.read("main.F90").contains("!$acc update"), "{run}");
 }
+
+#[test]
+#[ignore = "needs gfortran"]
+fn the_optimiser_knows_that_directives_keep_a_local_arrays_address() {
+    let project = program(
+        "real :: a(7)
+a = 2
+!$acc data copy(a)
+!$acc parallel loop
+do i = 1, 7
+  a(i) = a(i) * 2
+end do
+early = a(7)
+!$acc end data
+print *, nint(early), nint(a(7))
+end
+",
+    );
+    let report = project.check(EMULATOR, &["main.f90"]);
+    let error = report.only_error();
+    assert!(error["kind"] == "stale-host" && error["line"] == 8, "{report}");
+    assert_eq!(words(&project.subcommand("run", EMULATOR, &["main.f90"]).stdout), "2 4");
+}
