@@ -5,6 +5,21 @@
 
 #include "bench.h"
 
+#ifdef IN_FORTRAN
+
+// From kernels.f90.
+void triad(int n, const double *a, const double *b, double *out);
+double dot(int n, const double *a, const double *b);
+void stencil5(int n, const double *a, double *out);
+void matvec(int n, const double *a, const double *x, double *out);
+double jacobi(int n, const double *a, double *out);
+void stencil7(int n, const double *a, double *out);
+void matmul(int n, const double *a, const double *b, double *out);
+void nbody(int n, const float *bodies, float *out);
+void tiny(const double *a, double *out);
+
+#else
+
 static void triad(int n, const double *restrict a, const double *restrict b, double *restrict out) {
     #pragma acc parallel loop present(a[0:n], b[0:n], out[0:n])
     for (int i = 0; i < n; i++)
@@ -111,6 +126,8 @@ static void tiny(const double *restrict a, double *restrict out) {
     for (int i = 0; i < TINY; i++)
         out[i] = 2.0 * a[i];
 }
+
+#endif
 
 // Times CALL, which writes `out`: COUNT zeroed elements of TYPE, already on the device.
 // CALL may also set `reduced`, which multiplies the checksum.

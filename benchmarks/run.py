@@ -49,14 +49,14 @@ def run_gcc(binary: Path | None, scratch: Path, scale: str) -> Results:
     return parse(run([binary.resolve(), scale], gcc_environment(binary.parent)))
 
 
-def disagreements(label: str, results: Results, cuda: Results) -> list[str]:
-    if results.keys() != cuda.keys():
-        sys.exit(f"{label} ran {list(results)}, but CUDA ran {list(cuda)}")
+def disagreements(label: str, results: Results, expected: Results) -> list[str]:
+    if results.keys() != expected.keys():
+        sys.exit(f"{label} ran {list(results)}, and not {list(expected)}")
     found = []
     for name, result in results.items():
         tolerance = FLOAT_TOLERANCE if name in FLOAT_KERNELS else DOUBLE_TOLERANCE
-        if not math.isclose(result.checksum, cuda[name].checksum, rel_tol=tolerance):
-            found.append(f"{name}: {label} gives {result.checksum}, CUDA {cuda[name].checksum}")
+        if not math.isclose(result.checksum, expected[name].checksum, rel_tol=tolerance):
+            found.append(f"{name}: {label} gives {result.checksum}, not {expected[name].checksum}")
     return found
 
 
