@@ -30,3 +30,12 @@ pub fn is_target_region(pragma: &[u8]) -> bool {
             && !matches!(names.next().as_deref(), Some("data" | "enter" | "exit" | "update"))
     })
 }
+
+/// Whether it is a directive for one Fortran loop, or if `is_end`, the optional end of one.
+pub fn is_on_loop(pragma: &[u8], is_end: bool) -> bool {
+    names(pragma).is_some_and(|names| {
+        let mut names = names.peekable();
+        names.next_if_eq("end").is_some() == is_end
+            && names.any(|name| ["do", "loop", "simd", "distribute"].contains(&&*name))
+    })
+}

@@ -1,7 +1,7 @@
 ! What the host code that accscope writes in place of a directive may call. sites.c defines it.
 
 module accscope_intrinsics
-  intrinsic :: allocated, associated, lbound, loc, max, present, size, storage_size, transfer
+  intrinsic :: allocated, associated, lbound, loc, max, merge, present, size, storage_size, transfer
 end module
 
 module accscope_runtime
@@ -9,6 +9,7 @@ module accscope_runtime
   use accscope_intrinsics, only: accscope_allocated => allocated, accscope_associated => associated, &
     accscope_lbound => lbound, accscope_loc => loc, accscope_max => max, accscope_present => present, &
     accscope_size => size, accscope_bits => storage_size, accscope_transfer => transfer
+  use accscope_intrinsics, only: accscope_merge => merge
   implicit none
 
   interface

@@ -5,6 +5,7 @@ mod building;
 mod fixes;
 mod library;
 mod mpi;
+mod programs;
 
 use crate::support::Project;
 

@@ -64,7 +64,7 @@ fn write(source: &Source, node: &Node, text: &mut String) {
                 matches!(pragma.kind, DirectiveKind::Declare | DirectiveKind::Routine)
             }
             (Statement::Data(_) | Statement::Format(_), _) => false,
-            (Statement::Contains | Statement::End(_), _) => true,
+            (Statement::Contains | Statement::End, _) => true,
             (other, _) => other.is_specification() || other.is_program_unit(),
         };
         if is_kept {

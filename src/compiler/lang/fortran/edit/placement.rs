@@ -180,10 +180,8 @@ pub fn surround(
     below: Option<&str>,
 ) -> Result<Vec<Splice>> {
     let node = statement.node;
-    let is_end = matches!(
-        node.statement,
-        Statement::End(_) | Statement::EndDirective(_) | Statement::Contains
-    );
+    let is_end =
+        matches!(node.statement, Statement::End | Statement::EndDirective(_) | Statement::Contains);
     ensure!(
         statement.is_executable() && !(is_end && below.is_some()),
         "the line holds no executable statement"

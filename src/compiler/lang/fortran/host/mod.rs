@@ -10,6 +10,7 @@ mod exports;
 mod host_data;
 mod liveness;
 mod loops;
+mod pragmas;
 mod region;
 mod rewrite;
 mod shadow;
@@ -22,12 +23,10 @@ use self::rewrite::Rewrite;
 use super::lower::{Lowerer, Result};
 use super::outline::outline;
 use super::scope::{Scope, Scopes};
-use super::syntax::{DIALECT, DoControl, Expr, HOST_SYNTAX, Node, Source, Statement};
+use super::syntax::{DIALECT, DoControl, Expr, Node, Source, Statement};
 use crate::base::source::{Diagnostic, Span};
-use crate::compiler::directive::{ClauseKind, DefaultData, DirectiveKind, openmp};
-use crate::compiler::lang::{
-    HostProgram, LowerError, LoweredRegion, Remark, TranslateOptions, Unit, text_hash,
-};
+use crate::compiler::directive::{ClauseKind, DefaultData, DirectiveKind};
+use crate::compiler::lang::{HostProgram, LowerError, TranslateOptions, Unit, text_hash};
 use crate::model::ir::Module;
 
 struct HostWalker<'a> {
@@ -251,27 +250,6 @@ impl HostWalker<'_> {
             let problems =
                 on_host.map(|(span, _)| Diagnostic::at(span.clone(), DIALECT.orphaned_loop()));
             self.unit.unsupported.extend(problems);
-        }
-    }
-
-    /// Lists OpenMP's target regions as skipped, and warns of misspelt directives.
-    fn note_other_pragma(&mut self, node: &Rc<Node>) {
-        let (text, span) =
-            (self.source.lines[node.first].text.to_ascii_lowercase(), node.span.clone());
-        if openmp::is_target_region(&text) {
-            let later = self.ancestors.last().into_iter().flat_map(|parent| parent.code());
-            let next = later.into_iter().find(|next| next.first > node.first);
-            if !next.and_then(|next| next.directive()).is_some_and(|pragma| pragma.is_compute()) {
-                self.unit.skipped_regions.push(LoweredRegion {
-                    last_line: next.map_or(span.line, |next| self.last_line(next)),
-                    construct: openmp::TARGET_CONSTRUCT.into(),
-                    function: self.function_name(),
-                    region: Err(Diagnostic::at(span.clone(), openmp::TARGET_IS_SKIPPED)),
-                    span,
-                });
-            }
-        } else if let Some(violation) = DIALECT.check_other_pragma(&text, &HOST_SYNTAX) {
-            self.unit.misspelt.push(Remark::new(violation, span, None));
         }
     }
 

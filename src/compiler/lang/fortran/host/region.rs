@@ -84,6 +84,7 @@ impl HostWalker<'_> {
         ];
         self.rewrite.before(node.first, &node.span, opening.concat());
         node.descendants().for_each(|inner| self.drop_locality(inner));
+        self.drop_openmp(node);
         let closing =
             ["call accscope_end_region(accscope_w)", "end if", "end block"].map(String::from);
         self.rewrite.after(node.last, &node.span, [&shadows.closing(), &closing[..]].concat());

@@ -30,6 +30,8 @@ struct Change {
     /// The line's new label and text.
     replacement: Option<(Option<u32>, Vec<u8>)>,
     after: Vec<(Span, String)>,
+    /// Its label and its logical `if` have moved to `before`.
+    is_surrounded: bool,
 }
 
 impl<'a> Rewrite<'a> {
@@ -72,10 +74,19 @@ impl<'a> Rewrite<'a> {
             Some((self.current(line).0, text.into()));
     }
 
+    /// Drops another tool's directive.
+    pub fn remove(&mut self, line: usize) {
+        self.replace(line, "");
+    }
+
     /// Puts statements around a simple one, inside its label and its logical `if`.
     pub fn surround(&mut self, node: &Node, mut before: Vec<String>, mut after: Vec<String>) {
         let (label, mut text) = self.current(node.first);
-        if let Statement::LogicalIf(condition, _) = &node.statement {
+        let is_first = !std::mem::replace(
+            &mut self.changes.entry(node.first).or_default().is_surrounded,
+            true,
+        );
+        if let (Statement::LogicalIf(condition, _), true) = (&node.statement, is_first) {
             let (offsets, bytes): (Vec<usize>, Vec<u8>) = significant(&text).unzip();
             let squeezed: String =
                 bytes.into_iter().map(|it| if it.is_ascii() { it.into() } else { '?' }).collect();
@@ -88,7 +99,10 @@ impl<'a> Rewrite<'a> {
         before.splice(0..0, label.map(|label| format!("{label} continue")));
         self.changes.entry(node.first).or_default().replacement = Some((None, text));
         self.before(node.first, &node.span, before);
-        self.after(node.first, &node.span, after);
+        after
+            .iter()
+            .rev()
+            .for_each(|statement| self.prepend_after(node.first, &node.span, statement));
     }
 
     /// Replaces a name, or a longer squeezed text that starts with one, in the statements of `lines`.

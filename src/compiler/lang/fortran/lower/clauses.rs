@@ -12,7 +12,7 @@ use crate::compiler::lang::fortran::syntax::{
 };
 use crate::model::ir::BinaryOp::{Add, And, BitAnd, BitOr, BitXor, Eq, Mul, Ne, Or, Sub};
 use crate::model::ir::{
-    Expr, Initial, LoopClauses, Private, Reduction, ReductionOp, Section, Sizes, Type,
+    Expr, Initial, LoopClauses, Private, Reduction, ReductionOp, Section, Sizes, Type, VarId,
 };
 
 /// The variables that a directive or a `do concurrent` makes private, each with its clause.
@@ -149,15 +149,8 @@ impl Lowerer<'_> {
                 continue;
             }
             let value = self.named(name)?;
-            let first = vec![Expr::long(0); value.rank()];
-            let whole = self.collect(|this| this.place(&value, &first))?.1.owner();
-            let var = match whole.filter(|&var| {
-                self.ir.module[var].ty.innermost() == &value.ty
-                    && self
-                        .binding(name)
-                        .is_none_or(|_| value.rank() == 0 && !self.ir.module[var].ty.is_array())
-            }) {
-                Some(var) if !self.ir.module[var].ty.is_strided() => var,
+            let var = match self.whole_variable(name, &value)? {
+                Some(var) => var,
                 _ if !self.body.is_routine || value.is_assumed_size => {
                     return Err(self.unsupported(format!("`{name}` in this clause")));
                 }
@@ -192,6 +185,17 @@ impl Lowerer<'_> {
         let result = self.with_bindings(bindings, |this| lower(this, privates, reductions))?;
         results.iter().try_for_each(|(original, copy)| self.copy(original, copy, None))?;
         Ok(result)
+    }
+
+    /// The variable that `name`, which denotes `value`, stands for all of, if it can be made private.
+    fn whole_variable(&mut self, name: &str, value: &Value) -> Result<Option<VarId>> {
+        let (_, first) =
+            self.collect(|this| this.place(value, &vec![Expr::long(0); value.rank()]))?;
+        let is_whole = |ty: &Type| match self.binding(name) {
+            Some(_) => *ty == value.ty,
+            None => !ty.is_strided(),
+        };
+        Ok(first.owner().filter(|&var| is_whole(&self.ir.module[var].ty)))
     }
 
     /// The part of the last dimension that `subscripts` name. The other dimensions are taken whole.

@@ -37,6 +37,9 @@ impl Lowerer<'_> {
                 let operands = vec![self.value(operand)?];
                 self.operation(operator, operands)
             }
+            ast::Expr::Binary(operator, left, _) if operator != "//" && self.is_text(left) => {
+                self.text_comparison(expr).map(Value::scalar)
+            }
             ast::Expr::Binary(operator, left, right) => {
                 let operands = vec![self.value(left)?, self.value(right)?];
                 self.operation(operator, operands)

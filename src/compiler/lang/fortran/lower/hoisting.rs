@@ -1,8 +1,12 @@
-//! The integers that the host evaluates for a region, because a launch must know them and device code
-//! cannot tell them in time.
+//! The expressions that the host evaluates for a region, since they do not change in it and device code
+//! cannot evaluate them, or not before the launch.
 
+use std::collections::BTreeSet;
+
+use super::types::character;
 use super::value::Value;
 use super::{Lowerer, Result, ast};
+use crate::model::ir::BinaryOp::Ne;
 use crate::model::ir::{Expr, Type, VarId};
 
 /// An integer expression of host code, and the variable through which a region captures its value.
@@ -16,8 +20,11 @@ pub struct Hoisted {
 impl Lowerer<'_> {
     /// Whether `expr` means the same at the directive as at the current statement.
     fn is_invariant(&self, expr: &ast::Expr) -> bool {
-        let is_fixed =
-            |name: &str| self.binding(name).is_none() && !self.body.assigned.contains(name);
+        self.is_unchanged(expr, &self.body.assigned)
+    }
+
+    fn is_unchanged(&self, expr: &ast::Expr, changed: &BTreeSet<String>) -> bool {
+        let is_fixed = |name: &str| self.binding(name).is_none() && !changed.contains(name);
         self.body.prologues.is_empty() && expr.names().all(is_fixed)
     }
 
@@ -35,7 +42,12 @@ impl Lowerer<'_> {
     /// programs, where such a function need be no routine.
     pub fn loop_bound(&mut self, bound: &ast::Expr) -> Result<Expr> {
         let scope = self.body.scope.clone();
-        let is_invariant = self.is_invariant(bound);
+        // No bound of a parallel nest may depend on what its iterations store.
+        let counters = BTreeSet::from_iter(self.body.open_counters.iter().cloned());
+        let is_at_start =
+            !self.body.has_begun && (counters.is_empty() || self.body.loops_independent);
+        let is_invariant =
+            self.is_unchanged(bound, if is_at_start { &counters } else { &self.body.assigned });
         let mut is_binding = |part: &ast::Expr| match part {
             ast::Expr::Apply(callee, arguments)
                 if let ast::Expr::Member(object, name) = &**callee =>
@@ -51,6 +63,43 @@ impl Lowerer<'_> {
             true => Ok(self.hoist(bound.to_string(), true)),
             false => self.scalar(bound),
         }
+    }
+
+    /// Whether `expr` is of the type `character`, as far as its outermost part tells.
+    pub fn is_text(&mut self, expr: &ast::Expr) -> bool {
+        let scope = self.body.scope.clone();
+        match expr {
+            ast::Expr::String(_) => true,
+            ast::Expr::Binary(operator, ..) => operator == "//",
+            ast::Expr::Apply(callee, _) if matches!(callee.as_name(), Some("trim" | "adjustl")) => {
+                true
+            }
+            _ if expr.root().is_none_or(|root| self.binding(root).is_some()) => false,
+            _ => self
+                .designator_type(&scope, expr.subscripted().0)
+                .is_ok_and(|ty| ty.element == character()),
+        }
+    }
+
+    /// Has the host compare two strings.
+    pub fn text_comparison(&mut self, test: &ast::Expr) -> Result<Expr> {
+        let may_be_absent = |name: &str| {
+            let declared =
+                self.scopes.lookup(&self.body.scope, name).map(|symbol| symbol.variable());
+            declared.is_some_and(|it| it.has("optional") || it.is_deferred())
+        };
+        let is_section = |part: &ast::Expr| matches!(part, ast::Expr::Triplet(_));
+        let scope = self.body.scope.clone();
+        let is_safe = self.is_invariant(test) && !test.names().any(may_be_absent);
+        let is_scalar = |operand: &ast::Expr| {
+            let (object, subscripts) = operand.subscripted();
+            let rank = self.designator_type(&scope, object).map_or(0, |ty| ty.rank);
+            rank == 0 || (rank == subscripts.len() && !subscripts.iter().any(is_section))
+        };
+        if !is_safe || !test.operands().into_iter().all(is_scalar) {
+            return Err(self.unsupported("the type `character`"));
+        }
+        Ok(self.hoist(format!("accscope_merge(1,0,{test})"), false).binary(Ne, Expr::long(0)))
     }
 
     /// `array`, which is what `designator` denotes, with extents that can size a temporary. Those of

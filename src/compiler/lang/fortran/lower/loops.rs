@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::types::is_integer;
 use super::value::non_negative;
 use super::{Lowerer, Result, ast};
+use crate::compiler::directive::Violation;
 use crate::compiler::lang::fortran::syntax::{Concurrent, DoControl, LoopControl, Node, Statement};
 use crate::model::ir::BinaryOp::{Add, Div, Ge, Le, Mul, Ne, Sub};
 use crate::model::ir::{
@@ -90,11 +91,19 @@ impl Lowerer<'_> {
     fn counted(
         &mut self,
         mut counter: Counter,
-        clauses: Option<LoopClauses>,
+        mut clauses: Option<LoopClauses>,
         body: Block,
     ) -> Result<Stmt> {
-        if clauses.as_ref().is_some_and(|it| it.mode == LoopMode::Independent) && jumps_out(&body) {
-            return Err(self.invalid("a jump may not leave a parallel loop"));
+        if let Some(clauses) =
+            clauses.as_mut().filter(|it| it.mode == LoopMode::Independent && jumps_out(&body))
+        {
+            clauses.mode = LoopMode::Sequential;
+            let violation = Violation {
+                message: "a jump may not leave a parallel loop".into(),
+                help: "accscope runs this loop in order, and another compiler may refuse it".into(),
+                label: None,
+            };
+            self.warn(violation, self.ir.span.clone());
         }
         for limit in [&mut counter.bound, &mut counter.step] {
             if limit.variables().any(|var| var == counter.var) || self.may_be_changed(limit, &body)
@@ -114,10 +123,8 @@ impl Lowerer<'_> {
         let is_changed = |read: &Place| match read.as_variable() {
             Some(var) => scalars.contains(&var),
             None => uses().any(|(written, _)| {
-                let may_hold = written.ty == read.ty || !written.ty.is_scalar();
-                may_hold
-                    && written.as_variable().is_none_or(|_| !written.ty.is_scalar())
-                    && written.owner() == read.owner()
+                written.owner() == read.owner()
+                    && (written.ty == read.ty || !written.ty.is_scalar())
             }),
         };
         value.uses().any(|(read, _)| is_changed(read))

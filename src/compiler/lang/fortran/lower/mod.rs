@@ -94,6 +94,8 @@ struct Body {
     in_statement_function: bool,
     /// The variables that a region's statements may change.
     assigned: BTreeSet<String>,
+    /// A statement other than the head of a loop has been lowered.
+    has_begun: bool,
     /// The pointers that this code assigns, which are known only where they are bound.
     assigned_pointers: BTreeSet<String>,
     /// Subscripts are evaluated once, since a name is being bound to the designator.
@@ -123,6 +125,7 @@ impl Body {
             open_counters: Vec::new(),
             in_statement_function: false,
             assigned: BTreeSet::new(),
+            has_begun: false,
             assigned_pointers: BTreeSet::new(),
             pins_subscripts: false,
             labels: BTreeMap::new(),

@@ -18,6 +18,12 @@ pub struct Construct {
     cycle: Option<Label>,
 }
 
+/// What a `select case` compares.
+enum Selector<'e> {
+    Value(Expr),
+    Text(&'e ast::Expr),
+}
+
 impl Lowerer<'_> {
     /// Prepares for lowering `nodes`, which are all of a region or a routine.
     pub fn survey<'n>(&mut self, nodes: impl Iterator<Item = &'n Node> + Clone) {
@@ -69,6 +75,7 @@ impl Lowerer<'_> {
 
     fn statement(&mut self, node: &Rc<Node>, statement: &Statement) -> Result<()> {
         use Statement::*;
+        self.body.has_begun |= !matches!(statement, Do(..) | Directive(_) | OtherPragma);
         match statement {
             Assignment(..) if self.is_statement_function(node) => Ok(()),
             Assignment(left, right) => self.assignment(left, right, None),
@@ -209,11 +216,11 @@ impl Lowerer<'_> {
                 self.branches(&[std::slice::from_ref(node), &node.arms].concat(), None)
             }
             Statement::SelectCase(selector) => {
-                let selector = self.scalar(selector)?;
-                let selector = if selector.as_variable().is_some() {
-                    selector
-                } else {
-                    self.ir.spill(selector)
+                let selector = match self.is_text(selector) {
+                    true => Selector::Text(selector),
+                    false => {
+                        Selector::Value(self.scalar(selector).map(|it| self.ir.repeatable(it))?)
+                    }
                 };
                 let mut arms = node.arms.clone();
                 arms.sort_by_key(|arm| arm.statement.exprs().is_empty());
@@ -234,7 +241,7 @@ impl Lowerer<'_> {
     }
 
     /// Runs the first of `arms` whose condition holds, or whose values hold the `selector`.
-    fn branches(&mut self, arms: &[Rc<Node>], selector: Option<&Expr>) -> Result<()> {
+    fn branches(&mut self, arms: &[Rc<Node>], selector: Option<&Selector>) -> Result<()> {
         let [arm, others @ ..] = arms else { return Ok(()) };
         self.ir.span = arm.span.clone();
         let tests = arm.statement.exprs().into_iter().map(|test| match selector {
@@ -251,7 +258,15 @@ impl Lowerer<'_> {
         Ok(())
     }
 
-    fn case_test(&mut self, selector: &Expr, case: &ast::Expr) -> Result<Expr> {
+    fn case_test(&mut self, selector: &Selector, case: &ast::Expr) -> Result<Expr> {
+        let selector = match selector {
+            Selector::Value(value) => value,
+            Selector::Text(text) => {
+                let test =
+                    ast::Expr::Binary("==".into(), (*text).clone().into(), case.clone().into());
+                return self.text_comparison(&test);
+            }
+        };
         let mut compare = |op, value: &ast::Expr| match is_logical(&selector.ty) {
             true => Ok(selector.clone().binary(op, self.condition(value)?)),
             false => Ok(arithmetic(selector.clone(), op, self.integer(value)?)),

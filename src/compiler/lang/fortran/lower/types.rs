@@ -38,6 +38,10 @@ impl ObjectType {
     }
 }
 
+pub fn character() -> Type {
+    Type::Opaque("the type `character`".into())
+}
+
 pub fn is_logical(ty: &Type) -> bool {
     matches!(ty, Type::Bool | Type::Int { signed: false, .. })
 }
@@ -127,7 +131,7 @@ impl Lowerer<'_> {
                 Some(kind) => intrinsic_type(*category, kind),
                 None => opaque("a kind that accscope cannot evaluate".into()),
             },
-            TypeSpec::Character(_) => opaque("the type `character`".into()),
+            TypeSpec::Character(_) => character(),
             TypeSpec::Procedure(_) => opaque("a procedure pointer".into()),
             TypeSpec::Derived { name, .. } => match self.find_type(scope, name) {
                 Some(symbol) => Type::Record(self.record(&symbol)),

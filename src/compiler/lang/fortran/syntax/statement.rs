@@ -19,8 +19,7 @@ pub enum Statement {
     /// `module procedure f` in a submodule, whose header is in an ancestor.
     SeparateProcedure(String),
     Contains,
-    /// With the text after `end`.
-    End(String),
+    End,
 
     Use(Use),
     /// The rules are empty for `implicit none`.

@@ -104,7 +104,7 @@ fn construct(text: &str, context: Context) -> Option<Statement> {
         "contains" => Contains,
         "block" | "critical" => Block,
         _ if let Some(rest) = text.strip_prefix("end") => {
-            return (!rest.starts_with("file")).then(|| End(rest.into()));
+            return (!rest.starts_with("file")).then_some(End);
         }
         _ if let Some((condition, rest)) = after(text, "if") => match rest {
             "then" => If(expr(condition)),

@@ -186,7 +186,7 @@ impl TreeBuilder {
         }
         match &new.statement {
             Statement::EndDirective(name) => self.end_directive(&name.clone(), new),
-            Statement::End(_) => {
+            Statement::End => {
                 self.close_while(|node| node.directive().is_some() || node.is_arm());
                 self.close(Some(new));
             }

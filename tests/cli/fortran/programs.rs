@@ -1,0 +1,115 @@
+//! Whole programs, which must print what gfortran's serial build does, and the programs that cannot
+//! be translated.
+
+use std::process::Command;
+
+use super::{program, words};
+use crate::support::{EMULATOR, Project, Run, fixture, line_of};
+
+/// Checks a file of `programs`, of which every launch must be compared and right.
+fn agrees(device: &str, name: &str) {
+    let text = fixture(format!("tests/cli/fortran/programs/{name}"));
+    let project = Project::new(&[(name, &text)]);
+    let mut serial = Command::new("gfortran");
+    Run::of(serial.args([name, "-fcray-pointer", "-w"]).current_dir(project.path()))
+        .expect_status(0);
+    let expected = Run::of(&mut Command::new(project.path().join("a.out"))).expect_status(0).stdout;
+
+    let run = project.subcommand("run", device, &[name, "-fcray-pointer"]).expect_status(0);
+    assert_eq!(words(&run.stdout), words(&expected), "{run}");
+    let report = project.check(device, &[name, "-fcray-pointer"]);
+    assert!(report.errors().is_empty(), "{report}");
+    assert!(report.verdicts().iter().all(|verdict| *verdict == "right"), "{report}");
+}
+
+macro_rules! programs {
+    ($($test:ident: $file:literal),* $(,)?) => {
+        $(fn $test(device: &str) {
+            agrees(device, $file);
+        })*
+        crate::with_gfortran!($($test),*);
+    };
+}
+
+programs! {
+    arrays_have_any_bounds_and_strides: "arrays.f90",
+    array_syntax_keeps_its_meaning: "array_syntax.f90",
+    jumps_and_reductions_keep_their_meaning: "control.f90",
+    nvfortrans_extensions_are_translated: "extensions.f90",
+    fixed_form_is_translated: "legacy.f",
+    mappings_end_on_every_path: "lifetimes.f90",
+    routines_reach_their_data: "routines.f90",
+    derived_types_are_followed_on_the_device: "types.f90",
+}
+
+#[test]
+#[ignore = "needs gfortran"]
+fn what_cannot_be_translated_is_named_and_runs_on_the_host() {
+    let text = "real :: a(4)
+real, allocatable :: b(:)
+real(16) :: q
+character(4) :: s
+a = 1; q = 2
+!$acc serial
+allocate (b(2)) ! allocation
+a(1) = 5
+!$acc end serial
+!$acc serial
+a(2) = real(q) ! kind 16
+!$acc end serial
+!$acc serial
+s = 'text' ! `character`
+call random_number(a(3)) ! later
+a(3) = 7
+!$acc end serial
+print *, nint(a)
+end
+";
+    let report = program(text).check(EMULATOR, &["main.f90"]);
+    assert_eq!(words(&report.output()), "5 2 7 1");
+    let findings = report.of_kind("unsupported");
+    assert_eq!(findings.len(), 3, "{report}");
+    for (finding, what) in findings.into_iter().zip(["allocation", "kind 16", "`character`"]) {
+        assert!(finding["message"].as_str().unwrap().contains(what), "{report}");
+        assert_eq!(finding["labels"][0]["line"], line_of(text, &format!("! {what}")), "{report}");
+    }
+}
+
+#[test]
+#[ignore = "needs gfortran"]
+fn a_mistake_in_a_directive_is_an_error_at_its_line() {
+    let cases = [
+        ("!$acc data copy(a)", "has no `end data`"),
+        ("!$acc end kernels", "matches no open directive"),
+        ("!$acc update host(b)", "`b` is not a variable"),
+        ("!$acc update host(a(1, 2))", "has 1 dimensions"),
+        ("!$acc paralel loop", "unknown directive"),
+        ("!$acc parallel loop\na = 1", "must be followed by a `do` loop"),
+        ("!$acc parallel loop reduction(.and.:i)\ndo j = 1, 2\nend do", "cannot reduce this type"),
+    ];
+    for (code, message) in cases {
+        let project = program(&format!("implicit none\ninteger :: a(4), i, j\n{code}\nend\n"));
+        let run = project.subcommand("run", EMULATOR, &["main.f90"]).expect_status(2);
+        assert!(run.stderr.contains(message) && run.stderr.contains("main.f90:3"), "{run}");
+    }
+}
+
+#[test]
+#[ignore = "needs gfortran"]
+fn a_loop_with_both_dialects_is_one_region() {
+    let project = program(
+        "integer :: a(64)
+!$omp parallel do
+!$acc parallel loop
+do i = 1, 64
+  a(i) = i
+end do
+!$omp end parallel do
+!$ print *, sum(a)
+end
+",
+    );
+    let report = project.check(EMULATOR, &["main.f90", "-fopenmp"]);
+    report.assert_clean();
+    assert_eq!(words(&report.output()), "2080");
+}
