@@ -15,7 +15,7 @@ contains
       a(i) = a(i) + work(i)
     end do
     if (is_early) return
-    if (a(4) < 0) goto 99
+    if (size(a) < 0) goto 99
     !$acc kernels present(a)
     a = 2 * a
     !$acc end kernels
