@@ -118,6 +118,19 @@ impl std::fmt::Display for KernelFault {
 
 impl std::error::Error for KernelFault {}
 
+/// Evenly spaced addresses on a device.
+#[derive(Clone, Copy)]
+pub struct Rows {
+    pub start: u64,
+    pub stride: u64,
+}
+
+impl Rows {
+    fn row(self, number: u64) -> u64 {
+        self.start + number * self.stride
+    }
+}
+
 /// Work goes to the selected stream, which does it in the order asked for. A copy to or from the
 /// host is complete when it returns, unless it is only started.
 ///
@@ -144,6 +157,10 @@ pub trait Device: Send {
         self.download(from, bytes)
     }
     fn copy(&mut self, to: u64, from: u64, length: u64) -> Result<()>;
+    /// Copies `count` rows of `length` bytes within the device.
+    fn copy_rows(&mut self, to: Rows, from: Rows, length: u64, count: u64) -> Result<()> {
+        (0..count).try_for_each(|row| self.copy(to.row(row), from.row(row), length))
+    }
     fn fill(&mut self, to: u64, byte: u8, length: u64) -> Result<()>;
 
     /// Whether kernels fuse multiplications with additions, unless they are loaded unfused.

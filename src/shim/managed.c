@@ -18,7 +18,11 @@ extern int MPI_Finalize(void) WEAK;
 
 static void *next(void **known, const char *name) { return *known ? *known : (*known = dlsym(RTLD_NEXT, name)); }
 
+static void catch_faults(void);
+
+/* Only a block of a page or more is ever protected. */
 static void *managed(size_t alignment, size_t size) {
+    if (size >= 4096 && !accscope_is_watched()) catch_faults();
     return (void *)accscope_heap(ALLOCATE, size, alignment, !MPI_Finalize);
 }
 
@@ -98,9 +102,15 @@ static void on_fault(int signal, siginfo_t *fault, UNUSED void *context) {
     if (fault->si_code <= 0) raise(signal);
 }
 
-__attribute__((constructor(102))) static void catch_faults(void) {
-    struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_RESTART};
-    sigaction(SIGSEGV, &action, &previous_action);
+/* A language's library may have set a handler of its own since the last call, as gfortran's does. */
+static void catch_faults(void) {
+    struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_RESTART}, before;
+    sigaction(SIGSEGV, &action, &before);
+    if (before.sa_sigaction != on_fault) previous_action = before;
+}
+
+__attribute__((constructor(102))) static void start_heap(void) {
+    catch_faults();
     /* Its first call uses `dlsym`, so it must not come from a `free` within `dlsym`. */
     size_t (*volatile measure)(void *) = malloc_usable_size;
     measure(NULL);

@@ -21,7 +21,8 @@ pub const WATCH: [&str; 2] = [
         include_str!("watch/guard.c"),
         include_str!("watch/guard_faults.c"),
         include_str!("watch/guard_calls.c"),
-        include_str!("watch/hooks.c")
+        include_str!("watch/hooks.c"),
+        include_str!("watch/libgfortran.c")
     ),
 ];
 pub const MANAGED: &str = include_str!("managed.c");
@@ -49,7 +50,7 @@ pub const HEADERS: [(&str, &str); 3] = [
 ];
 
 /// The library functions that the shim stands in front of, in a program whose accesses are watched.
-pub const WRAPPED: [&str; 13] = [
+pub const WRAPPED: [&str; 27] = [
     "memcpy",
     "memmove",
     "memset",
@@ -63,4 +64,18 @@ pub const WRAPPED: [&str; 13] = [
     "munmap",
     "realloc",
     "free",
+    "_gfortran_internal_pack",
+    "_gfortran_internal_unpack",
+    "_gfortran_transfer_integer",
+    "_gfortran_transfer_integer_write",
+    "_gfortran_transfer_logical",
+    "_gfortran_transfer_logical_write",
+    "_gfortran_transfer_real",
+    "_gfortran_transfer_real_write",
+    "_gfortran_transfer_complex",
+    "_gfortran_transfer_complex_write",
+    "_gfortran_transfer_character",
+    "_gfortran_transfer_character_write",
+    "_gfortran_transfer_array",
+    "_gfortran_transfer_array_write",
 ];

@@ -10,15 +10,20 @@ use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
 use crate::support::{EMULATOR, Project, fixture};
 
-/// The marked lines of a file, each with its kind and words.
-fn marks(source: &str) -> impl Iterator<Item = (u64, (&str, &str))> {
-    let lines = (1..).zip(source.lines()).filter(|(_, text)| !text.starts_with("//"));
-    lines.filter_map(|(line, text)| Some((line, text.split_once("// ")?.1.split_once(": ")?)))
+/// The lines of a file that end in a `comment` that is a mark, each with its kind and words.
+pub fn marks<'a>(
+    source: &'a str,
+    comment: &str,
+) -> impl Iterator<Item = (u64, (&'a str, &'a str))> {
+    let lines =
+        (1..).zip(source.lines()).filter(move |(_, text)| !text.trim_start().starts_with(comment));
+    lines
+        .filter_map(move |(line, text)| Some((line, text.split_once(comment)?.1.split_once(": ")?)))
 }
 
 fn is_found_only_when_faulty(name: &str, device: &str) {
     let source = fixture(format!("tests/causes/{name}.c"));
-    let (line, (kind, words)) = marks(&source).next().expect("a marked line");
+    let (line, (kind, words)) = marks(&source, "// ").next().expect("a marked line");
     let project = Project::main(&source);
 
     let faulty = project.check(device, &["-DFAULTY", "main.c"]);
@@ -81,8 +86,8 @@ fn are_found_only_when_faulty(name: &str, device: &str) {
     let (source, faulty) = (project.read(name), project.check(device, &["-DFAULTY", name]));
     let mut errors = faulty.errors();
     errors.sort_by_key(|error| error["line"].as_u64());
-    assert_eq!(errors.len(), marks(&source).count(), "{faulty}");
-    for (error, (line, (kind, words))) in errors.into_iter().zip(marks(&source)) {
+    assert_eq!(errors.len(), marks(&source, "// ").count(), "{faulty}");
+    for (error, (line, (kind, words))) in errors.into_iter().zip(marks(&source, "// ")) {
         let has_words = error["message"].as_str().unwrap().contains(words);
         assert!(error["line"] == line && error["kind"] == kind && has_words, "{line}: {error}");
     }

@@ -26,6 +26,7 @@ fn intrinsic_name(function: Intrinsic, arguments: &[Expr], result: &Type) -> Str
         Intrinsic::Approximate => "acc_within".into(),
         Intrinsic::LocalId => "acc_item".into(),
         Intrinsic::CheckedSubscript => "acc_checked_subscript".into(),
+        Intrinsic::CheckedOffset => "acc_checked_offset".into(),
         Intrinsic::Abs if is_complex => format!("acc_cabs{}", precision(arguments)),
         _ if is_complex => format!("acc_c{}{}", function.name(), precision(arguments)),
         _ => format!("{}{}", function.name(), precision(arguments)),

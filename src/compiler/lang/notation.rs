@@ -22,6 +22,9 @@ pub trait Notation: Sync {
     /// A section of the array `name`, from its range in each dimension, outermost first.
     fn show_section(&self, name: &str, ranges: &[SectionRange]) -> String;
 
+    /// What the bounds of a section mean, as a sentence.
+    fn explain_section(&self) -> &'static str;
+
     /// The order in which an array's elements lie in memory.
     fn array_order(&self) -> ArrayOrder;
 

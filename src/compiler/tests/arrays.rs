@@ -70,6 +70,7 @@ impl Program {
             declared_bytes: None,
         };
         let region = Region {
+            equal_extents: Vec::new(),
             span: self.span.clone(),
             policy: SchedulingPolicy::AUTOMATIC,
             captures: self

@@ -23,7 +23,8 @@ use self::gpus::{start_driver, target};
 use self::stream::Stream;
 use super::library::{self, Libraries};
 use super::{
-    Argument, Call, Device, KernelFault, KernelId, Mark, ModuleId, Nvrtc, Reply, Timestamp, Usage,
+    Argument, Call, Device, KernelFault, KernelId, Mark, ModuleId, Nvrtc, Reply, Rows, Timestamp,
+    Usage,
 };
 use crate::base::parallel::in_parallel;
 use crate::base::source::Diagnostic;
@@ -215,6 +216,35 @@ impl Device for Cuda {
         // SAFETY: see the module's comment.
         unsafe { driver::memcpy_dtod_async(to, from, length as usize, self.stream_for_work()) }
             .map_err(fault)
+    }
+
+    fn copy_rows(&mut self, to: Rows, from: Rows, length: u64, count: u64) -> Result<()> {
+        let copy = sys::CUDA_MEMCPY2D {
+            srcXInBytes: 0,
+            srcY: 0,
+            srcMemoryType: sys::CUmemorytype::CU_MEMORYTYPE_DEVICE,
+            srcHost: std::ptr::null(),
+            srcDevice: from.start,
+            srcArray: std::ptr::null_mut(),
+            srcPitch: from.stride as usize,
+            dstXInBytes: 0,
+            dstY: 0,
+            dstMemoryType: sys::CUmemorytype::CU_MEMORYTYPE_DEVICE,
+            dstHost: std::ptr::null_mut(),
+            dstDevice: to.start,
+            dstArray: std::ptr::null_mut(),
+            dstPitch: to.stride as usize,
+            WidthInBytes: length as usize,
+            Height: count as usize,
+        };
+        // SAFETY: see the module's comment.
+        match unsafe { sys::cuMemcpy2DAsync_v2(&copy, self.stream_for_work()) } {
+            // The driver may refuse any pitch that it has not chosen itself.
+            CUresult::CUDA_ERROR_INVALID_VALUE => {
+                (0..count).try_for_each(|row| self.copy(to.row(row), from.row(row), length))
+            }
+            outcome => outcome.result().map_err(fault),
+        }
     }
 
     fn fill(&mut self, to: u64, byte: u8, length: u64) -> Result<()> {

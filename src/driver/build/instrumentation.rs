@@ -18,6 +18,14 @@ const GCC_THUNKS: &str =
     "-mindirect-branch=thunk-extern -mindirect-branch-register -fcf-protection=none";
 const CLANG_THUNKS: &str = "-mretpoline-external-thunk";
 
+/// For gfortran, which cannot take the address of a frame, and has no `-fno-builtin-memcpy`. Its
+/// points-to analysis would leave without hooks a local variable that is only passed to procedures.
+pub const FORTRAN: &str = if cfg!(target_arch = "x86_64") {
+    "-fno-omit-frame-pointer -fno-tree-pta -mstringop-strategy=libcall"
+} else {
+    "-fno-omit-frame-pointer -fno-tree-pta"
+};
+
 /// The instrumentation flags, separated by spaces. They must come after the user's own.
 pub fn flags(compiler: &Compiler, users: &Flags) -> String {
     let clang = compiler.predefined("__clang_major__");

@@ -34,7 +34,8 @@ pub enum LowerBound {
     /// Held by a variable of type [`Type::LONG`]. A field's bounds are never of this kind.
     Runtime(VarId),
     /// Held by the field at this position, in the record of the field that points to the array. The
-    /// next field holds the upper bound.
+    /// next field holds the upper bound. If the first bound does not directly follow the pointer, the
+    /// field before each bound holds a stride, and the field after the pointer its unit in bytes.
     Stored(usize),
 }
 
@@ -70,6 +71,11 @@ impl ArrayShape {
             LowerBound::Runtime(var) => Some(*var),
             LowerBound::Fixed(_) | LowerBound::Stored(_) => None,
         })
+    }
+
+    /// Whether it is that of a pointer whose record holds the bounds.
+    pub fn is_stored(&self) -> bool {
+        matches!(self.lower_bounds[..], [LowerBound::Stored(_), ..])
     }
 
     /// The lower bound of the dimension whose elements lie closest together.
@@ -132,6 +138,19 @@ impl Module {
             PlaceKind::Index(..) => offsets,
         };
         Some((array, subscripts))
+    }
+
+    /// The order and the lower bounds of an `array` that [`Self::subscripts`] has returned. None for
+    /// the default shape.
+    pub fn lower_bounds(&self, array: &Expr) -> Option<(ArrayOrder, Vec<Expr>)> {
+        let (ExprKind::Load(holder) | ExprKind::Address(holder)) = &array.kind else { return None };
+        let (shape, record) = match &holder.kind {
+            PlaceKind::Var(var) => (&self[*var].shape, None),
+            PlaceKind::Field(record, at) => (&self.fields(&record.ty)[*at].shape, Some(&**record)),
+            PlaceKind::Index(..) => return None,
+        };
+        let bounds = shape.lower_bounds.iter().map(|bound| bound.in_record(record));
+        Some((shape.order, bounds.collect::<Option<Vec<_>>>().filter(|it| !it.is_empty())?))
     }
 }
 

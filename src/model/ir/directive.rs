@@ -98,6 +98,9 @@ pub struct DataItem {
     pub descriptor_bytes: u64,
     /// Empty for a pointer with no section, which stands for whatever mapping it points into.
     pub dimensions: Vec<Dimension>,
+    /// Whether the bytes between its elements stay off the device. Otherwise only an update skips them.
+    #[serde(default)]
+    pub skips_gaps: bool,
 }
 
 impl DataItem {

@@ -34,6 +34,8 @@ pub enum Intrinsic {
     LocalId,
     /// Only in checked kernels: a subscript, which is reported if it lies outside its extent.
     CheckedSubscript,
+    /// The same for an offset from a lower bound, in one of its site's numbered dimensions.
+    CheckedOffset,
 }
 
 /// A function with side effects, which only a [call statement](super::StmtKind::Call) can use.

@@ -23,6 +23,18 @@ pub struct Region {
     /// Aggregates that no clause names must be present already.
     pub default_present: bool,
     pub body: Block,
+    /// What its operations on whole arrays take for granted. The body need not use these expressions.
+    #[serde(default)]
+    pub equal_extents: Vec<EqualExtents>,
+}
+
+/// The extents in one dimension of two operands of the statement at `span`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct EqualExtents {
+    pub span: Span,
+    /// It counts from 0, in the order that users write subscripts.
+    pub dimension: usize,
+    pub extents: [Expr; 2],
 }
 
 /// What a region leaves to the compiler. A dialect chooses it for each of its constructs.

@@ -224,18 +224,6 @@ impl Module {
         Some(ty.count()?.binary(Mul, element))
     }
 
-    /// How many of a strided array's bytes lie before its first element, where strides are negative.
-    pub fn bytes_before(&self, ty: &Type) -> Expr {
-        let Type::Array(element, Extent::Strided { length, stride }) = ty else {
-            return Expr::long(0);
-        };
-        let reach = Expr::long(1)
-            .binary(BinaryOp::Sub, length.load_long())
-            .binary(BinaryOp::Mul, stride.load_long());
-        let own = reach.clone().binary(BinaryOp::Gt, Expr::long(0)).select(reach, Expr::long(0));
-        own.binary(BinaryOp::Add, self.bytes_before(element))
-    }
-
     pub fn align(&self, ty: &Type) -> Option<u64> {
         match ty.innermost() {
             Type::Complex(float) => Some(float.bytes()),

@@ -80,7 +80,7 @@ pub fn compare(runtime: &mut Runtime, view: &MemoryView) -> Result<Differences> 
                     found.add(Sample { cell, device, reference })
                 });
                 if found.count == 0 {
-                    image.copy_from_slice(device);
+                    view.copy(start, image, device);
                 }
             }
             found

@@ -43,10 +43,11 @@ impl TypeLayout {
             Type::Pointer(target) => Self::Pointer((**target).clone()),
             Type::Array(element, _) => Self::array(module, element, size),
             Type::Record(_) => {
+                // A nameless number is padding, or part of a descriptor.
                 let named = module
                     .fields(ty)
                     .iter()
-                    .filter(|field| field.bits.is_none() || !field.name.is_empty());
+                    .filter(|field| !field.ty.is_integer() || !field.name.is_empty());
                 let members = named.map(|field| {
                     let mut layout = Self::new(module, &field.ty, size)
                         .with_shape(&field.shape, &Expr::constant);

@@ -9,6 +9,7 @@ mod compare;
 mod difference;
 mod experiment;
 mod fixes;
+mod grid;
 mod layout;
 mod long_double;
 mod observe;
@@ -105,7 +106,7 @@ impl Checker {
         ordinal: u64,
     ) -> Result<CheckResult> {
         runtime.if_watched(|watch| watch.before_launch(launch))?;
-        transfer::note_padding(runtime, launch);
+        transfer::note_layouts(runtime, launch);
         runtime.reference().refresh_image()?;
         let Some(mut inputs) = Snapshot::take(runtime.memory_mut(), &launch.written)? else {
             assume_coherent(runtime, launch)?;
@@ -123,6 +124,13 @@ impl Checker {
         let mut findings = cause::scalars(runtime, launch)?;
         let (launch, seen) = &self.observer.observe(runtime, launch, &mut inputs)?;
         findings.extend(cause::findings(runtime, launch, seen));
+        // An operand that is too short has been reported with its element.
+        let mut nonconforming = cause::nonconforming(launch);
+        let conforms = nonconforming.is_empty();
+        nonconforming.retain(|it| {
+            findings.iter().all(|known| (known.kind, &known.span) != (it.kind, &it.span))
+        });
+        findings.extend(nonconforming);
         let lost = findings.iter().filter(|finding| finding.kind == Kind::LostWrite);
         let reported: Vec<_> = lost.filter_map(|finding| finding.variable.as_deref()).collect();
         if let Some(mut watch) = runtime.host_watch() {
@@ -132,7 +140,7 @@ impl Checker {
 
         // The checked variant has refused the accesses that would crash the plain one, or the CPU.
         let mut time = None;
-        let ran = !cause::is_harmful(launch, seen);
+        let ran = conforms && !cause::is_harmful(launch, seen);
         if !ran {
             launch.written.iter().for_each(|range| runtime.memory_mut().invalidate(range.start));
         } else {

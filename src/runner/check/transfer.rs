@@ -1,5 +1,7 @@
 //! Faults in how data moves: seen at the host's own accesses, at copies, and at the program's end.
 
+use std::rc::Rc;
+
 use super::fixes::{StaleData, copy_in};
 use super::views;
 use crate::base::source::Span;
@@ -7,23 +9,36 @@ use crate::compiler::directive::{ClauseKind, NewClause, NewDirective, Terms};
 use crate::compiler::edit::typed::{
     COPY_OUT, CREATE, change_clause, clause_name, move_item, quote, terms,
 };
-use crate::model::ir::{DataClause, Role, compact};
+use crate::compiler::lang::notation;
+use crate::model::ir::{ArrayOrder, DataClause, Role, compact};
 use crate::model::recording::{DeviceKind, Finding, Fix, Kind};
 use crate::runner::runtime::{
     AsyncOperation, History, HostAccess, HostState, Launch, Mapping, QueueConflict, Runtime,
     TransferSite, TransferStats, unchecked_child,
 };
 
-/// Tells the runtime where padding lies in the memory that a launch reaches, since it is never unset.
-pub fn note_padding(runtime: &mut Runtime, launch: &Launch) {
-    if runtime.tracker.is_some() {
-        for view in views(launch, runtime.present(), &Default::default(), false) {
-            let range = view.range.clone();
-            if let Some((test, mut watch)) = view.into_padding().zip(runtime.host_watch()) {
-                watch.note_padding(&range, test);
-            }
+/// Tells the host watch what lies in the memory that a launch reaches: its padding, which is never
+/// unset, and the subscripts of its elements.
+pub fn note_layouts(runtime: &mut Runtime, launch: &Launch) {
+    if runtime.tracker.is_none() {
+        return;
+    }
+    let all = views(launch, runtime.present(), &Default::default(), false);
+    let Some(mut watch) = runtime.host_watch() else { return };
+    for view in all.into_iter().map(Rc::new) {
+        let (range, name) = (view.range.clone(), view.name().to_owned());
+        if let Some(view) = (!view.is_uniform()).then(|| view.clone()) {
+            watch.note_padding(&range, move |address| view.is_padding(address));
+        }
+        if !counts_from_the_start(&launch.translated.region.span) {
+            watch.note_elements(&range, name, move |address| view.name_at(address));
         }
     }
+}
+
+/// Whether the users of a file know an element by its offset in memory, with no need of its array's shape.
+fn counts_from_the_start(Span { file, .. }: &Span) -> bool {
+    notation::of_file(file).array_order() == ArrayOrder::RowMajor
 }
 
 /// The finding for an access by the host to data whose value there is not current.
@@ -40,6 +55,8 @@ pub fn host_access(runtime: &Runtime, access: &HostAccess) -> Option<Finding> {
             return Some(device_address(span, *writes, history, &whole));
         }
         _ if history.copied_on_host.is_some() => format!("a copy of {whole}"),
+        _ if let Some(element) = history.element(*address) => format!("`{element}`"),
+        _ if !counts_from_the_start(span) => whole,
         Some(mapping) if *size > 0 && mapping.piece.length() > *size => {
             let index = address.wrapping_sub(mapping.piece.base) as i64 / *size as i64;
             format!("element {index} of {whole}")

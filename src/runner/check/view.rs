@@ -5,10 +5,11 @@ use std::ops::Range;
 
 use anyhow::Result;
 
+use super::grid::Grid;
 use super::layout::TypeLayout;
 use crate::base::ranges::overlap;
 use crate::compiler::lang::notation::{self, Notation, Selector};
-use crate::model::ir::{Float, Sharing, Type, VarId, Variable};
+use crate::model::ir::{Extent, Float, Sharing, Type, VarId, Variable};
 use crate::model::plan::Need;
 use crate::model::tolerance::{Tolerance, Tolerances};
 use crate::model::value::{Number, Scalar};
@@ -23,6 +24,8 @@ pub struct MemoryView {
     origin: u64,
     name: String,
     notation: &'static dyn Notation,
+    /// With a grid, the layout is that of one element.
+    grid: Option<Grid>,
     layout: TypeLayout,
     single: Tolerance,
     double: Tolerance,
@@ -45,7 +48,6 @@ pub fn views(
     tolerances: &Tolerances,
     results: bool,
 ) -> Vec<MemoryView> {
-    let size = |ty: &Type| launch.size(ty);
     let mut views: Vec<MemoryView> = Vec::new();
     for (capture, binding, bound) in launch.captures() {
         let variable = &launch.module[capture.var];
@@ -62,31 +64,37 @@ pub fn views(
         else {
             continue;
         };
-        let view = |name: String, origin: u64, range: Range<u64>, layout: TypeLayout| MemoryView {
+        let view = |name: String, origin: u64, range: Range<u64>, (grid, layout)| MemoryView {
             name,
             origin,
+            grid,
             ..MemoryView::new(launch, variable.name.clone(), range, layout, tolerances)
         };
-        let layout = match &variable.ty {
-            Type::Pointer(element) => TypeLayout::array(launch.module, element, &size),
-            ty => TypeLayout::new(launch.module, ty, &size),
-        };
-        let layout = layout.with_shape(&variable.shape, &|bound| launch.evaluate(bound));
+        let (ty, layout) =
+            (variable.ty.element().unwrap_or(&variable.ty), layout_of(launch, variable));
         let mapping = bound.host.filter(|_| binding.deep).and_then(|host| present.containing(host));
-        let mut pending: Vec<(MemoryView, Option<&Mapping>)> =
-            vec![(view(variable.name.clone(), bound.argument.word(), range, layout), mapping)];
+        let mut pending: Vec<(MemoryView, Type, Option<&Mapping>)> = vec![(
+            view(variable.name.clone(), bound.argument.word(), range, layout),
+            ty.clone(),
+            mapping,
+        )];
         let mut seen = HashSet::new();
-        while let Some((holder, mapping)) = pending.pop() {
+        while let Some((holder, ty, mapping)) = pending.pop() {
             for (slot, attachment, target) in
                 mapping.into_iter().flat_map(|mapping| present.links(mapping))
             {
+                // Sections that share a mapping are told apart by their pointers.
+                let part = (!target.parts.is_empty()).then_some(attachment.device_value);
                 if let Some((TypeLayout::Pointer(element), name)) =
                     holder.locate(slot, u8::MAX).filter(|_| holder.range.contains(&slot))
-                    && seen.insert(target.device)
+                    && seen.insert((target.device, part))
                 {
-                    let layout = TypeLayout::array(launch.module, element, &size);
+                    let offset = holder.in_element(slot, None);
+                    let grid = offset.and_then(|it| Grid::of_descriptor(launch, &ty, it, slot));
+                    let layout = layout_of_target(launch, element, grid);
                     pending.push((
                         view(name, attachment.device_value, target.device_range(), layout),
+                        element.clone(),
                         Some(target),
                     ));
                 }
@@ -99,6 +107,7 @@ pub fn views(
     for position in (1..views.len()).filter(|_| results) {
         if let [before, view] = &mut views[position - 1..=position]
             && view.range.start < before.range.end
+            && !(view.has_gaps() || before.has_gaps())
         {
             view.range = view.origin.clamp(before.range.start.max(view.range.start), view.range.end)
                 ..view.range.end;
@@ -106,6 +115,32 @@ pub fn views(
         }
     }
     views
+}
+
+/// The grid and the layout of a variable, or of what it points to.
+fn layout_of(launch: &Launch, variable: &Variable) -> (Option<Grid>, TypeLayout) {
+    let (grid, layout) = match &variable.ty {
+        Type::Pointer(element) => layout_of_target(launch, element, None),
+        ty => {
+            let grid = ty.is_strided().then(|| Grid::of_variable(launch, variable));
+            (grid, TypeLayout::new(launch.module, launch.strides(ty).0, &|ty| launch.size(ty)))
+        }
+    };
+    (grid, layout.with_shape(&variable.shape, &|bound| launch.evaluate(bound)))
+}
+
+/// The grid and the layout of what a pointer to `element` leads to, given any grid that is stored.
+fn layout_of_target(
+    launch: &Launch,
+    element: &Type,
+    grid: Option<Grid>,
+) -> (Option<Grid>, TypeLayout) {
+    let size = |ty: &Type| launch.size(ty);
+    let Type::Array(_, Extent::Unknown) = element else {
+        return (None, TypeLayout::array(launch.module, element, &size));
+    };
+    let element = element.innermost();
+    (grid.or(Some(Grid::unknown(size(element)))), TypeLayout::new(launch.module, element, &size))
 }
 
 /// The views that are compared after a launch, in the order of their addresses.
@@ -169,16 +204,36 @@ impl MemoryView {
             [Float::Single, Float::Double].map(|float| tolerances.get(&name, float));
         let (variable, origin) = (name.clone(), range.start);
         let notation = notation::of_module(launch.module);
-        Self { variable, range, origin, name, notation, layout, single, double, validity: None }
+        let (grid, validity) = (None, None);
+        Self { variable, range, origin, name, notation, grid, layout, single, double, validity }
     }
 
-    fn offset(&self, address: u64) -> i64 {
-        address.wrapping_sub(self.origin) as i64
+    /// Whether other views may lie between its elements.
+    pub fn has_gaps(&self) -> bool {
+        self.grid.as_ref().is_some_and(Grid::has_gaps)
+    }
+
+    /// The user's name for all of it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The offset of an address in the layout. None if the grid has no element there.
+    fn in_element(&self, address: u64, path: Option<&mut Vec<Selector>>) -> Option<i64> {
+        let offset = address.wrapping_sub(self.origin) as i64;
+        self.grid.as_ref().map_or(Some(offset), |grid| grid.find(offset, path))
+    }
+
+    /// The scalar or pointer that has one of the `bits` at `address`, and how far into it that byte is.
+    fn leaf(&self, address: u64, bits: u8) -> Option<(&TypeLayout, usize)> {
+        let offset = self.in_element(address, None)?;
+        self.layout.find(offset, bits, None).map(|(leaf, start)| (leaf, (offset - start) as usize))
     }
 
     fn locate(&self, address: u64, bits: u8) -> Option<(&TypeLayout, String)> {
         let mut path = Vec::new();
-        let (leaf, _) = self.layout.find(self.offset(address), bits, Some(&mut path))?;
+        let offset = self.in_element(address, Some(&mut path))?;
+        let (leaf, _) = self.layout.find(offset, bits, Some(&mut path))?;
         let is_one_struct = matches!(self.layout, TypeLayout::Array { stride, .. } if stride == self.range.end - self.range.start);
         if is_one_struct && let [first @ Selector::Index(0), ..] = &mut path[..] {
             *first = Selector::Target;
@@ -186,10 +241,13 @@ impl MemoryView {
         Some((leaf, self.notation.show_part(&self.name, &path)))
     }
 
-    /// A test of whether an address holds padding, unless all of it is numbers of one type.
-    pub fn into_padding(self) -> Option<impl Fn(u64) -> bool> {
-        let is_mixed = self.layout.uniform().is_none();
-        is_mixed.then_some(move |at| self.layout.find(self.offset(at), u8::MAX, None).is_none())
+    /// Whether all of it is numbers of one type, with no padding.
+    pub fn is_uniform(&self) -> bool {
+        self.layout.uniform().is_some()
+    }
+
+    pub fn is_padding(&self, address: u64) -> bool {
+        self.in_element(address, None).is_some() && self.leaf(address, u8::MAX).is_none()
     }
 
     pub fn name_at(&self, address: u64) -> Option<String> {
@@ -221,7 +279,11 @@ impl MemoryView {
                 _ => 1,
             }
         }
-        numbers(&self.layout, self.range.end - self.range.start)
+        let bytes = self.range.end - self.range.start;
+        match &self.grid {
+            Some(grid) => grid.count(bytes) * numbers(&self.layout, grid.element_bytes as u64),
+            None => numbers(&self.layout, bytes),
+        }
     }
 
     /// The size of the largest finite floating-point number in `bytes`, which are the whole view.
@@ -258,7 +320,7 @@ impl MemoryView {
         mut differs: impl FnMut(Cell, Number, Number),
     ) {
         // Nearly all memory is plain doubles or floats, which get a loop of their own.
-        match self.layout.uniform() {
+        match self.layout.uniform().filter(|_| !self.has_gaps()) {
             Some(Scalar::Float(Float::Double))
                 if self.all_close(bytes, reference, Float::Double, f64::from_ne_bytes) => {}
             Some(Scalar::Float(Float::Single))
@@ -278,6 +340,18 @@ impl MemoryView {
                     differs(cell, value, reference);
                 }
             }),
+        }
+    }
+
+    /// Copies the view's own bytes between two copies of the memory from `start` on.
+    pub fn copy(&self, start: u64, to: &mut [u8], from: &[u8]) {
+        if !self.has_gaps() {
+            return to.copy_from_slice(from);
+        }
+        for ((to, from), address) in to.iter_mut().zip(from).zip(start..) {
+            if to != from && self.in_element(address, None).is_some() {
+                *to = *from;
+            }
         }
     }
 
@@ -308,13 +382,12 @@ impl MemoryView {
                 at += BLOCK;
                 continue;
             }
-            let offset = self.offset(start + at as u64);
             let found = Some(a[at] ^ b[at])
                 .filter(|&bits| bits != 0)
-                .and_then(|bits| self.layout.find(offset, bits, None));
-            let Some((leaf, position)) = found.and_then(|(leaf, leaf_start)| {
-                Some((leaf, at.checked_sub((offset - leaf_start) as usize)?))
-            }) else {
+                .and_then(|bits| self.leaf(start + at as u64, bits));
+            let Some((leaf, position)) =
+                found.and_then(|(leaf, into)| Some((leaf, at.checked_sub(into)?)))
+            else {
                 at += 1;
                 continue;
             };

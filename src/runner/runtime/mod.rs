@@ -35,7 +35,7 @@ use anyhow::{Context, Result};
 use self::channel::Request;
 pub use self::channel::{CHANNEL_BYTES, Channel, Command, ProgramExited, pieces};
 use self::data::DataBlocks;
-pub use self::data::{DigestInput, Mapping, PresentTable};
+pub use self::data::{DigestInput, Mapping, PresentTable, Runs};
 use self::devices::{DeviceContext, Devices};
 use self::directive::{Environment, HostFallback};
 pub use self::launch::probe::{Area, Observations, Pass, ProbeReport, Problem, UncheckedReason};

@@ -46,6 +46,13 @@ module accscope_runtime
     integer(8) function accscope_private(address, original, bytes) bind(c)
       integer(8), value :: address, original, bytes
     end function
+    ! Only instrumented code calls these two, which watch/libgfortran.c defines.
+    subroutine accscope_local_array(address, bytes, is_set) bind(c)
+      integer(8), value :: address, bytes
+      integer(4), value :: is_set
+    end subroutine
+    pure integer(4) function accscope_unit_step() bind(c)
+    end function
     subroutine accscope_refuse(message, length) bind(c)
       character :: message(*)
       integer(8), value :: length

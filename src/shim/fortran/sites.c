@@ -95,6 +95,8 @@ void accscope_point(char *pointers, long offset, accscope_word address, long byt
 /* Returns the address of the descriptor of a pointer or an allocatable. Each caller declares its type. */
 void *accscope_descriptor_(void *descriptor) { return descriptor; }
 
+void accscope_host_has_written(const void *start, size_t size, void *code);
+
 accscope_word accscope_peek(const char *address, size_t bytes) {
     accscope_word bits = 0;
     for (size_t at = 0; at < bytes; at++) ((volatile char *)&bits)[at] = address[at];
@@ -103,12 +105,16 @@ accscope_word accscope_peek(const char *address, size_t bytes) {
 
 void accscope_poke(volatile char *address, size_t bytes, accscope_word bits) {
     for (size_t at = 0; at < bytes; at++) address[at] = ((char *)&bits)[at];
-    if (!in_reference) note_stored((accscope_word)address, bytes);
+    if (!in_reference) accscope_host_has_written((char *)address, bytes, __builtin_return_address(0));
 }
 
 /* The address of a region's private array. If that is the host's own, it gives way to a copy. */
 void *accscope_private(void *address, const void *original, size_t bytes) {
-    return address == original && original ? memcpy(push(&private_copies, bytes)->bytes, original, bytes) : address;
+    int was_in_shim = in_shim;
+    in_shim = 1;
+    if (address == original && original) address = memcpy(push(&private_copies, bytes)->bytes, original, bytes);
+    in_shim = was_in_shim;
+    return address;
 }
 
 void accscope_refuse(const char *message, long length) {

@@ -68,6 +68,7 @@ static void match_unset_write(void) {
                            copying_at(write.code) == ONLY_COPIES;
         if (!is_same && !is_converted) continue;
         *read = unset.reads[--unset.count];
+        if (last_write.address == write.address) last_write.size = 0;
         if (is_same && state_of(found.address) == GARBAGE) return note_copy(write.address, found.address, write.size, write.code);
         for (size_t at = 0; at < write.size; at++) copy_state(GARBAGE, write.address + at, found.address, write.size - at, write.code);
         return;
@@ -122,11 +123,15 @@ __attribute__((noinline)) static void examine_write(accscope_word address, size_
     if ((has_deferred = unset.count > 0)) unset.write = (struct access){address, size, code};
 }
 
+/* Where a region's text has hooks, they must cost its run as the reference no more than a call. */
+
 static inline void on_read(const volatile void *place, size_t size, void *code) {
+    if (in_reference) return;
     if (has_deferred || state_of(W(place)) >= ARRIVING) examine_read(W(place), size, code);
 }
 
 static inline void on_write(const volatile void *place, size_t size, void *code) {
+    if (in_reference) return;
     unsigned state = state_of(W(place));
     if (has_deferred || size > 16 || (state != UNWATCHED && state != WRITTEN)) examine_write(W(place), size, code);
     if (*mark_of(W(place))) *mark_of(W(place)) = 0;

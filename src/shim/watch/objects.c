@@ -264,11 +264,11 @@ static void end_dead_locals(void) {
     }
 }
 
-char accscope_local(accscope_word start, accscope_word size, int is_set, void **frame) {
-    if (in_shim || !watch.directory) return 0;
+static void begin_local(accscope_word start, accscope_word size, int is_set, void **frame, void *code) {
+    if (in_shim || !watch.directory) return;
     if (has_deferred) finish_deferred();
     if (!thread) begin_thread();
-    if (!holds(thread->stack, start)) return 0;
+    if (!holds(thread->stack, start)) return;
     end_dead_locals();
     for (size_t at = thread->count; at-- && thread->locals[at].frame == frame;) {
         struct local other = thread->locals[at];
@@ -276,10 +276,13 @@ char accscope_local(accscope_word start, accscope_word size, int is_set, void **
         thread->locals[at] = thread->locals[--thread->count];
         end_object(other.extent.start, other.extent.size, other.code);
     }
-    if (thread->count < LOCALS) thread->locals[thread->count++] = (struct local){{start, size}, frame, frame[1], CALLER};
+    if (thread->count < LOCALS) thread->locals[thread->count++] = (struct local){{start, size}, frame, frame[1], code};
     (is_set ? mark_set : mark_unset)(start, size);
-    begin_object(start, size, CALLER);
-    return 0;
+    begin_object(start, size, code);
+}
+
+char accscope_local(accscope_word start, accscope_word size, int is_set, void **frame) {
+    return begin_local(start, size, is_set, frame, CALLER), 0;
 }
 
 static struct extent *find_local(accscope_word address) {

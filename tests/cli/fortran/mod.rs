@@ -2,6 +2,7 @@
 
 mod advice;
 mod building;
+mod findings;
 mod fixes;
 mod library;
 mod mpi;

@@ -138,6 +138,16 @@ ACC_HOOK long long acc_subscript(acc_context *context, long long index, acc_word
 
 #define acc_checked_subscript(...) acc_subscript(acc_ctx, __VA_ARGS__)
 
+/* Reports an `offset` from the bound `lower` that lies outside a dimension of the site. Returns `offset`. */
+ACC_HOOK long long acc_offset(acc_context *context, long long offset, long long extent, long long lower, unsigned dimension, unsigned site,
+                              int how) {
+    if ((offset < 0 || offset >= extent) && !acc_is_consequence(context, how))
+        acc_add_report(context, ACC_PAST_BOUNDS, site, offset, context->log->first_sorted, (acc_word)(extent < 0 ? 0 : extent) << 8 | dimension, lower);
+    return offset;
+}
+
+#define acc_checked_offset(...) acc_offset(acc_ctx, __VA_ARGS__)
+
 /* Marks as unset the instance of a variable, in the area `hint`, that is declared again. All threads that share the
  * instance call this. */
 ACC_COLD void acc_redeclare(acc_context *context, int hint, int scope) {

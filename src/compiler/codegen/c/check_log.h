@@ -9,7 +9,7 @@ enum { ACC_DEPTH = 4, ACC_REPORTS = 1024, ACC_WITNESSES = 16, ACC_SPARE = 1 << 1
 /* `Problem` in runner/runtime/launch/probe/log.rs. */
 enum { ACC_OUTSIDE, ACC_UNMAPPED, ACC_UNSET, ACC_OLD, ACC_RACE, ACC_SAME_VALUE, ACC_CARRIED_IN, ACC_CARRIED_OUT, ACC_UNWAITED,
        ACC_DIVERGED, ACC_MISALIGNED, ACC_FORBIDDEN, ACC_PAST_DIMENSION, ACC_UNSET_COPIED, ACC_CONSEQUENCE, ACC_COPY_PENDING,
-       ACC_COPY_ABANDONED };
+       ACC_COPY_ABANDONED, ACC_PAST_BOUNDS };
 
 /* How a site accesses memory. A bit-field's site names all the bytes of its run of bit-fields. A
  * dependent site's address is worked out from values in memory. Above these flags are the low bits

@@ -134,8 +134,20 @@ impl KernelWriter<'_> {
     /// The same place, with a check of each subscript of an array that is part of another array or
     /// of a struct. A member with one element is not checked, since it may stand for a flexible
     /// array.
-    fn with_subscript_checks(&self, place: &Place, site: usize, how: u32) -> Place {
-        let inner = |place: &Place| Box::new(self.with_subscript_checks(place, site, how));
+    fn with_subscript_checks(&mut self, place: &Place, site: usize, how: u32) -> Place {
+        let bounded = self.with_bounds(place, site, how);
+        bounded.unwrap_or_else(|| self.with_subscript_checks_inside(place, site, how))
+    }
+
+    /// [`Self::with_subscript_checks`] for a place that is no element of an array with a shape.
+    pub(super) fn with_subscript_checks_inside(
+        &mut self,
+        place: &Place,
+        site: usize,
+        how: u32,
+    ) -> Place {
+        let module = self.module;
+        let mut inner = |place: &Place| Box::new(self.with_subscript_checks(place, site, how));
         let kind = match &place.kind {
             PlaceKind::Field(record, position) => PlaceKind::Field(inner(record), *position),
             PlaceKind::Index(Expr { kind: ExprKind::Address(array), ty }, index)
@@ -143,11 +155,11 @@ impl KernelWriter<'_> {
                     && **element == place.ty =>
             {
                 let length = match (&array.kind, *extent) {
-                    (_, Extent::Strided { length, .. }) => Some(self.module.load(length)),
+                    (_, Extent::Strided { length, .. }) => Some(module.load(length)),
                     (PlaceKind::Var(_), _)
                     | (PlaceKind::Field(..), Extent::Fixed(..=1))
                     | (_, Extent::Unknown) => None,
-                    (_, Extent::Runtime(var)) => Some(self.module.load(var)),
+                    (_, Extent::Runtime(var)) => Some(module.load(var)),
                     (_, Extent::Fixed(length)) => Some(Expr::long(length as i64))
                         .filter(|_| index.constant().is_none_or(|index| index as u64 >= length)),
                 };

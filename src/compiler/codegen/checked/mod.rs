@@ -5,6 +5,7 @@
 //! that a launch may reach.
 
 mod access;
+mod bounds;
 mod copying;
 mod flows;
 mod locals;
@@ -246,6 +247,7 @@ impl KernelWriter<'_> {
             .collect();
         for ((var, spread), directive) in counters.iter().zip(&partition.directives) {
             checker.loops.push(ParallelLoop {
+                var: *var,
                 counter: module[*var].name.clone(),
                 directive: directive.clone(),
                 across_gangs: spread.gangs.is_some(),

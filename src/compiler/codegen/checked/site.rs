@@ -1,6 +1,7 @@
 //! Sites: the places in the source that the checked variant reports on, and what is known of each
 //! at compile time.
 
+use super::bounds::Dimension;
 use crate::base::source::Span;
 use crate::compiler::codegen::writer::KernelWriter;
 use crate::compiler::lang::notation;
@@ -31,6 +32,8 @@ pub struct Site {
     pub update: Option<ReductionOp>,
     /// The names of the variables in the access's subscripts.
     pub subscripts: Vec<String>,
+    /// The dimensions whose declared bounds are checked, by the numbers that reports give them.
+    pub dimensions: Vec<Dimension>,
     /// A subscript comes from memory, or from a computation on real numbers.
     pub indirect: bool,
     /// The parallel loops around the site, outermost first.
@@ -45,6 +48,7 @@ pub struct Site {
 
 #[derive(Clone, PartialEq)]
 pub struct ParallelLoop {
+    pub var: VarId,
     pub counter: String,
     /// None if the loop has no directive.
     pub directive: Option<Span>,
@@ -107,6 +111,7 @@ impl KernelWriter<'_> {
             compares: false,
             update: None,
             subscripts: Vec::new(),
+            dimensions: Vec::new(),
             indirect: false,
             loops: checker.loops.clone(),
             statement: checker.outermost.clone().unwrap_or(span.clone()),

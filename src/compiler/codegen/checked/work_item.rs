@@ -11,6 +11,7 @@ impl KernelWriter<'_> {
     pub(in crate::compiler::codegen) fn use_work_item_ids(&mut self, item: &WorkItem) {
         let module = self.module;
         let each = |&var: &VarId| ParallelLoop {
+            var,
             counter: module[var].name.clone(),
             directive: None,
             across_gangs: true,

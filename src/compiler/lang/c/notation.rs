@@ -94,6 +94,10 @@ impl Notation for C {
         name.to_owned() + &dimensions.collect::<String>()
     }
 
+    fn explain_section(&self) -> &'static str {
+        "A section is a start and a length, in elements."
+    }
+
     fn array_order(&self) -> ArrayOrder {
         ArrayOrder::RowMajor
     }

@@ -50,6 +50,7 @@ impl<'t> KernelLowerer<'t> {
         };
         self.ir.emit(StmtKind::WorkItem(Box::new(item)));
         Ok(Region {
+            equal_extents: Vec::new(),
             span,
             policy: SchedulingPolicy::EXPLICIT,
             captures,

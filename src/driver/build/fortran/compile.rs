@@ -16,7 +16,7 @@ use crate::base::toolchain::{cached, output};
 use crate::compiler::lang::{Dependencies, HostProgram};
 use crate::driver::build::compile_command::CompileCommand;
 use crate::driver::build::flags::starts_with_any;
-use crate::driver::build::{Errors, to_errors, work_folder};
+use crate::driver::build::{Errors, instrumentation, to_errors, work_folder};
 
 /// Rewritten text uses GNU's extensions, and link-time code would lose the assembly that is added to
 /// it. These come after the user's own flags.
@@ -71,7 +71,8 @@ impl CompileCommand {
     ) -> Result<(), Errors> {
         let (hooks, assembly) =
             (self.hook_flags(instrumented), constructors(host).join("\n") + "\n");
-        let ours = hooks.split_whitespace().chain(REWRITTEN_FLAGS);
+        let more_hooks = instrumentation::FORTRAN.split(' ').filter(|_| instrumented);
+        let ours = hooks.split_whitespace().chain(more_hooks).chain(REWRITTEN_FLAGS);
         let ours = ours.chain(["-Wa,added.s", "-c", "-o", OBJECT]).map(OsStr::new);
         let flags: Vec<&OsStr> = self.fortran_flags(host.is_rewritten).chain(ours).collect();
 

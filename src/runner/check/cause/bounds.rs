@@ -5,7 +5,7 @@ use crate::compiler::analysis::simplified;
 use crate::compiler::directive::NewClause;
 use crate::compiler::lang::notation::{self, SectionRange, Selector};
 use crate::model::ir::BinaryOp::{Add, Sub};
-use crate::model::ir::{DataClause, Expr, LowerBound, Module, VarId};
+use crate::model::ir::{ArrayOrder, DataClause, Expr, LowerBound, Module, VarId, changed};
 use crate::model::recording::{Finding, Fix, Kind};
 use crate::runner::check::fixes::widen;
 use crate::runner::runtime::{Mapping, ProbeReport, Problem};
@@ -56,6 +56,48 @@ pub fn past_dimension(context: &RuleContext, report: &ProbeReport) -> Option<Fin
         report.extent
     );
     Some(context.finding(Kind::OutOfBounds, report, message))
+}
+
+pub fn past_bounds(context: &RuleContext, report: &ProbeReport) -> Option<Finding> {
+    (report.problem == Problem::PastBounds).then_some(())?;
+    let (launch, site) = (context.launch, context.site(report.site));
+    let (number, extent, reported) = report.dimension();
+    let dimension = site.dimensions.get(number)?;
+    let changed = changed(&launch.translated.region.body);
+    let value = |expr: &Expr| {
+        expr.evaluate(&|var| match site.loops.iter().position(|parallel| parallel.var == var) {
+            Some(depth) => report.iteration.get(depth).copied(),
+            None => launch.evaluate(&launch.module.load(var)).filter(|_| !changed.contains(&var)),
+        })
+    };
+    let lower = dimension.lower_bound.as_ref().map_or(Some(reported), value);
+    let subscripts = dimension.subscripts.iter().enumerate().map(|(position, subscript)| {
+        let known = match position == dimension.position {
+            true => lower.map(|lower| lower.wrapping_add(report.address as i64)),
+            false => value(subscript),
+        };
+        known.map_or_else(|| notation::show_expr(launch.module, subscript), |it| it.to_string())
+    });
+    let (subscripts, notation) =
+        (subscripts.collect::<Vec<_>>(), notation::of_module(launch.module));
+    let mut ranges: Vec<_> = subscripts.iter().map(|it| SectionRange::Subscript(it)).collect();
+    if notation.array_order() == ArrayOrder::ColumnMajor {
+        ranges.reverse();
+    }
+    let bounds = match lower {
+        _ if extent == 0 => "an array that is empty".into(),
+        Some(lower) => format!("{lower}:{}", lower.wrapping_add(extent - 1)),
+        None => format!("the {extent} elements"),
+    };
+    let message = format!(
+        "{} {} `{}`, outside {bounds} in dimension {}",
+        iteration(site, Some(report.iteration)),
+        verb(site),
+        notation.show_section(&dimension.array, &ranges),
+        dimension.position + 1
+    );
+    let variable = site.root.map(|var| launch.module[var].name.clone());
+    Some(Finding { variable, ..context.finding(Kind::OutOfBounds, report, message) })
 }
 
 /// Describes the memory that an access has missed, where no section is known for it.

@@ -7,6 +7,7 @@ mod access;
 mod barrier;
 mod bounds;
 mod carried;
+mod conformance;
 mod copy;
 mod queue;
 mod race;
@@ -18,6 +19,7 @@ mod validity;
 
 use anyhow::Result;
 
+pub use self::conformance::nonconforming;
 pub use self::recursion::explain_stack_overflow;
 pub use self::scalars::scalars;
 use super::unset_locals;
@@ -32,9 +34,10 @@ use crate::runner::runtime::{Launch, Mapping, Observations, ProbeReport, Problem
 type Rule = fn(&RuleContext, &ProbeReport) -> Option<Finding>;
 
 /// The rules in the order of their findings: a cause comes before its possible effects.
-const RULES: [Rule; 13] = [
+const RULES: [Rule; 14] = [
     barrier::divergence,
     bounds::not_present,
+    bounds::past_bounds,
     bounds::out_of_bounds,
     bounds::past_dimension,
     access::misaligned,
@@ -83,7 +86,7 @@ pub fn note_unset_origins(
 /// The findings for a launch's reports, one for each kind and variable.
 pub fn findings(runtime: &Runtime, launch: &Launch, seen: &Observations) -> Vec<Finding> {
     let mut findings: Vec<Finding> = Vec::new();
-    if seen.reports.iter().all(|report| report.problem == Problem::UnsetCopied) {
+    if seen.reports.iter().all(|it| it.problem == Problem::UnsetCopied && !is_in_gap(runtime, it)) {
         return findings;
     }
     let context = &RuleContext::new(runtime, launch, seen);
@@ -120,13 +123,25 @@ pub fn findings(runtime: &Runtime, launch: &Launch, seen: &Observations) -> Vec<
 pub fn is_harmful(launch: &Launch, seen: &Observations) -> bool {
     seen.reports.iter().any(|report| match report.problem {
         Problem::Outside | Problem::Unmapped | Problem::Diverged | Problem::Misaligned => true,
-        Problem::Consequence => true,
+        Problem::Consequence | Problem::PastBounds => true,
         Problem::Unset if seen.ignores_unset_locals && unset_locals::is_read(launch, report) => {
             false
         }
         Problem::Unset => report.area.temporary.is_some(),
         _ => false,
     })
+}
+
+/// Whether an unset value was read from between the elements of a section.
+fn is_in_gap(runtime: &Runtime, report: &ProbeReport) -> bool {
+    let mapping = runtime.present().at_device(report.address);
+    matches!(report.problem, Problem::Unset | Problem::UnsetCopied)
+        && report.area.temporary.is_none()
+        && mapping.is_some_and(|mapping| {
+            mapping
+                .section_at(mapping.piece.host.start + (report.address - mapping.device))
+                .is_none()
+        })
 }
 
 impl<'a> RuleContext<'a> {
@@ -139,6 +154,22 @@ impl<'a> RuleContext<'a> {
             );
         }
         let mut reports = seen.reports.clone();
+        // An access outside its array's bounds lands anywhere, and what it meets there says nothing.
+        let stray = seen.reports.iter().filter(|report| report.problem == Problem::PastBounds);
+        let stray: Vec<usize> = stray.map(|report| report.site).collect();
+        reports.retain(|report| {
+            let sites = [
+                Some(report.site),
+                report.read_site,
+                report.is_race().then_some(report.other_site),
+            ];
+            matches!(report.problem, Problem::PastBounds | Problem::Unmapped)
+                || !sites.iter().flatten().any(|site| stray.contains(site))
+        });
+        for report in reports.iter_mut().filter(|report| is_in_gap(runtime, report)) {
+            (report.problem, report.site) =
+                (Problem::Outside, report.read_site.unwrap_or(report.site));
+        }
         // The order in which threads got there says nothing.
         reports.sort_by_key(|report| {
             (report.problem, report.site.min(report.other_site), report.site)
@@ -189,9 +220,10 @@ impl<'a> RuleContext<'a> {
         });
         let is_named = |view: &&MemoryView| Some(&view.variable) == name;
         // The addresses of threads' own variables say nothing of which one is meant.
-        covering
-            .filter(|view| report.area.temporary.is_none() || is_named(view))
-            .max_by_key(is_named)
+        // One variable may lead to several sections that lie in each other's gaps.
+        covering.filter(|view| report.area.temporary.is_none() || is_named(view)).max_by_key(
+            |view| (is_named(view), view.has_gaps() && view.name_at(report.address).is_some()),
+        )
     }
 
     /// The region's own name for the memory, also when a routine or a local pointer reaches it.
@@ -234,10 +266,17 @@ fn participant(site: &Site, values: Option<[i64; DEPTH]>) -> Party {
 
 /// "iteration j = 1, i = 2" or "work-item 2,1", for a sentence.
 fn iteration(site: &Site, values: Option<[i64; DEPTH]>) -> String {
-    let pairs = participant(site, values)
+    // The loops of an operation on whole arrays have counters that the user has not named.
+    let (positions, counters): (Vec<_>, Vec<_>) = participant(site, values)
         .iteration
         .into_iter()
-        .map(|(name, value)| format!("{name} = {value}"));
+        .partition(|(name, _)| name.starts_with('#'));
+    let pairs: Vec<_> = counters.iter().map(|(name, value)| format!("{name} = {value}")).collect();
+    let position: Vec<_> = positions.iter().rev().map(|(_, value)| value.to_string()).collect();
+    let element = || match &position[..] {
+        [only] => format!("the array operation at element {only}"),
+        all => format!("the array operation at element ({})", all.join(",")),
+    };
     match (&site.loops[..], values) {
         ([], _) if site.in_routine && values.is_none() => "another iteration".to_owned(),
         ([], _) => "code outside any parallel loop".to_owned(),
@@ -247,7 +286,9 @@ fn iteration(site: &Site, values: Option<[i64; DEPTH]>) -> String {
             let values: Vec<String> = values[..ids.len()].iter().map(i64::to_string).collect();
             format!("work-item {}", values.join(","))
         }
-        _ => format!("iteration {}", pairs.collect::<Vec<_>>().join(", ")),
+        _ if position.is_empty() => format!("iteration {}", pairs.join(", ")),
+        _ if pairs.is_empty() => element(),
+        _ => format!("{} in iteration {}", element(), pairs.join(", ")),
     }
 }
 

@@ -17,7 +17,7 @@ pub fn explain_stack_overflow(launch: &Launch, mut error: anyhow::Error) -> anyh
         && let [(routine, call), others @ ..] =
             &recursive_calls(launch.module, &launch.translated.region.body)[..]
     {
-        let name = &launch.module[*routine].name;
+        let name = launch.module[*routine].name.rsplit("::").next().unwrap_or_default();
         finding.message = format!("the device's stack overflows in the recursion of `{name}`");
         let region = std::mem::replace(&mut finding.span, call.clone());
         finding.labels.push((region, "this region starts it".into()));

@@ -79,6 +79,7 @@ pub fn associate(
         name,
         clause,
         span: runtime.location.span.clone(),
+        parts: Vec::new(),
     };
     if let Some(mut watch) = runtime.host_watch() {
         watch.tracker.begin_mapping(&mapping);

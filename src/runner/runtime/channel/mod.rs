@@ -150,6 +150,25 @@ impl Channel {
         self.command(command, helpers as u64, &[address, offset, place.len() as u64]).map(drop)
     }
 
+    /// Has the program `Read` these ranges of its memory into the staging area, one after another, or
+    /// `Write` them from there.
+    pub fn copy_packed(
+        &mut self,
+        command: Command,
+        ranges: impl Iterator<Item = Range<u64>>,
+    ) -> Result<()> {
+        let (mut ranges, mut end) = (ranges.peekable(), 0);
+        while ranges.peek().is_some() {
+            let words = ranges.by_ref().take(WORDS / 3).flat_map(|range| {
+                let (offset, length) = (end, range.end - range.start);
+                end += length;
+                [range.start, offset, length]
+            });
+            self.command(command, 0, &words.collect::<Vec<_>>())?;
+        }
+        Ok(())
+    }
+
     pub fn announce_device_addresses(&self, addresses: Range<u64>) {
         self.header().device[0].store(addresses.start, Relaxed);
         self.header().device[1].store(addresses.end, Relaxed);

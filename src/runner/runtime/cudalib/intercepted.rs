@@ -168,7 +168,7 @@ impl LibraryCall<'_, '_> {
         // A copy from a mapping to its own host memory is an update by another name.
         let is_update = runtime.present().host_range(&source).as_ref() == Some(&target);
         runtime.if_watched(|watch| match is_update {
-            true => watch.before_download(target, from, DataClause::UpdateHost).map(drop),
+            true => watch.before_download(&target.into(), from, DataClause::UpdateHost).map(drop),
             false => watch.note_host_write(target),
         })
     }

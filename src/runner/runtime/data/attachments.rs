@@ -5,6 +5,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use super::Mapping;
+
 #[derive(Clone, Copy)]
 pub struct Attachment {
     /// Zero for a pointer that was not attached, but found to lead to managed memory.
@@ -13,6 +15,8 @@ pub struct Attachment {
     pub device_value: u64,
     /// A host address inside the mapping that the pointer leads to.
     pub target: u64,
+    /// The size of the descriptor that the pointer starts, or 0.
+    pub descriptor_bytes: u64,
 }
 
 /// By the host address of the pointer, its *slot*.
@@ -31,22 +35,38 @@ impl Attachments {
         attachment.count == 1
     }
 
-    /// Drops one reference, or all if `finalize`. Returns whether that has detached the pointer.
-    pub fn detach(&mut self, slot: u64, finalize: bool) -> bool {
+    /// Drops one reference, or all if `finalize`. Returns the attachment if that has ended it.
+    pub fn detach(&mut self, slot: u64, finalize: bool) -> Option<Attachment> {
         match self.0.get_mut(&slot) {
-            None | Some(Attachment { count: 0, .. }) => false,
+            None | Some(Attachment { count: 0, .. }) => None,
             Some(Attachment { count: count @ 2.., .. }) if !finalize => {
                 *count -= 1;
-                false
+                None
             }
-            Some(_) => self.0.remove(&slot).is_some(),
+            Some(_) => self.0.remove(&slot),
         }
     }
 
     /// Records a `pointer` to the managed block at `target`, unless the slot is attached.
     pub fn note_managed(&mut self, slot: u64, pointer: u64, target: u64) {
-        let found = Attachment { count: 0, host_value: pointer, device_value: pointer, target };
+        let found = Attachment {
+            count: 0,
+            host_value: pointer,
+            device_value: pointer,
+            target,
+            descriptor_bytes: 0,
+        };
         self.0.entry(slot).or_insert(found);
+    }
+
+    /// Follows a mapping that has moved. Returns the slot and the new value of each pointer to it.
+    pub fn retarget(&mut self, moved: &Mapping) -> Vec<(u64, u64)> {
+        let pointers = self.0.iter_mut().filter(|(_, it)| moved.piece.host.contains(&it.target));
+        let follow = |(slot, attachment): (&u64, &mut Attachment)| {
+            attachment.device_value = moved.translate(attachment.host_value);
+            (*slot, attachment.device_value)
+        };
+        pointers.map(follow).collect()
     }
 
     pub fn forget_managed(&mut self) {

@@ -3,7 +3,10 @@
 mod absent;
 mod attachments;
 mod blocks;
+mod interleaved;
+mod packed;
 mod present;
+mod runs;
 mod section;
 pub mod transfer;
 
@@ -15,7 +18,9 @@ pub use self::absent::{not_present, not_updatable};
 use self::attachments::Attachment;
 pub use self::attachments::Attachments;
 pub use self::blocks::{DataBlocks, enter_block, leave_block};
+pub use self::packed::copy_runs;
 pub use self::present::{Mapping, Piece, PresentTable};
+pub use self::runs::Runs;
 pub use self::section::evaluate_items;
 pub use self::transfer::DigestInput;
 use super::location::fatal;
@@ -78,24 +83,28 @@ pub fn enter(runtime: &mut Runtime, mut items: Vec<Item>, count: Count) -> Resul
                 created.insert(piece.host.start);
             }
             let mapping = runtime.context.present.containing_mut(piece.host.start);
-            mapping.expect("it was found or mapped").add_reference(count);
+            mapping
+                .expect("it was found or mapped")
+                .change_counts(&piece, |it| it.add_reference(count));
             item.pieces.push(piece);
         }
     }
     for (item, piece) in each_piece(&items).filter(|(_, piece)| piece.length() > 0) {
         let mapping = runtime.present().containing(piece.host.start);
-        let Some(mapping) = mapping.filter(|mapping| created.contains(&mapping.piece.host.start))
-        else {
+        let section = mapping.and_then(|mapping| mapping.section_at(piece.host.start));
+        let Some(mapping) = section.filter(|it| created.contains(&it.piece.host.start)) else {
             continue;
         };
         let device = mapping.translate(piece.host.start);
         match item.clause {
             DataClause::Copy | DataClause::CopyIn => {
-                transfer::copy_item(runtime, item, piece.host.clone(), device, true)?
+                transfer::copy_item(runtime, item, &piece.runs(), device, true)?
             }
-            DataClause::Create { zero: true } | DataClause::CopyOut { zero: true } => {
-                runtime.memory_mut().clear(device..device + piece.length())?
-            }
+            DataClause::Create { zero: true } | DataClause::CopyOut { zero: true } => piece
+                .runs()
+                .at(device)
+                .iter()
+                .try_for_each(|run| runtime.memory_mut().clear(run))?,
             _ => {}
         }
     }
@@ -117,20 +126,28 @@ pub fn exit(runtime: &mut Runtime, items: &[Item], count: Count) -> Result<()> {
             continue;
         }
         let mapping = runtime.context.present.containing_mut(piece.host.start);
-        mapping.expect("it was found").drop_reference(count);
+        mapping.expect("it was found").change_counts(&piece, |it| it.drop_reference(count));
         released.push((item, piece));
     }
     let mut ended = Vec::new();
     for (item, piece) in released {
         let mapping = runtime.present().containing(piece.host.start);
-        let Some(mapping) = mapping.filter(|mapping| !mapping.is_in_use()) else { continue };
+        let Some(mapping) = mapping.filter(|it| !it.holders(&piece).any(Mapping::is_in_use)) else {
+            continue;
+        };
         let (start, device) = (mapping.piece.host.start, mapping.translate(piece.host.start));
         if matches!(item.clause, DataClause::Copy | DataClause::CopyOut { .. }) {
-            transfer::copy_item(runtime, item, piece.host, device, false)?;
+            transfer::copy_item(runtime, item, &piece.runs(), device, false)?;
         }
         ended.push((start, item));
     }
     for (start, item) in ended {
+        if let Some(rest) =
+            runtime.context.present.containing_mut(start).filter(|it| it.is_in_use())
+        {
+            rest.parts.retain(Mapping::is_in_use);
+            continue;
+        }
         runtime.if_watched(|watch| watch.before_unmap(start, item.clause))?;
         if let Some(mapping) = runtime.context.present.remove(start) {
             queues::check_use(runtime, &item.name, "is unmapped", mapping.device_range(), true);
@@ -145,7 +162,7 @@ pub fn update(runtime: &mut Runtime, items: &[Item], if_present: bool) -> Result
         let piece = runtime.present().sized(piece.clone());
         let to_device = item.clause != DataClause::UpdateHost;
         match find(runtime, item, &piece)?.map(|mapping| mapping.translate(piece.host.start)) {
-            Some(device) => transfer::copy_item(runtime, item, piece.host, device, to_device)?,
+            Some(device) => transfer::copy_item(runtime, item, &piece.runs(), device, to_device)?,
             None if if_present || piece.length() == 0 => {}
             None => return Err(not_updatable(runtime, item)),
         }
@@ -160,7 +177,7 @@ pub fn shut_down(runtime: &mut Runtime) -> Result<()> {
         clause: DataClause::Delete,
         text: mapping.text.clone(),
         name: mapping.name.clone(),
-        pieces: vec![mapping.piece.clone()],
+        pieces: mapping.sections().iter().map(|section| section.piece.clone()).collect(),
         descriptor_bytes: 0,
     });
     let items: Vec<_> = items.collect();
@@ -169,15 +186,19 @@ pub fn shut_down(runtime: &mut Runtime) -> Result<()> {
 
 /// The mapping that holds `piece`. Fails if a mapping holds only a part of it.
 fn find<'r>(runtime: &'r Runtime, item: &Item, piece: &Piece) -> Result<Option<&'r Mapping>> {
-    match runtime.present().overlapping(&piece.host).filter(|_| piece.length() > 0) {
-        Some(mapping) if !mapping.covers(&piece.host) && !mapping.is_managed() => {
+    // Memory that is the program's own or managed cannot move, and so takes no parts.
+    let is_fixed = |mapping: &&Mapping| mapping.borrowed || mapping.is_managed();
+    let fixed = || runtime.present().within(&piece.host).find(is_fixed);
+    match runtime.present().holding(piece).or_else(fixed).filter(|_| piece.length() > 0) {
+        Some(whole) if whole.shared_bytes(piece) < piece.runs().bytes() && !whole.is_managed() => {
+            let mapping = whole.holders(piece).next().unwrap_or(whole);
             let message = format!("`{}` is only partly present on the device", item.text);
             let mut finding = runtime.location.finding(Kind::NotPresent, message);
             finding.variable = Some(item.name.clone());
             let label = format!(
                 "`{}` was mapped here, with {} bytes",
                 mapping.text,
-                mapping.piece.length()
+                mapping.piece.runs().bytes()
             );
             finding.labels.extend(mapping.span.clone().map(|span| (span, label)));
             Err(fatal(finding))
@@ -189,17 +210,9 @@ fn find<'r>(runtime: &'r Runtime, item: &Item, piece: &Piece) -> Result<Option<&
 /// Allocates the device's copy of `piece`, and adds it to the present table with no references.
 fn map(runtime: &mut Runtime, item: &Item, piece: &Piece) -> Result<()> {
     let host_bytes = runtime.if_watched(|watch| watch.check_section(item, piece))?;
-    // Element 0 is aligned, wherever the section starts, as it is when all of an array is mapped.
-    let lead = piece.host.start.wrapping_sub(piece.base) % 256;
-    let size = piece.length().saturating_add(lead);
-    let start = runtime.queues().allocate_with(|memory| memory.allocate_data(size));
-    let start = start.map_err(|error| match error.downcast::<Diagnostic>() {
-        Ok(no_room) => runtime.location.place(no_room).underline(&item.name).into(),
-        Err(error) => error,
-    })?;
-    let mapping = Mapping {
+    let mut mapping = Mapping {
         piece: piece.clone(),
-        device: start + lead,
+        device: 0,
         host_bytes,
         structured: 0,
         dynamic: 0,
@@ -209,10 +222,32 @@ fn map(runtime: &mut Runtime, item: &Item, piece: &Piece) -> Result<()> {
         name: item.name.clone(),
         clause: item.clause,
         span: runtime.location.span.clone(),
+        parts: Vec::new(),
     };
+    if runtime.present().overlapping(&piece.host).is_some() {
+        return interleaved::add_part(runtime, mapping);
+    }
+    // Element 0 is aligned, wherever the section starts, as it is when all of an array is mapped.
+    let offset = piece.host.start.wrapping_sub(piece.base);
+    mapping.device = allocate(runtime, &item.name, piece.length(), offset)?;
+    if piece.runs.is_some() {
+        mapping.parts.push(mapping.clone());
+        mapping.piece.runs = None;
+    }
     runtime.if_watched(|watch| watch.begin_mapping(&mapping))?;
     runtime.context.present.insert(mapping);
     Ok(())
+}
+
+/// Allocates `size` bytes for the variable `name`, at an address that is aligned as `like` is.
+fn allocate(runtime: &mut Runtime, name: &str, size: u64, like: u64) -> Result<u64> {
+    let lead = like % 256;
+    let size = size.saturating_add(lead);
+    let start = runtime.queues().allocate_with(|memory| memory.allocate_data(size));
+    start.map(|start| start + lead).map_err(|error| match error.downcast::<Diagnostic>() {
+        Ok(no_room) => runtime.location.place(no_room).underline(name).into(),
+        Err(error) => error,
+    })
 }
 
 /// Attaches the pointer through which `piece` is named, if both it and its target are present.
@@ -223,20 +258,17 @@ pub fn attach(runtime: &mut Runtime, piece: &Piece, descriptor_bytes: u64) -> Re
     let Some(slot) = piece.slot.filter(|&slot| !context.is_managed(slot)) else { return Ok(()) };
     let present = &mut context.present;
     let target = present.containing(piece.host.start).or_else(|| present.pointed_to(piece.base));
-    let (Some(holder), Some(target)) = (present.containing(slot), target) else { return Ok(()) };
-    let (device_slot, device_value) = (holder.translate(slot), target.translate(piece.base));
+    let Some(target) = present.containing(slot).and(target) else { return Ok(()) };
+    let device_value = target.translate(piece.base);
     let attachment = Attachment {
         count: 1,
         host_value: piece.base,
         device_value,
         target: target.piece.host.start,
+        descriptor_bytes,
     };
     if present.attachments.attach(slot, attachment) {
-        let mut bytes = device_value.to_ne_bytes().to_vec();
-        if descriptor_bytes > 8 && present.covering(&(slot..slot + descriptor_bytes)).is_some() {
-            bytes.extend(runtime.channel.read_all(slot + 8, descriptor_bytes - 8)?);
-        }
-        context.memory.upload(device_slot, &bytes)?;
+        set_pointer(runtime, slot, device_value, descriptor_bytes)?;
     }
     Ok(())
 }
@@ -248,15 +280,22 @@ pub fn detach(
     finalize: bool,
 ) -> Result<()> {
     let context = &mut runtime.context;
-    let detached: Vec<_> =
-        slots.filter(|&slot| context.present.attachments.detach(slot, finalize)).collect();
+    let (detached, ended): (Vec<_>, Vec<_>) = slots
+        .filter_map(|slot| Some((slot, context.present.attachments.detach(slot, finalize)?)))
+        .unzip();
     let values = read_pointers(&mut runtime.channel, &detached)?;
-    for slot in detached {
-        if let Some(holder) = context.present.containing(slot) {
-            context.memory.upload(holder.translate(slot), &values[&slot].to_ne_bytes())?;
-        }
+    (detached.into_iter().zip(ended))
+        .try_for_each(|(slot, it)| set_pointer(runtime, slot, values[&slot], it.descriptor_bytes))
+}
+
+/// Gives the device's copy of the pointer at `slot` a `value`, and the rest of the host's descriptor.
+fn set_pointer(runtime: &mut Runtime, slot: u64, value: u64, descriptor_bytes: u64) -> Result<()> {
+    let (context, mut bytes) = (&mut runtime.context, value.to_ne_bytes().to_vec());
+    let Some(holder) = context.present.containing(slot) else { return Ok(()) };
+    if descriptor_bytes > 8 && holder.covers(&(slot..slot + descriptor_bytes)) {
+        bytes.extend(runtime.channel.read_all(slot + 8, descriptor_bytes - 8)?);
     }
-    Ok(())
+    context.memory.upload(holder.translate(slot), &bytes)
 }
 
 /// The pointers that the host keeps in `slots`. Consecutive slots are read at once.

@@ -5,15 +5,17 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-use super::Count;
 use super::attachments::{Attachment, Attachments};
+use super::{Count, Runs};
 use crate::base::source::Span;
 use crate::model::ir::DataClause;
 
-/// A contiguous part of the host memory that a clause names.
+/// A part of the host memory that a clause names, within one array or object.
 #[derive(Clone, Debug)]
 pub struct Piece {
     pub host: Range<u64>,
+    /// Its own bytes, unless all of `host` are.
+    pub runs: Option<Runs>,
     /// The pointer through which it was named. That lies outside a section that does not start at 0.
     pub base: u64,
     /// The address of that pointer, if the pointer is inside other data.
@@ -39,6 +41,8 @@ pub struct Mapping {
     pub name: String,
     pub clause: DataClause,
     pub span: Option<Span>,
+    /// If it has gaps, the sections in it. They share no byte, and its counts are the sums of theirs.
+    pub parts: Vec<Mapping>,
 }
 
 #[derive(Default)]
@@ -57,12 +61,20 @@ pub struct PresentTable {
 
 impl Piece {
     pub fn whole(start: u64, length: u64) -> Self {
-        Self { host: start..start.saturating_add(length), base: start, slot: None }
+        Self { host: start..start.saturating_add(length), runs: None, base: start, slot: None }
+    }
+
+    pub fn new(runs: Runs, base: u64, slot: Option<u64>) -> Self {
+        Self { host: runs.hull(), runs: Some(runs).filter(Runs::has_gaps), base, slot }
+    }
+
+    pub fn runs(&self) -> Runs {
+        self.runs.clone().unwrap_or(self.host.clone().into())
     }
 
     /// The piece for a pointer with no section.
     pub fn pointee(base: u64, slot: Option<u64>) -> Self {
-        Self { host: 0..0, base, slot }
+        Self { host: 0..0, runs: None, base, slot }
     }
 
     pub fn is_unsized(&self) -> bool {
@@ -108,6 +120,51 @@ impl Mapping {
         }
     }
 
+    /// Its parts, or else itself.
+    pub fn sections(&self) -> &[Self] {
+        if self.parts.is_empty() { std::slice::from_ref(self) } else { &self.parts }
+    }
+
+    /// None in a gap.
+    pub fn section_at(&self, host: u64) -> Option<&Self> {
+        self.sections().iter().find(|section| section.piece.runs().contains(host))
+    }
+
+    /// The positions of the sections that share bytes with `piece`, each with the number of those.
+    fn sharing(&self, piece: &Piece) -> Vec<(usize, u64)> {
+        let (runs, sections) = (piece.runs(), self.sections().iter().enumerate());
+        let same = sections.clone().find(|(_, section)| section.piece.runs() == runs);
+        let shared = |(at, section): (usize, &Self)| (at, section.piece.runs().shared_bytes(&runs));
+        match same {
+            Some(same) => vec![shared(same)],
+            None => sections.map(shared).filter(|(_, bytes)| *bytes > 0).collect(),
+        }
+    }
+
+    /// The sections that hold some of `piece`.
+    pub(super) fn holders(&self, piece: &Piece) -> impl Iterator<Item = &Self> {
+        self.sharing(piece).into_iter().map(|(at, _)| &self.sections()[at])
+    }
+
+    /// How many of the bytes of `piece` it holds.
+    pub fn shared_bytes(&self, piece: &Piece) -> u64 {
+        self.sharing(piece).into_iter().map(|(_, bytes)| bytes).sum()
+    }
+
+    /// Changes the counts of the sections that hold some of `piece`.
+    pub(super) fn change_counts(&mut self, piece: &Piece, change: impl Fn(&mut Self)) {
+        if self.parts.is_empty() {
+            return change(self);
+        }
+        self.sharing(piece).into_iter().for_each(|(at, _)| change(&mut self.parts[at]));
+        self.count_parts();
+    }
+
+    pub(super) fn count_parts(&mut self) {
+        self.structured = self.parts.iter().map(|part| part.structured).sum();
+        self.dynamic = self.parts.iter().map(|part| part.dynamic).sum();
+    }
+
     /// A borrowed mapping stays in use until the program itself ends it.
     pub(super) fn is_in_use(&self) -> bool {
         self.structured + self.dynamic > 0 || self.borrowed
@@ -116,7 +173,7 @@ impl Mapping {
 
 impl PresentTable {
     pub fn insert(&mut self, mapping: Mapping) {
-        let Piece { host, base, slot } = &mapping.piece;
+        let Piece { host, base, slot, .. } = &mapping.piece;
         self.by_base.entry(*base).or_default().push(host.start);
         self.by_device.insert(mapping.device, host.start);
         self.by_slot.extend(slot.map(|slot| (slot, host.start)));
@@ -124,14 +181,28 @@ impl PresentTable {
     }
 
     pub fn remove(&mut self, start: u64) -> Option<Mapping> {
+        self.take(start).inspect(|mapping| self.attachments.forget(mapping.piece.host.clone()))
+    }
+
+    /// Puts `whole` in place of the mappings within it. Returns the slot and the new device value of
+    /// each pointer that is attached to it.
+    pub(super) fn merge(&mut self, whole: Mapping) -> Vec<(u64, u64)> {
+        while let Some(old) = self.overlapping(&whole.piece.host) {
+            self.take(old.piece.host.start);
+        }
+        let pointers = self.attachments.retarget(&whole);
+        self.insert(whole);
+        pointers
+    }
+
+    fn take(&mut self, start: u64) -> Option<Mapping> {
         let mapping = self.mappings.remove(&start)?;
-        let Piece { host, base, slot } = &mapping.piece;
+        let Piece { base, slot, .. } = &mapping.piece;
         let mut siblings = self.by_base.remove(base).unwrap_or_default();
         siblings.retain(|&sibling| sibling != start);
         self.by_base.extend((!siblings.is_empty()).then_some((*base, siblings)));
         self.by_device.remove(&mapping.device);
         slot.and_then(|slot| self.by_slot.remove(&slot));
-        self.attachments.forget(host.clone());
         Some(mapping)
     }
 
@@ -150,7 +221,14 @@ impl PresentTable {
 
     /// The mapping that holds all of `host`.
     pub fn covering(&self, host: &Range<u64>) -> Option<&Mapping> {
-        self.containing(host.start).filter(|mapping| mapping.covers(host))
+        let piece = Piece::new(host.clone().into(), host.start, None);
+        let has_all = |mapping: &&Mapping| mapping.shared_bytes(&piece) == piece.length();
+        self.containing(host.start).filter(has_all)
+    }
+
+    /// The last of the mappings that hold some of `piece`, other than in their gaps.
+    pub fn holding(&self, piece: &Piece) -> Option<&Mapping> {
+        self.within(&piece.host).find(|mapping| mapping.shared_bytes(piece) > 0)
     }
 
     /// The last of the mappings that share a byte with `host`.
@@ -192,7 +270,10 @@ impl PresentTable {
     /// Gives a pointer with no section the extent of the mapping that it points into.
     pub(super) fn sized(&self, piece: Piece) -> Piece {
         match piece.is_unsized().then(|| self.pointed_to(piece.base)).flatten() {
-            Some(mapping) => Piece { host: mapping.piece.host.clone(), ..piece },
+            Some(mapping) => {
+                let section = mapping.section_at(piece.base).unwrap_or(&mapping.sections()[0]);
+                Piece::new(section.piece.runs(), piece.base, piece.slot)
+            }
             None => piece,
         }
     }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Item, Piece};
+use super::{Item, Piece, Runs};
 use crate::model::ir::{DataClause, DataItem, Dimension};
 use crate::model::recording::{Finding, Kind};
 use crate::runner::runtime::location::fatal;
@@ -28,6 +28,10 @@ fn evaluate(runtime: &mut Runtime, item: &DataItem, words: &[u64]) -> Result<Ite
     let mut pieces = Vec::new();
     if item.dimensions.is_empty() {
         pieces.push(Piece::pointee(base, slot));
+    } else if item.skips_gaps {
+        let piece = Piece::new(elements(base, &item.dimensions, words), base, slot);
+        // An empty section maps nothing, but its pointer is attached if its target is present.
+        pieces.extend((piece.length() > 0 || slot.is_some()).then_some(piece));
     } else {
         // A mapping is one block, but an update must leave out what lies between its rows.
         let exact = matches!(item.clause, DataClause::UpdateHost | DataClause::UpdateDevice);
@@ -40,6 +44,15 @@ fn evaluate(runtime: &mut Runtime, item: &DataItem, words: &[u64]) -> Result<Ite
         pieces,
         descriptor_bytes: item.descriptor_bytes,
     })
+}
+
+/// The bytes of a section of the array at `base`, whose last dimension is contiguous.
+fn elements(base: u64, dimensions: &[Dimension], words: &[u64]) -> Runs {
+    let offset = |it: &Dimension| words[it.start.0].wrapping_mul(words[it.stride.0]);
+    let start = dimensions.iter().map(offset).fold(base, u64::wrapping_add);
+    let (last, outer) = dimensions.split_last().expect("a section has a dimension");
+    let run = Piece::whole(start, words[last.length.0].saturating_mul(words[last.stride.0])).host;
+    Runs::of_array(run, outer.iter().map(|it| (words[it.length.0], words[it.stride.0] as i64)))
 }
 
 /// Adds the pieces of a section of the array at `base`, and follows its tables of pointers. If `exact`,
@@ -61,14 +74,11 @@ fn add_pieces(
     let bounds: Vec<[u64; 3]> = in_place
         .iter()
         .map(|dimension| {
-            ascending(
-                [dimension.start, dimension.length, dimension.stride]
-                    .map(|operand| words[operand.0]),
-            )
+            [dimension.start, dimension.length, dimension.stride].map(|operand| words[operand.0])
         })
         .collect();
     let runs = runs(base, &bounds, exact || !rows.is_empty());
-    let piece = |host| Piece { host, base, slot };
+    let piece = |host| Piece { host, runs: None, base, slot };
     match (runs.first(), runs.last()) {
         _ if exact => pieces.extend(runs.iter().filter(|_| rows.is_empty()).cloned().map(piece)),
         (Some(first), Some(last)) => pieces.push(piece(first.start..last.end)),
@@ -94,16 +104,6 @@ fn add_pieces(
         }
     }
     Ok(())
-}
-
-/// A dimension with the same elements and a stride that is not negative.
-fn ascending([start, length, stride]: [u64; 3]) -> [u64; 3] {
-    let last = start.wrapping_add(length).wrapping_sub(1);
-    if (stride as i64) < 0 {
-        [last.wrapping_neg(), length, stride.wrapping_neg()]
-    } else {
-        [start, length, stride]
-    }
 }
 
 /// The bytes of a block of an array, given each dimension's start, length and stride: as its

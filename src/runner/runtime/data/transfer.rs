@@ -10,7 +10,8 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use super::Item;
+use super::packed::is_packed;
+use super::{Item, Runs, copy_runs};
 use crate::model::recording::{Finding, Kind};
 use crate::runner::runtime::channel::SLAB_BYTES;
 use crate::runner::runtime::location::explain_crash;
@@ -35,20 +36,20 @@ pub enum DigestInput {
 pub(super) fn copy_item(
     runtime: &mut Runtime,
     item: &Item,
-    host: Range<u64>,
+    host: &Runs,
     device: u64,
     to_device: bool,
 ) -> Result<()> {
-    if runtime.context.is_managed(host.start) {
+    if runtime.context.is_managed(host.hull().start) {
         return Ok(());
     }
     if !to_device {
-        record_result(runtime, &host, device)?;
+        record_result(runtime, host, device)?;
     }
     if runtime.is_serial {
         return Ok(());
     }
-    warn_of_attached(runtime, item, &host, to_device);
+    warn_of_attached(runtime, item, &host.hull(), to_device);
     copy_watched(runtime, item, host, device, to_device).map_err(|error| {
         explain_crash(error, || {
             let (text, direction) = (&item.text, if to_device { "from" } else { "to" });
@@ -67,29 +68,32 @@ pub(super) fn copy_item(
 fn copy_watched(
     runtime: &mut Runtime,
     item: &Item,
-    host: Range<u64>,
+    host: &Runs,
     device: u64,
     to_device: bool,
 ) -> Result<()> {
     let is_redundant = runtime.if_watched(|watch| match to_device {
-        true => watch.before_upload(host.clone(), device),
-        false => watch.before_download(host.clone(), device, item.clause),
+        true => watch.before_upload(host, device),
+        false => watch.before_download(host, device, item.clause),
     })?;
     let started = Instant::now();
     copy(runtime, &item.name, CopyReason::Clause(item.clause), host.clone(), device, to_device)?;
     let Some(mut watch) = runtime.host_watch() else { return Ok(()) };
     let time = started.elapsed();
     if to_device {
-        watch.after_upload(host.clone(), device, item.clause)?;
+        watch.after_upload(host, device, item.clause)?;
     }
-    watch.count_copy(item, &host, to_device, is_redundant, time);
-    queues::check_copy(runtime, &item.name, host, device, to_device, is_redundant);
+    watch.count_copy(item, host, to_device, is_redundant, time);
+    for (run, on_device) in host.iter().zip(host.at(device).iter()) {
+        queues::check_copy(runtime, &item.name, run, on_device.start, to_device, is_redundant);
+    }
     Ok(())
 }
 
 /// Keeps what a copy to the host will bring, if the run's results are digested.
-fn record_result(runtime: &mut Runtime, host: &Range<u64>, device: u64) -> Result<()> {
+fn record_result(runtime: &mut Runtime, runs: &Runs, device: u64) -> Result<()> {
     let Some(inputs) = &mut runtime.digest_inputs else { return Ok(()) };
+    let host = runs.hull();
     let (memory, length) = (&mut runtime.context.memory, host.end - host.start);
     let (bytes, validity) = if runtime.is_serial {
         (runtime.channel.read_all(host.start, length)?, Vec::new())
@@ -98,7 +102,18 @@ fn record_result(runtime: &mut Runtime, host: &Range<u64>, device: u64) -> Resul
         memory.download(device, &mut bytes)?;
         (bytes, memory.read_validity(&(device..device + length))?)
     };
-    inputs.push(DigestInput::Copy { device, bytes, validity });
+    if !runs.has_gaps() {
+        inputs.push(DigestInput::Copy { device, bytes, validity });
+        return Ok(());
+    }
+    inputs.extend(runs.at(0).iter().map(|run| {
+        let part = |all: &[u8]| all.get(run.start as usize..run.end as usize).unwrap_or(&[]).into();
+        DigestInput::Copy {
+            device: device + run.start,
+            bytes: part(&bytes),
+            validity: part(&validity),
+        }
+    }));
     Ok(())
 }
 
@@ -126,19 +141,22 @@ pub fn copy(
     runtime: &mut Runtime,
     variable: &str,
     reason: CopyReason,
-    host: Range<u64>,
+    host: impl Into<Runs>,
     device: u64,
     to_device: bool,
 ) -> Result<()> {
-    let transfer = if to_device { upload } else { download };
-    let Some(profile) = &mut runtime.profile else { return transfer(runtime, host, device) };
+    let host = &host.into();
+    let Some(profile) = &mut runtime.profile else {
+        return copy_runs(runtime, host, device, to_device);
+    };
     let is_async = runtime.context.queues.streams.queue().is_some();
-    let memory = device..device + (host.end - host.start);
+    let memory = device..device + host.bytes();
     profile.begin_copy(&runtime.location, variable, reason, memory, to_device, is_async);
     let started = Instant::now();
-    transfer(runtime, host, device)?;
+    copy_runs(runtime, host, device, to_device)?;
     // The device's timestamps give the time of a copy that is left running.
-    let started = (!runtime.queues().leaves_running()).then_some(started);
+    let is_running = runtime.queues().leaves_running() && !is_packed(host);
+    let started = (!is_running).then_some(started);
     if let Some(profile) = &mut runtime.profile {
         profile.end_copy(started);
     }

@@ -5,29 +5,30 @@ use std::ops::Range;
 
 use anyhow::Result;
 
-use crate::runner::runtime::data::{self, Count, Item, transfer};
-use crate::runner::runtime::{HostState, Runtime};
+use crate::runner::runtime::data::{self, Count, Item, copy_runs};
+use crate::runner::runtime::{HostState, Runs, Runtime};
 
 /// A region that is running on the host. Until it ends, the host's memory holds the device's values.
 pub struct HostFallback {
     directive: usize,
     held: Vec<Item>,
-    /// Each mapping's host range and device address, and the bytes that the host had there.
-    saved: Vec<(Range<u64>, u64, Vec<u8>)>,
+    /// Each mapped section and its device address, and the bytes that the host had in its hull.
+    saved: Vec<(Runs, u64, Vec<u8>)>,
 }
 
 impl HostFallback {
     pub fn begin(runtime: &mut Runtime, directive: usize, items: Vec<Item>) -> Result<()> {
         let held = data::enter(runtime, items, Count::Structured)?;
         let mappings = runtime.present().iter().filter(|mapping| !mapping.is_managed());
-        let mappings: Vec<_> =
-            mappings.map(|mapping| (mapping.piece.host.clone(), mapping.device_range())).collect();
+        let mappings: Vec<_> = mappings.flat_map(|mapping| mapping.sections().to_vec()).collect();
         let mut saved = Vec::new();
-        for (host, device) in mappings {
-            let bytes = runtime.channel.read_all(host.start, host.end - host.start)?;
+        for section in mappings {
+            let (host, device) = (section.piece.runs(), section.device_range());
+            let bytes =
+                runtime.channel.read_all(section.piece.host.start, section.piece.length())?;
             // Constants are equal on both sides, and must not be written.
             if runtime.memory_mut().read(&device)? != bytes {
-                transfer::download(runtime, host.clone(), device.start)?;
+                copy_runs(runtime, &host, device.start, false)?;
             }
             saved.push((host, device.start, bytes));
         }
@@ -42,11 +43,15 @@ impl HostFallback {
         let Some(Self { held, saved, .. }) = ended else { return Ok(()) };
         for (host, device, bytes) in saved {
             if let Some(tracker) = &mut runtime.tracker {
-                tracker.states.set(host.clone(), HostState::Shared);
+                host.iter().for_each(|run| tracker.states.set(run, HostState::Shared));
                 tracker.has_gaps = true;
             }
-            transfer::upload(runtime, host.clone(), device)?;
-            runtime.channel.write_if_different(host.start, &bytes)?;
+            copy_runs(runtime, &host, device, true)?;
+            for (run, Range { start, end }) in host.iter().zip(host.at(0).iter()) {
+                runtime
+                    .channel
+                    .write_if_different(run.start, &bytes[start as usize..end as usize])?;
+            }
         }
         data::exit(runtime, &held, Count::Structured)
     }

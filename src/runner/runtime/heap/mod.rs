@@ -171,6 +171,7 @@ impl ManagedHeap<'_> {
             name: String::new(),
             clause: DataClause::Present,
             span: None,
+            parts: Vec::new(),
         });
         Ok(start)
     }

@@ -1,7 +1,7 @@
 //! The start and end of a launch: mapping its data, finding each captured variable on the device, and
 //! releasing all that afterwards.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use anyhow::{Context, Result};
@@ -14,6 +14,7 @@ use crate::model::ir::{
 };
 use crate::model::plan::{Binding, Need, Translated};
 use crate::runner::runtime::data::{self, Count, Item, Piece, transfer};
+use crate::runner::runtime::devices::DeviceContext;
 use crate::runner::runtime::profile::CopyReason;
 use crate::runner::runtime::{Command, Mapping, PresentTable, Runtime, queues};
 
@@ -48,6 +49,7 @@ pub fn begin<'p>(
         dangling: Vec::new(),
         held,
         copies: Vec::new(),
+        descriptors: Default::default(),
     };
 
     let implicit: Vec<Item> = (launch.captures())
@@ -57,7 +59,7 @@ pub fn begin<'p>(
         .collect();
     let present = runtime.present();
     let is_absent = |piece: &Piece| {
-        present.overlapping(&piece.host).or_else(|| present.containing(piece.slot?)).is_none()
+        present.holding(piece).or_else(|| present.containing(piece.slot?)).is_none()
     };
     members.retain(|member| member.pieces.iter().all(is_absent));
     for item in data::enter(runtime, [implicit, members].concat(), Count::Structured)? {
@@ -72,6 +74,9 @@ pub fn begin<'p>(
     if !runtime.is_serial {
         runtime.heap().share_with_launch(&mut launch)?;
     }
+    if !runtime.context.queues.streams.overlaps() {
+        launch.descriptors = read_descriptors(runtime, &launch)?.into();
+    }
 
     let scalars = &mut runtime.context.memory.scalars;
     // A pointer in device memory may lead anywhere.
@@ -85,6 +90,17 @@ pub fn begin<'p>(
 pub fn end(runtime: &mut Runtime, launch: Launch) -> Result<()> {
     launch.copies.into_iter().try_for_each(|copy| runtime.queues().free_when_idle(copy))?;
     data::exit(runtime, &launch.held, Count::Structured)
+}
+
+/// The value of [`Launch::descriptors`].
+fn read_descriptors(runtime: &mut Runtime, launch: &Launch) -> Result<BTreeMap<u64, Vec<u8>>> {
+    let layouts = launch.module.records.iter().filter_map(|record| record.layout.as_ref().ok());
+    let has_any = layouts.flat_map(|layout| &layout.fields).any(|field| field.shape.is_stored());
+    let DeviceContext { present, memory, .. } = &mut runtime.context;
+    let reached = launch.reached.iter().filter(|_| has_any);
+    let mappings = reached.filter_map(|range| present.at_device(range.start));
+    let holders = mappings.filter(|mapping| present.links(mapping).next().is_some());
+    holders.map(|holder| Ok((holder.device, memory.read(&holder.device_range())?))).collect()
 }
 
 /// An `attach` item for the pointers in `item` through which sections were mapped before it was. Their
@@ -132,7 +148,7 @@ fn read_scalars(
         let mut argument = Argument(runtime.channel.staging().as_chunks().0[index]);
         let address = words[capture.address.0];
         if let (Need::Value, Sharing::Mapped) = (&binding.need, capture.sharing)
-            && let Some(mapping) = runtime.present().containing(address)
+            && let Some(mapping) = runtime.present().holding(&Piece::whole(address, 1))
         {
             let (device, length) = (mapping.translate(address), length(capture));
             // A serial run keeps the host's value.
@@ -184,7 +200,7 @@ fn implicit_item(
             // An array may be at a device address already.
             runtime.memory().allocation(whole.base).is_none().then_some(())?;
             // A section of an array stands for the array.
-            runtime.present().overlapping(&whole.host).is_none().then_some(whole)?
+            runtime.present().holding(&whole).is_none().then_some(whole)?
         }
         Need::Pointee { followed: true, footprint } => {
             let pointer = bound.argument.word();

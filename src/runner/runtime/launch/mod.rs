@@ -7,17 +7,20 @@ mod launcher;
 mod output;
 pub mod probe;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 pub use self::binding::{begin, end};
 pub use self::fault::LaunchId;
 pub use self::kernels::{CompiledModule, KernelCache, KernelCalls, ShapedKernel};
 pub use self::launcher::{Launcher, Purpose};
-use super::data::{Item, Mapping, Piece};
+use super::data::{Item, Mapping, Piece, Runs};
 use crate::compiler::codegen::Flavor;
 use crate::device::Argument;
 use crate::model::ir::{
-    Capture, Counter, DataClause, Expr, Module, Sizes, Stmt, StmtKind, Type, VarId, VarSet, changed,
+    Capture, Counter, DataClause, Expr, Extent, Module, Sizes, Stmt, StmtKind, Type, VarId, VarSet,
+    changed,
 };
 use crate::model::plan::{Binding, Need, Translated};
 
@@ -46,6 +49,9 @@ pub struct Launch<'p> {
     pub(super) held: Vec<Item>,
     /// The device allocations that last as long as the launch.
     pub(super) copies: Vec<u64>,
+    /// The bytes at the start of the launch of each mapping that may hold descriptors, by its device
+    /// address. Empty if results are never examined.
+    pub descriptors: Arc<BTreeMap<u64, Vec<u8>>>,
 }
 
 /// A captured variable, as it has been found on the device.
@@ -120,8 +126,20 @@ impl<'p> Launch<'p> {
 
     /// The bytes of an object whose first element is at `address`.
     fn whole(&self, address: u64, ty: &Type) -> Piece {
-        let before = self.size_of(&self.module.bytes_before(ty)).unwrap_or(0);
-        Piece { base: address, ..Piece::whole(address.wrapping_sub(before), self.size(ty)) }
+        let (element, dimensions) = self.strides(ty);
+        let first = Piece::whole(address, self.size(element)).host;
+        Piece::new(Runs::of_array(first, dimensions.into_iter()), address, None)
+    }
+
+    /// The type under an array's strided dimensions, and the length and stride of each, outermost first.
+    pub fn strides<'t>(&self, mut ty: &'t Type) -> (&'t Type, Vec<(u64, i64)>) {
+        let value = |var| self.evaluate(&self.module.load(var)).unwrap_or(0);
+        let mut dimensions = Vec::new();
+        while let Type::Array(element, Extent::Strided { length, stride }) = ty {
+            dimensions.push((value(*length).max(0) as u64, value(*stride)));
+            ty = element;
+        }
+        (ty, dimensions)
     }
 
     /// The captures that the CPU's run of the region finds in the image.
@@ -190,6 +208,6 @@ impl<'p> Launch<'p> {
     fn elements(&self, pointer: u64, ty: &Type, first: i64, end: i64) -> Piece {
         let stride = ty.element().map_or(1, |element| self.size(element)) as i64;
         let at = |index: i64| pointer.wrapping_add_signed(index.wrapping_mul(stride));
-        Piece { host: at(first)..at(end).max(at(first)), base: pointer, slot: None }
+        Piece::new((at(first)..at(end).max(at(first))).into(), pointer, None)
     }
 }

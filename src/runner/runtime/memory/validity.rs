@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::Memory;
 use crate::base::source::Span;
 use crate::model::recording::{Finding, Fix};
-use crate::runner::runtime::pieces;
+use crate::runner::runtime::{Runs, pieces};
 
 /// How a byte of device memory relates to the host's copy.
 #[derive(Clone, Copy, PartialEq)]
@@ -78,6 +78,16 @@ impl Memory {
             Some(marks) => self.device.fill(marks, validity as u8, range.end - range.start),
             None => Ok(()),
         }
+    }
+
+    pub fn mark_runs(&mut self, runs: &Runs, validity: Validity) -> Result<()> {
+        let hull = runs.hull();
+        let Some(address) = self.validity(hull.start) else { return Ok(()) };
+        let mut marks = self.read_validity(&hull)?;
+        for run in runs.at(0).iter() {
+            marks[run.start as usize..run.end as usize].fill(validity as u8);
+        }
+        self.device.upload(address, &marks)
     }
 
     /// Marks the unset bytes of `range` as written.

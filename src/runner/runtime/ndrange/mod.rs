@@ -167,6 +167,7 @@ impl<'p> Runtime<'p> {
         };
         let (gangs, lanes) = (volume(range.groups(local)), volume(local));
         let mut launch = Launch {
+            descriptors: Default::default(),
             device: self.device_number(),
             number: region,
             module: &self.plan.modules[translated.module],

@@ -142,7 +142,7 @@ impl HostWatch<'_> {
         use HostState::*;
         let states = [Leaving, Arriving, Behind, Garbage, Clobbered, Lost];
         let state = states.into_iter().find(|&state| self.tracker.states.is(address, state));
-        Ok(state.zip(self.tracker.history(address).cloned()))
+        Ok(state.zip(self.tracker.history(address).map(|it| it.of_section_at(address))))
     }
 }
 

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::states::parts;
 use super::{HostState, HostWatch};
 use crate::runner::runtime::channel::Query;
-use crate::runner::runtime::{Mapping, Validity, pieces};
+use crate::runner::runtime::{Mapping, Runs, Validity, pieces};
 
 /// A mapping is searched for a library's writes at its first launches, and whenever a library has been
 /// given its address. Beyond that, the search takes so many of its bytes for each launch, on average.
@@ -138,6 +138,21 @@ impl HostWatch<'_> {
             }
         }
         Ok(())
+    }
+
+    /// [`Self::update_both`] for a section, without its gaps.
+    pub(super) fn update_runs(
+        &mut self,
+        host: &Runs,
+        device: u64,
+        mut update: impl FnMut(u64, &mut [u8], &mut [u8]) -> bool,
+    ) -> Result<()> {
+        self.update_both(host.hull(), device, |start, states, validity| {
+            host.within(start..start + states.len() as u64).fold(false, |is_changed, run| {
+                let at = (run.start - start) as usize..(run.end - start) as usize;
+                update(run.start, &mut states[at.clone()], &mut validity[at]) | is_changed
+            })
+        })
     }
 
     /// For each byte of a part of a mapping, whether the aligned word around it is equal on both sides.

@@ -11,7 +11,7 @@ use crate::model::ir::{Action, DataClause};
 use crate::model::recording::{Finding, Kind};
 use crate::runner::runtime::channel::Query;
 use crate::runner::runtime::data::Item;
-use crate::runner::runtime::{Mapping, Validity};
+use crate::runner::runtime::{Mapping, Runs, Validity};
 
 fn are_all_shared(validity: &[u8]) -> bool {
     validity.iter().all(|&mark| mark == Validity::Shared as u8)
@@ -44,6 +44,13 @@ impl HostWatch<'_> {
         self.channel.query(Query::Remember, std::slice::from_ref(host))
     }
 
+    /// Watches a mapping that has taken in others, or a new part.
+    pub fn widen_mapping(&mut self, mapping: &Mapping) -> Result<()> {
+        self.find_host_writes(std::slice::from_ref(&mapping.piece.host))?;
+        let added = self.tracker.widen_mapping(mapping);
+        self.channel.query(Query::Remember, &added)
+    }
+
     /// Call before `clause` ends the mapping at `start`. Bytes that the host must not read stay so.
     pub fn before_unmap(&mut self, start: u64, clause: DataClause) -> Result<()> {
         let Some(mapping) = self.context.present.containing(start).cloned() else { return Ok(()) };
@@ -64,10 +71,10 @@ impl HostWatch<'_> {
     }
 
     /// Call before a copy to the device. Returns whether it will change nothing.
-    pub fn before_upload(&mut self, host: Range<u64>, device: u64) -> Result<bool> {
-        self.before_copy(&host)?;
+    pub fn before_upload(&mut self, host: &Runs, device: u64) -> Result<bool> {
+        self.before_copy(&host.hull())?;
         let mut is_redundant = true;
-        self.update_both(host, device, |_, _, validity| {
+        self.update_runs(host, device, |_, _, validity| {
             is_redundant &= are_all_shared(validity);
             false
         })?;
@@ -76,12 +83,8 @@ impl HostWatch<'_> {
 
     /// Any copy passes on what is unset. A mapping's first copy also passes on what an earlier mapping
     /// has left stale. An update does not, since it may be meant to undo the device's writes.
-    pub fn after_upload(
-        &mut self,
-        host: Range<u64>,
-        device: u64,
-        clause: DataClause,
-    ) -> Result<()> {
+    pub fn after_upload(&mut self, runs: &Runs, device: u64, clause: DataClause) -> Result<()> {
+        let host = runs.hull();
         let is_first = clause != DataClause::UpdateDevice;
         let history = self.tracker.history(host.start);
         let was_dropped = is_first && history.is_some_and(|history| history.dropped.is_some());
@@ -91,10 +94,10 @@ impl HostWatch<'_> {
             && !stays_behind
             && !self.tracker.states.has(host.clone(), HostState::Garbage)
         {
-            self.tracker.states.set(host, HostState::Shared);
+            runs.iter().for_each(|run| self.tracker.states.set(run, HostState::Shared));
             return Ok(());
         }
-        self.update_both(host, device, |_, states, validity| {
+        self.update_runs(runs, device, |_, states, validity| {
             for (state, validity) in states.iter_mut().zip(validity) {
                 let is_behind = *state == HostState::Behind as u8;
                 if *state == HostState::Garbage as u8 {
@@ -113,21 +116,22 @@ impl HostWatch<'_> {
     /// Call before a copy to the host. Returns whether it will change nothing.
     pub fn before_download(
         &mut self,
-        host: Range<u64>,
+        runs: &Runs,
         device: u64,
         clause: DataClause,
     ) -> Result<bool> {
+        let host = runs.hull();
         self.before_copy(&host)?;
         let has_others = self.has_several_devices();
         if has_others {
-            for part in parts(host.clone()) {
+            for part in runs.iter().flat_map(parts) {
                 self.outdate_other_devices(&part, device + (part.start - host.start))?;
             }
         }
         let is_padding =
             self.tracker.history(host.start).and_then(|history| history.is_padding.clone());
         let mut is_redundant = true;
-        self.update_both(host.clone(), device, |start, states, validity| {
+        self.update_runs(runs, device, |start, states, validity| {
             let is_unchanged = are_all_shared(validity);
             for ((state, validity), address) in states.iter_mut().zip(validity).zip(start..) {
                 let unset = *validity == Validity::Unset as u8;
@@ -194,7 +198,7 @@ impl HostWatch<'_> {
     pub fn count_copy(
         &mut self,
         item: &Item,
-        host: &Range<u64>,
+        host: &Runs,
         to_device: bool,
         mut is_redundant: bool,
         time: Duration,
@@ -205,7 +209,7 @@ impl HostWatch<'_> {
         }
         if to_device && item.clause != DataClause::UpdateDevice {
             is_redundant =
-                self.tracker.history(host.start).is_some_and(|history| history.is_repeat);
+                self.tracker.history(host.hull().start).is_some_and(|history| history.is_repeat);
         }
         let site = TransferSite {
             directive: directive.span.clone(),
@@ -219,7 +223,7 @@ impl HostWatch<'_> {
             repeated_by: directive.repeated_by.clone(),
             ..TransferStats::default()
         });
-        stats.counts.add(host.end - host.start, is_redundant);
+        stats.counts.add(host.bytes(), is_redundant);
         stats.time += time;
     }
 }

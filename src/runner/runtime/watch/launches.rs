@@ -44,6 +44,21 @@ impl HostWatch<'_> {
         }
     }
 
+    /// Notes how to name the elements in some `device` memory that goes by `name`. The function takes
+    /// a device address.
+    pub fn note_elements(
+        &mut self,
+        device: &Range<u64>,
+        name: String,
+        element: impl Fn(u64) -> Option<String> + 'static,
+    ) {
+        let Some(host) = self.context.present.host_range(device) else { return };
+        let shift = device.start.wrapping_sub(host.start);
+        if let Some(history) = self.tracker.history_mut(host.start) {
+            history.elements.insert(name, Rc::new(move |host| element(host.wrapping_add(shift))));
+        }
+    }
+
     /// Tells the host of the writes that a launch's checked variant has `seen`.
     pub fn pull_device_writes(&mut self, launch: &Launch, seen: &Observations) -> Result<()> {
         if self.context.queues.pending.is_async() {

@@ -9,6 +9,7 @@ use object::{Object, ObjectSymbol, SymbolKind};
 use strum::FromRepr;
 
 use super::{HostState, HostWatch};
+use crate::compiler::lang::notation;
 use crate::model::recording::{Finding, Kind};
 use crate::runner::runtime::channel::Query;
 use crate::runner::runtime::data::{Item, Piece};
@@ -95,8 +96,8 @@ impl HostWatch<'_> {
         };
         let size = object.end - object.start;
         let message = format!("the section `{}` {place} {what} of {size}", item.text);
-        let note =
-            format!("A section is a start and a length, in elements. Shorten it, or {remedy}.");
+        let notation = notation::of_file(self.location.span.as_ref().map_or("", |span| &span.file));
+        let note = format!("{} Shorten it, or {remedy}.", notation.explain_section());
         Err(fatal(Finding {
             variable: Some(item.name.clone()),
             notes: vec![note],

@@ -8,6 +8,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rangemap::RangeSet;
+
 use super::lines::Lines;
 use super::objects::Statics;
 use super::states::{HostState, HostStates, parts};
@@ -17,6 +19,7 @@ use crate::runner::copy_counts::CopyCounts;
 use crate::runner::runtime::{AsyncOperation, Mapping, UnsetOrigin};
 
 type Lazy<T> = LazyCell<T, Box<dyn FnOnce() -> T>>;
+pub type ElementNames = Rc<dyn Fn(u64) -> Option<String>>;
 
 pub struct Tracker {
     pub states: HostStates,
@@ -68,6 +71,9 @@ pub struct History {
     pub(super) reuse: Option<Reuse>,
     /// Tells the padding by its host address, if a launch has shown that there is any.
     pub(super) is_padding: Option<Rc<dyn Fn(u64) -> bool>>,
+    /// Gives the element at a host address with the user's subscripts, by each name that a launch has
+    /// known the data by.
+    pub(super) elements: BTreeMap<String, ElementNames>,
     pub(super) is_mapped: bool,
     /// How many launches have used it, and how many library calls were near it at the last comparison.
     pub(super) launches: u64,
@@ -77,6 +83,25 @@ pub struct History {
 }
 
 impl History {
+    /// The element at `address` with its subscripts, if a launch has known the data by this name.
+    pub fn element(&self, address: u64) -> Option<String> {
+        self.elements.get(&self.name)?(address)
+    }
+
+    /// The history of the one section at `address`, among those that share a mapping.
+    pub(super) fn of_section_at(&self, address: u64) -> Self {
+        let whole = self.mapping.as_ref().filter(|mapping| mapping.parts.len() > 1);
+        let Some(part) = whole.and_then(|whole| whole.section_at(address)) else {
+            return self.clone();
+        };
+        Self {
+            name: part.name.clone(),
+            mapping: Some(part.clone()),
+            in_writer: None,
+            ..self.clone()
+        }
+    }
+
     /// Whether the host had a value for this byte that the mapping could have copied in.
     pub fn had_value(&self, address: u64) -> bool {
         !self.unset_on_host.iter().any(|range| range.contains(&address))
@@ -259,6 +284,22 @@ impl Tracker {
         let (copied_on_host, origin) = (span, origin.unwrap_or_default());
         let history = History { host, copied_on_host, is_mapped: false, reuse: None, ..origin };
         self.open(history, HostState::Shared);
+    }
+
+    /// Joins the histories of the mappings that `mapping` has taken in. Returns the ranges that no
+    /// mapping had before.
+    pub(super) fn widen_mapping(&mut self, mapping: &Mapping) -> Vec<Range<u64>> {
+        let host = mapping.piece.host.clone();
+        let mapped: RangeSet<u64> = self.displace(&host, |_| true).into_iter().collect();
+        let added: Vec<_> = mapped.gaps(&host).collect();
+        added.iter().for_each(|range| self.states.set(range.clone(), HostState::Shared));
+        let histories = &mut self.histories[self.device];
+        let old =
+            starts_within(histories, &host).into_iter().filter_map(|it| histories.remove(&it));
+        let latest = old.max_by_key(|history| history.changed).unwrap_or_default();
+        let (name, mapping) = (mapping.name.clone(), Some(mapping.clone()));
+        self.insert(History { host, name, mapping, is_repeat: false, dropped: None, ..latest });
+        added
     }
 
     /// Starts the history of a new mapping, which inherits what earlier ones have left stale or unset.

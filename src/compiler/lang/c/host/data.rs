@@ -113,6 +113,7 @@ impl<'t> HostWalker<'t> {
             None => dimensions.push(dimension("0", "1", &outer, false)),
         }
         Ok(DataItem {
+            skips_gaps: false,
             clause,
             text: node.text(),
             name,

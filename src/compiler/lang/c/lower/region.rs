@@ -35,6 +35,7 @@ impl<'t, T: CodeTarget> Lowerer<'t, T> {
             return Err(directive.keyword.invalid("a jump may not leave a compute region"));
         }
         let region = Region {
+            equal_extents: Vec::new(),
             span: node.span(),
             policy: compute.policy,
             captures: Vec::new(),

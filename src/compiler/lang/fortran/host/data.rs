@@ -157,6 +157,7 @@ impl HostWalker<'_> {
             slot,
             descriptor_bytes: descriptor,
             dimensions,
+            skips_gaps: true,
         })
     }
 }

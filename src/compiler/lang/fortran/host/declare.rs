@@ -11,7 +11,7 @@ use crate::compiler::lang::fortran::syntax::{Expr, Node, Pragma, Statement};
 use crate::model::ir::{Action, DataClause};
 
 /// Whether a `declare` has the variable's device copy come and go with its allocation.
-fn follows_allocation(symbol: &Symbol) -> bool {
+pub(super) fn follows_allocation(symbol: &Symbol) -> bool {
     let pragmas = symbol.scope.node.body.iter().filter_map(|node| node.directive());
     let mut clauses =
         pragmas.filter(|it| it.kind == DirectiveKind::Declare).flat_map(|it| &it.clauses);
@@ -54,7 +54,19 @@ impl HostWalker<'_> {
             self.startup.push((Some(self.scope.clone()), node.span.clone(), statements));
             return Ok(());
         }
-        let unit = self.scope.node.clone();
+        let Some(first) = self.first_executable() else { return Ok(()) };
+        let statements = [
+            self.implicit_mentions(node),
+            self.request(node, Action::EnterData, &lasting, "accscope_execute")?,
+            self.request(node, Action::Data, &passing, "accscope_begin_data")?,
+        ];
+        self.rewrite.before(first.first.max(node.first), &node.span, statements.concat());
+        self.environment.declarations += usize::from(!passing.is_empty());
+        Ok(())
+    }
+
+    /// The first executable statement of the current scope.
+    pub(super) fn first_executable(&self) -> Option<Rc<Node>> {
         let is_function = |it: &Rc<Node>| {
             let mut functions = self.scope.statement_functions.iter();
             functions.any(|(name, function)| {
@@ -66,21 +78,11 @@ impl HostWalker<'_> {
                         .is_none_or(|it| it.variable().dimensions.is_empty())
             })
         };
-        let Some(first) = unit.body.iter().find(|it| it.is_executable() && !is_function(it)) else {
-            return Ok(());
-        };
-        let statements = [
-            self.implicit_mentions(node),
-            self.request(node, Action::EnterData, &lasting, "accscope_execute")?,
-            self.request(node, Action::Data, &passing, "accscope_begin_data")?,
-        ];
-        self.rewrite.before(first.first.max(node.first), &node.span, statements.concat());
-        self.environment.declarations += usize::from(!passing.is_empty());
-        Ok(())
+        self.scope.node.body.iter().find(|it| it.is_executable() && !is_function(it)).cloned()
     }
 
     /// The block that passes these items to `procedure`. It is empty if they are.
-    fn request(
+    pub(super) fn request(
         &mut self,
         node: &Node,
         action: Action,
@@ -141,7 +143,7 @@ impl HostWalker<'_> {
                     self.rewrite.surround(node, released, Vec::new())
                 });
             }
-            _ => return Ok(()),
+            _ => return self.follow_reallocation(node),
         };
         let is_declared = |object: &&Expr| {
             let symbol =

@@ -57,6 +57,7 @@ impl HostWalker<'_> {
                 slot: None,
                 descriptor_bytes: 0,
                 dimensions: Vec::new(),
+                skips_gaps: true,
             });
         }
         let number =

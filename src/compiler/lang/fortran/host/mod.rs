@@ -3,6 +3,7 @@
 //! Host code is not lowered. The walk hands each region to the [`Lowerer`], and adds to the
 //! [`Rewrite`] the statements that ask the runtime to carry out each directive.
 
+mod copies;
 mod data;
 mod declare;
 mod directive;
@@ -11,10 +12,12 @@ mod host_data;
 mod liveness;
 mod loops;
 mod pragmas;
+mod reallocation;
 mod region;
 mod rewrite;
 mod shadow;
 mod site;
+mod watch;
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -42,6 +45,8 @@ struct HostWalker<'a> {
     startup: Vec<(Option<Rc<Scope>>, Span, Vec<String>)>,
     /// The outermost loop directives that are in no compute region, with their procedures.
     orphans: Vec<(Span, Rc<Scope>)>,
+    /// Whether the host code will report its accesses.
+    is_watched: bool,
     errors: Vec<Diagnostic>,
 }
 
@@ -91,6 +96,7 @@ pub fn translate(
         environment: Environment::default(),
         startup: Vec::new(),
         orphans: Vec::new(),
+        is_watched: options.instrumentation.is_some(),
         errors: Vec::new(),
     };
     units.iter().for_each(|unit| walker.note_procedures(unit, None));
@@ -171,6 +177,7 @@ impl HostWalker<'_> {
             self.drop_locality(node);
         }
         self.ancestors.push(node.clone());
+        self.watch_body(node);
         node.body.iter().for_each(|child| self.walk(child));
         if is_unit || matches!(node.statement, Block) {
             self.end_declarations(node, if is_unit { 0 } else { environment.declarations });
@@ -184,6 +191,7 @@ impl HostWalker<'_> {
     /// Walks the statements that a directive governs on the host.
     fn walk_governed(&mut self, node: &Rc<Node>) {
         self.ancestors.push(node.clone());
+        self.watch_body(node);
         node.body.iter().for_each(|child| self.walk(child));
         self.ancestors.pop();
     }

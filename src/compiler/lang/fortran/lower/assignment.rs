@@ -139,6 +139,7 @@ impl Lowerer<'_> {
         if target.rank() == 0 {
             return self.copy(&target, &source, None);
         }
+        self.note_conformance(&target.extents, &source.extents);
         let mut mask = mask.cloned();
         if let Some(read) = mask.as_mut()
             && self.may_overlap(&target, read)?

@@ -9,7 +9,7 @@ use super::{HostObject, Lowerer, Result};
 use crate::compiler::directive::{ClauseKind, Compute};
 use crate::compiler::lang::fortran::scope::Scope;
 use crate::compiler::lang::fortran::syntax::{DoControl, Node, Pragma, Statement};
-use crate::model::ir::{Initial, ParallelLoops, Region, VarId, VarSet};
+use crate::model::ir::{EqualExtents, Initial, ParallelLoops, Region, VarId, VarSet};
 
 /// What the host must know of a region's text, to run it on other variables than it names.
 #[derive(Default)]
@@ -29,6 +29,7 @@ pub struct RegionUses {
     /// Texts such as `present(a)`, each with the variable that holds its answer.
     pub inquiries: Vec<(String, VarId)>,
     pub bound_calls: Vec<BoundCall>,
+    pub equal_extents: Vec<EqualExtents>,
     pub hoisted: Vec<Hoisted>,
 }
 
@@ -85,6 +86,7 @@ impl Lowerer<'_> {
             counts_gangs: pragma.has(ClauseKind::GangCount),
             default_present,
             body,
+            equal_extents: uses.equal_extents.clone(),
         };
         Ok((region, uses))
     }

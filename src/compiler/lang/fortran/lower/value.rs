@@ -9,7 +9,7 @@ use std::rc::Rc;
 use super::types::value_type;
 use super::{Lowerer, Result};
 use crate::model::ir::BinaryOp::{Gt, Mul, Ne};
-use crate::model::ir::{ArrayShape, Denoted, Expr, Extent, Module, Place, Type};
+use crate::model::ir::{ArrayShape, Denoted, EqualExtents, Expr, Extent, Module, Place, Type};
 
 /// Emits the element at these offsets, which count from 0 and come in Fortran's order.
 pub type Element = Rc<dyn Fn(&mut Lowerer, &[Expr]) -> Result<Denoted>>;
@@ -199,6 +199,7 @@ impl Lowerer<'_> {
         operation: impl Fn(&mut Lowerer, &[Expr]) -> Result<Expr> + 'static,
     ) -> Result<Value> {
         let extents = common_extents(&operands);
+        operands.iter().for_each(|operand| self.note_conformance(&extents, &operand.extents));
         let mut ty = None;
         if !extents.is_empty() {
             let placeholders: Vec<Expr> = operands.iter().map(|it| self.placeholder(it)).collect();
@@ -211,6 +212,15 @@ impl Lowerer<'_> {
         match ty {
             Some(ty) => Ok(Value::computed(ty, extents, element)),
             None => element(self, &[]).map(Value::scalar),
+        }
+    }
+
+    /// Records for the checks that two operands of the current statement must have one shape.
+    pub fn note_conformance(&mut self, first: &[Expr], second: &[Expr]) {
+        for (dimension, (a, b)) in first.iter().zip(second).enumerate().filter(|(_, (a, b))| a != b)
+        {
+            let (span, extents) = (self.ir.span.clone(), [a.clone(), b.clone()]);
+            self.body.uses.equal_extents.push(EqualExtents { span, dimension, extents });
         }
     }
 

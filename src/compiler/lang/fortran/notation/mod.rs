@@ -48,6 +48,10 @@ impl Notation for super::Fortran {
             false => format!("{name}({})", subscripts.join(",")),
         }
     }
+    fn explain_section(&self) -> &'static str {
+        "A section is a first and a last subscript."
+    }
+
     fn array_order(&self) -> ArrayOrder {
         ArrayOrder::ColumnMajor
     }

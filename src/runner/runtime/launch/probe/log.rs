@@ -51,6 +51,8 @@ pub enum Problem {
     CopyPending,
     /// The kernel has ended without waiting for an `async_work_group_copy`.
     CopyAbandoned,
+    /// An offset, which stands for the address, lies outside one of its site's dimensions.
+    PastBounds,
 }
 
 /// `acc_log`, up to the parts that only kernels use.

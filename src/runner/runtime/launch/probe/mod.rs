@@ -87,6 +87,11 @@ pub enum Pass<'a> {
 }
 
 impl ProbeReport {
+    /// For [`Problem::PastBounds`]: the number of the site's dimension, its extent and its lower bound.
+    pub fn dimension(&self) -> (usize, i64, i64) {
+        (self.extent as u8 as usize, (self.extent >> 8) as i64, self.other_word as i64)
+    }
+
     pub fn is_race(&self) -> bool {
         matches!(self.problem, Problem::Race | Problem::SameValue)
     }
