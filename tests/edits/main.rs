@@ -115,3 +115,24 @@ fn a_leak_is_not_ended_in_an_allocator() {
     let report = project.check(EMULATOR, &["main.c"]);
     assert_eq!(titles(report.of_kind("leak")[0]), [""; 0], "{report}");
 }
+
+#[test]
+fn one_wait_serves_a_read_and_the_end_of_its_mapping() {
+    let [faulty, fixed] = support::versions(
+        "int b[200];
+int main(void) {
+    int last;
+    #pragma acc data copyin(b)
+    {
+        #pragma acc parallel loop async(2)
+        for (int i = 0; i < 200; i++) b[i] = -i;
+        #pragma acc update self(b) async(2)
+        #pragma acc wait(2) // added
+        last = b[7];
+    }
+    return last != -7;
+}",
+        " // ",
+    );
+    fixes(&faulty, &fixed);
+}

@@ -137,6 +137,6 @@ end
     assert!(diffs("not-present").contains("+!$acc update device(b) if_present"));
     project
         .write("main.f90", project.read("main.f90").replace("device(b)", "device(b) if_present"));
-    let hoisted = diffs("redundant-copy");
+    let hoisted = diffs("redundant-transfer");
     assert!(hoisted.contains("+!$acc data copyin(a)") && hoisted.contains("+!$acc end data"));
 }

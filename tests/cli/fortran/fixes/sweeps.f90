@@ -18,17 +18,19 @@ program sweeps
   !$acc end data ! was: data -> parallel
   print *, a(2)
 
-  !$acc parallel copy(b, c)
+  !$acc data copy(b) create(c)
+  !$acc parallel present(b, c)
   !$acc loop
   do i = 1, 999
     c(i) = i
   end do
   !$acc end parallel ! added
-  !$acc parallel copy(b, c) ! added
+  !$acc parallel present(b, c) ! added
   !$acc loop
   do i = 1, 999
     b(i) = c(1000 - i)
   end do
   !$acc end parallel
+  !$acc end data
   print *, b(2)
 end program

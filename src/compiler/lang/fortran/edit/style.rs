@@ -110,7 +110,11 @@ impl<'t> Style<'t> {
             let blanks = if is_aligned { text.width(indentation).saturating_sub(5) } else { 1 };
             return [sentinel, &b" ".repeat(blanks.max(1))].concat();
         }
-        let is_flush = self.model.is_some() && model.starts_with(sentinel);
+        let is_among_indented = |model: usize| {
+            let mut around = model.saturating_sub(1)..text.lines.len().min(model + 2);
+            around.any(|at| !text.indentation(at).is_empty())
+        };
+        let is_flush = model.starts_with(sentinel) && self.model.is_some_and(is_among_indented);
         [if is_flush { b"" } else { indentation }, sentinel, b" "].concat()
     }
 
