@@ -84,9 +84,9 @@ fn a_link_error_names_the_symbol() {
 
 #[test]
 fn wrong_files_and_options_are_named() {
-    let project = Project::new(&[("main.c", "int main(void) {}\n"), ("heat.f90", "end\n")]);
+    let project = Project::new(&[("main.c", "int main(void) {}\n"), ("heat.pas", "end.\n")]);
     assert_mentions(&refusal(&project, &["absent.c"]), &["absent.c"]);
-    assert_mentions(&refusal(&project, &["heat.f90"]), &["heat.f90"]);
+    assert_mentions(&refusal(&project, &["heat.pas"]), &["heat.pas"]);
     assert_mentions(&refusal(&project, &["main.c", "-m32"]), &["-m32"]);
     assert_mentions(&refusal(&project, &["main.c", "--launches", "0"]), &["--launches"]);
     assert_mentions(&refusal(&project, &["main.c", "--tolerance", "eps=1"]), &["eps=1"]);

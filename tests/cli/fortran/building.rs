@@ -232,3 +232,22 @@ end
     assert!(error["kind"] == "stale-host" && error["line"] == 8, "{report}");
     assert_eq!(words(&project.subcommand("run", EMULATOR, &["main.f90"]).stdout), "2 4");
 }
+
+#[test]
+#[ignore = "needs gfortran"]
+fn stdpar_builds_loops_that_are_newer_than_the_compiler() {
+    let project = program(
+        "implicit none
+integer :: total, square
+total = 0
+do concurrent (integer(8) :: i = 1:4) local(square) reduce(+:total)
+  square = i * i
+  total = total + square
+end do
+print *, total
+end
+",
+    );
+    let run = script(&project, "accscope fc -stdpar=gpu main.f90; ./a.out").expect_status(0);
+    assert_eq!(words(&run.stdout), "30");
+}

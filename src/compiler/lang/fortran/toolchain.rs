@@ -1,6 +1,8 @@
 //! What the driver must know of Fortran to run gfortran on it.
 
+use super::host::without_locality;
 use super::settings::{Form, Settings};
+use super::syntax::Source;
 use crate::compiler::lang::{SourceFile, Toolchain};
 
 /// The modules of the standard, for which the front end needs no interface.
@@ -25,6 +27,13 @@ pub fn needs_cpp(SourceFile { path, flags }: SourceFile) -> bool {
         Some(flag) => flag == "-cpp",
         None => extension.starts_with('F') || extension == "fpp",
     }
+}
+
+/// The text to have gfortran check for the user's errors, in place of preprocessed `text`.
+pub fn checkable(file: SourceFile, text: &[u8]) -> Vec<u8> {
+    let has_loops = text.windows(10).any(|word| word.eq_ignore_ascii_case(b"concurrent"));
+    let source = has_loops.then(|| Source::new(text.to_vec(), Settings::of(file)).ok()).flatten();
+    source.map_or_else(|| text.to_vec(), |source| without_locality(&source))
 }
 
 /// An interface as source from which gfortran can make the module's file. It is in fixed form, since

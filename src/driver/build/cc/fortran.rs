@@ -14,6 +14,7 @@ use super::{CompilerWrapper, Result, run, two_steps};
 use crate::base::toolchain::Compiler;
 use crate::compiler::lang::Answers;
 use crate::compiler::lang::fortran::preprocess::marked;
+use crate::compiler::lang::fortran::toolchain::checkable;
 use crate::driver::build::compile_command::{CompileCommand, scratch_file};
 use crate::driver::build::fortran::{Interfaces, REWRITTEN_FLAGS, constructors, module_flags};
 use crate::driver::build::record::{CompiledFile, Record};
@@ -43,7 +44,10 @@ impl CompilerWrapper {
         command.check_size(text.len() as u64)?;
         let compiler =
             |text: &[u8], is_rewritten| compiler(&command, text, is_rewritten, work.path());
-        let check = || run(compiler(&text, false)?.arg("-fsyntax-only").args(SUPPRESSED_WARNINGS));
+        let check = || {
+            let text = checkable(command.source_file(), &text);
+            run(compiler(&text, false)?.arg("-fsyntax-only").args(SUPPRESSED_WARNINGS))
+        };
 
         let source =
             command.parse(text.clone()).or_else(|errors| check().and(Err(errors.into())))?;

@@ -13,6 +13,7 @@ use serde_bytes::ByteBuf;
 
 use super::modules::{module_file, module_flags};
 use crate::base::toolchain::{cached, output};
+use crate::compiler::lang::fortran::toolchain::checkable;
 use crate::compiler::lang::{Dependencies, HostProgram};
 use crate::driver::build::compile_command::CompileCommand;
 use crate::driver::build::flags::starts_with_any;
@@ -57,7 +58,8 @@ impl CompileCommand {
     ) -> Result<(), Errors> {
         let flags: Vec<&OsStr> =
             self.fortran_flags(false).chain(["-w", "-fsyntax-only"].map(OsStr::new)).collect();
-        save(self.run_apart(text, "", &flags, modules)?, modules, None).map_err(to_errors)
+        let text = checkable(self.source_file(), text);
+        save(self.run_apart(&text, "", &flags, modules)?, modules, None).map_err(to_errors)
     }
 
     /// Compiles a host program through the cache, and adds its modules to the folder `modules`.

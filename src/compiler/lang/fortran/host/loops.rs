@@ -3,10 +3,12 @@
 use std::rc::Rc;
 
 use super::HostWalker;
+use super::rewrite::Rewrite;
 use crate::compiler::directive::DirectiveKind;
 use crate::compiler::lang::fortran::lower::{Result, type_name};
+use crate::compiler::lang::fortran::syntax::text::squeeze;
 use crate::compiler::lang::fortran::syntax::{
-    Concurrent, DIALECT, DoControl, Expr, HOST_SYNTAX, LoopControl, Node, Pragma, Statement,
+    Concurrent, DIALECT, DoControl, Expr, HOST_SYNTAX, LoopControl, Node, Pragma, Source, Statement,
 };
 
 fn loop_control(control: &LoopControl, separator: &str) -> String {
@@ -36,6 +38,29 @@ fn do_statement(node: &Node, label: Option<u32>, control: &DoControl) -> String 
         "{name}do {}{control}",
         label.iter().map(|label| format!("{label} ")).collect::<String>()
     )
+}
+
+/// The user's own text, as far as gfortran before version 15 can check it: each `do concurrent` has no
+/// locality, and a `block` declares its indices if it gives their type.
+pub fn without_locality(source: &Source) -> Vec<u8> {
+    let mut rewrite = Rewrite::new(source);
+    for node in source.nodes() {
+        let Statement::Do(label, control @ DoControl::Concurrent(header)) = &node.statement else {
+            continue;
+        };
+        if header.ty.is_some() || !header.locality.is_empty() {
+            rewrite.replace(node.first, do_statement(node, *label, control));
+        }
+        let written = squeeze(&source.lines[node.first].text);
+        let typed = written.split_once("concurrent(").and_then(|(_, rest)| rest.split_once("::"));
+        if let Some((ty, _)) = typed.filter(|_| header.ty.is_some()) {
+            let indices = Vec::from_iter(header.indices.iter().map(|index| index.counter.as_str()));
+            let declaration = format!("{ty} :: {}", indices.join(","));
+            rewrite.before(node.first, &node.span, vec!["block".into(), declaration]);
+            rewrite.prepend_after(node.last, &node.span, "end block");
+        }
+    }
+    rewrite.text(0)
 }
 
 impl HostWalker<'_> {

@@ -22,6 +22,7 @@ mod watch;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+pub use self::loops::without_locality;
 use self::rewrite::Rewrite;
 use super::lower::{Lowerer, Result};
 use super::outline::outline;
