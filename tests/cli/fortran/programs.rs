@@ -113,3 +113,25 @@ end
     report.assert_clean();
     assert_eq!(words(&report.output()), "2080");
 }
+
+#[test]
+#[ignore = "needs gfortran"]
+fn with_stdpar_a_do_concurrent_is_a_region() {
+    let project = program(
+        "implicit none
+integer :: a(8, 4), total, twice, bias
+total = 0; bias = 1
+do concurrent (integer :: i = 1:8, j = 1:4) local(twice) local_init(bias) reduce(+:total)
+  twice = 2 * i
+  a(i, j) = twice + j + bias
+  total = total + a(i, j)
+end do
+print *, total, sum(a)
+end
+",
+    );
+    project.accscope(&["fc", "-stdpar=gpu", "main.f90", "-o", "main"]).expect_status(0);
+    let report = project.check(EMULATOR, &["./main"]);
+    report.assert_clean();
+    assert_eq!((report.verdicts(), words(&report.output())), (vec!["right"], "400 400".into()));
+}

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::interface::{dependencies, interfaces};
 use super::settings::Settings;
-use super::syntax::{DIALECT, HOST_SYNTAX, Source, Statement};
+use super::syntax::{DIALECT, DoControl, HOST_SYNTAX, Source, Statement};
 use crate::base::source::Diagnostic;
 use crate::base::toolchain::Compiler;
 use crate::compiler::lang::{
@@ -44,7 +44,16 @@ impl ParsedFile for Source {
     }
 
     fn has_directives(&self) -> bool {
-        self.nodes().any(|node| matches!(node.statement, Statement::Directive(_)))
+        self.nodes().any(|node| match node.statement {
+            Statement::Do(_, DoControl::Concurrent(_)) => self.settings.is_stdpar,
+            ref other => matches!(other, Statement::Directive(_)),
+        })
+    }
+
+    fn needs_rewrite(&self) -> bool {
+        self.nodes().any(|node| {
+            matches!(&node.statement, Statement::Do(_, DoControl::Concurrent(header)) if header.is_recent())
+        })
     }
 
     fn interfaces(&self) -> BTreeMap<String, String> {

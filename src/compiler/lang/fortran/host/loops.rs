@@ -79,13 +79,13 @@ impl HostWalker<'_> {
         }
     }
 
-    /// Takes the type and the locality off a `do concurrent` in device code, since gfortran has them
-    /// only from version 15 on. Run in order, the loop needs no locality.
+    /// Takes the type and the locality off a `do concurrent` in device code. Run in order, the loop
+    /// needs no locality.
     pub(super) fn drop_locality(&mut self, node: &Node) {
         let Statement::Do(label, control @ DoControl::Concurrent(header)) = &node.statement else {
             return;
         };
-        if header.ty.is_some() || !header.locality.is_empty() {
+        if header.is_recent() {
             self.rewrite.replace(node.first, do_statement(node, *label, control));
         }
         let ty = header

@@ -179,6 +179,11 @@ impl Statement {
 }
 
 impl Concurrent {
+    /// Whether it has a type or a locality, which gfortran takes only from version 15 on.
+    pub fn is_recent(&self) -> bool {
+        self.ty.is_some() || !self.locality.is_empty()
+    }
+
     fn exprs(&self) -> Vec<&Expr> {
         self.indices.iter().flat_map(LoopControl::bounds).chain(&self.mask).collect()
     }
