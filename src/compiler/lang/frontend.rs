@@ -33,11 +33,6 @@ pub trait ParsedFile {
 
     fn has_directives(&self) -> bool;
 
-    /// Whether it has syntax that the user's compiler may lack, and that the rewrite removes.
-    fn needs_rewrite(&self) -> bool {
-        false
-    }
-
     /// The text of each interface that the file [provides](Dependencies), by its name.
     fn interfaces(&self) -> BTreeMap<String, String>;
 

@@ -50,12 +50,6 @@ impl ParsedFile for Source {
         })
     }
 
-    fn needs_rewrite(&self) -> bool {
-        self.nodes().any(|node| {
-            matches!(&node.statement, Statement::Do(_, DoControl::Concurrent(header)) if header.is_recent())
-        })
-    }
-
     fn interfaces(&self) -> BTreeMap<String, String> {
         interfaces(self)
     }

@@ -56,20 +56,15 @@ impl CompilerWrapper {
         let all = used.clone().into_iter().chain(made.clone()).collect();
         let mut answers = Answers::new();
         let translated = command.unit(&*source, false, &mut answers, &all);
-        // The compiler's warnings and errors read best for the text as the user wrote it.
-        let is_plain = translated.as_ref().is_ok_and(|(_, host)| !host.is_rewritten);
-        if (stage == Stage::Syntax || !is_plain) && !source.needs_rewrite() {
+        if stage == Stage::Syntax || !translated.as_ref().is_ok_and(|(_, host)| !host.is_rewritten)
+        {
             check()?;
         }
         let (unit, host) = translated?;
         if source.has_directives() {
             command.flags.check_supported().map_err(|error| vec![error])?;
         }
-        if stage == Stage::Syntax && source.needs_rewrite() {
-            run(compiler(&host.text, host.is_rewritten)?
-                .args(REWRITTEN_FLAGS)
-                .arg("-fsyntax-only"))?;
-        } else if stage != Stage::Syntax {
+        if stage != Stage::Syntax {
             let file = CompiledFile::new(command.clone(), &text, unit.key);
             let record = Record::File(CompiledFile { answers, interfaces: used.clone(), ..file });
             let assembly = [constructors(&host), record.assembly()?].concat().join("\n") + "\n";
