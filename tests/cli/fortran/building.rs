@@ -239,15 +239,18 @@ fn stdpar_builds_loops_that_are_newer_than_the_compiler() {
     let project = program(
         "implicit none
 integer :: total, square
+integer, allocatable :: squares(:)
+allocate (squares(4))
 total = 0
 do concurrent (integer(8) :: i = 1:4) local(square) reduce(+:total)
   square = i * i
+  squares(i) = square
   total = total + square
 end do
-print *, total
+print *, total, squares(3) + 0
 end
 ",
     );
     let run = script(&project, "accscope fc -stdpar=gpu main.f90; ./a.out").expect_status(0);
-    assert_eq!(words(&run.stdout), "30");
+    assert_eq!(words(&run.stdout), "30 9");
 }
