@@ -124,13 +124,14 @@ impl Checker {
         let mut findings = cause::scalars(runtime, launch)?;
         let (launch, seen) = &self.observer.observe(runtime, launch, &mut inputs)?;
         findings.extend(cause::findings(runtime, launch, seen));
-        // An operand that is too short has been reported with its element.
-        let mut nonconforming = cause::nonconforming(launch);
-        let conforms = nonconforming.is_empty();
-        nonconforming.retain(|it| {
+        let mut strays = cause::nonconforming(launch);
+        let conforms = strays.is_empty();
+        strays.extend(cause::written_gaps(runtime, launch, seen)?);
+        // A finding that names the iteration says more.
+        strays.retain(|it| {
             findings.iter().all(|known| (known.kind, &known.span) != (it.kind, &it.span))
         });
-        findings.extend(nonconforming);
+        findings.extend(strays);
         let lost = findings.iter().filter(|finding| finding.kind == Kind::LostWrite);
         let reported: Vec<_> = lost.filter_map(|finding| finding.variable.as_deref()).collect();
         if let Some(mut watch) = runtime.host_watch() {

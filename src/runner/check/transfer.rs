@@ -253,7 +253,11 @@ pub fn missing_wait(span: &Span, name: &str, action: &str, pending: &AsyncOperat
 
 /// The findings that only the whole run can show: leaks and redundant copies.
 pub fn at_exit(runtime: &Runtime) -> Vec<Finding> {
-    let left = runtime.present().iter().filter(|mapping| mapping.dynamic > 0 && !mapping.borrowed);
+    let left = runtime
+        .present()
+        .iter()
+        .flat_map(Mapping::sections)
+        .filter(|mapping| mapping.dynamic > 0 && !mapping.borrowed);
     let mut findings: Vec<_> = left.filter_map(|mapping| leak(runtime, mapping)).collect();
     findings.extend(unchecked_child(runtime).map(|span| Finding {
         notes: vec!["Only the process that accscope started has the device and the checks.".into()],

@@ -248,6 +248,7 @@ static void on_guard_signal(int signal, siginfo_t *info, void *opaque) {
         int writes = state_of(address) == LEAVING || (registers[REG_ERR] & 2);
         accscope_word reached = writes ? address : stale_text(address, registers);
         int is_wrong = writes || reached != address || (is_in_state(address, ARRIVING, ON_DEVICE) && is_intended_read(address, registers));
+        if (is_wrong && !writes && state_of(reached) == GARBAGE) is_wrong = !only_copies(call.code);
         continues = !is_wrong || !report(writes ? WRITES : READS, reached, 0, call.code);
     } else if (!is_step) {
         forward_signal(signal, info);

@@ -55,6 +55,8 @@ static enum copying copying_at(void *code) {
     return entry & 3;
 }
 
+static int only_copies(void *code) { return copying_at(code) == ONLY_COPIES; }
+
 static int has_saved_value(const struct unset_read *read) { return read->only_copies && read->size <= sizeof read->value; }
 
 static void match_unset_write(void) {

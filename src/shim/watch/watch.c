@@ -39,6 +39,7 @@ static __thread unsigned char has_deferred;
 static void end_library_call(void);
 static void finish_deferred(void);
 static inline int has_unset_reads(void);
+static int only_copies(void *code);
 static void begin_object(accscope_word start, size_t size, void *code);
 
 static inline struct chunk *chunk_numbered(accscope_word number) { return (struct chunk *)(watch.directory + DIRECTORY) + number; }

@@ -9,6 +9,7 @@ mod bounds;
 mod carried;
 mod conformance;
 mod copy;
+mod gaps;
 mod queue;
 mod race;
 mod recursion;
@@ -20,6 +21,7 @@ mod validity;
 use anyhow::Result;
 
 pub use self::conformance::nonconforming;
+pub use self::gaps::written_gaps;
 pub use self::recursion::explain_stack_overflow;
 pub use self::scalars::scalars;
 use super::unset_locals;
@@ -86,7 +88,11 @@ pub fn note_unset_origins(
 /// The findings for a launch's reports, one for each kind and variable.
 pub fn findings(runtime: &Runtime, launch: &Launch, seen: &Observations) -> Vec<Finding> {
     let mut findings: Vec<Finding> = Vec::new();
-    if seen.reports.iter().all(|it| it.problem == Problem::UnsetCopied && !is_in_gap(runtime, it)) {
+    if seen
+        .reports
+        .iter()
+        .all(|it| it.problem == Problem::UnsetCopied && !gaps::is_read_in_gap(runtime, it))
+    {
         return findings;
     }
     let context = &RuleContext::new(runtime, launch, seen);
@@ -132,18 +138,6 @@ pub fn is_harmful(launch: &Launch, seen: &Observations) -> bool {
     })
 }
 
-/// Whether an unset value was read from between the elements of a section.
-fn is_in_gap(runtime: &Runtime, report: &ProbeReport) -> bool {
-    let mapping = runtime.present().at_device(report.address);
-    matches!(report.problem, Problem::Unset | Problem::UnsetCopied)
-        && report.area.temporary.is_none()
-        && mapping.is_some_and(|mapping| {
-            mapping
-                .section_at(mapping.piece.host.start + (report.address - mapping.device))
-                .is_none()
-        })
-}
-
 impl<'a> RuleContext<'a> {
     fn new(runtime: &'a Runtime<'a>, launch: &'a Launch<'a>, seen: &'a Observations) -> Self {
         let mut views = views(launch, runtime.present(), &Tolerances::default(), false);
@@ -166,7 +160,7 @@ impl<'a> RuleContext<'a> {
             matches!(report.problem, Problem::PastBounds | Problem::Unmapped)
                 || !sites.iter().flatten().any(|site| stray.contains(site))
         });
-        for report in reports.iter_mut().filter(|report| is_in_gap(runtime, report)) {
+        for report in reports.iter_mut().filter(|report| gaps::is_read_in_gap(runtime, report)) {
             (report.problem, report.site) =
                 (Problem::Outside, report.read_site.unwrap_or(report.site));
         }

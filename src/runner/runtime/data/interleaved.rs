@@ -6,7 +6,7 @@
 use anyhow::Result;
 
 use super::{Mapping, Piece};
-use crate::runner::runtime::{Runtime, Validity};
+use crate::runner::runtime::Runtime;
 
 /// Adds `part`, which has no device memory yet, to the mappings between whose bytes it lies.
 pub fn add_part(runtime: &mut Runtime, part: Mapping) -> Result<()> {
@@ -33,8 +33,6 @@ pub fn add_part(runtime: &mut Runtime, part: Mapping) -> Result<()> {
     whole.count_parts();
 
     runtime.if_watched(|watch| watch.widen_mapping(&whole))?;
-    let added = part.piece.runs().at(whole.translate(part.piece.host.start));
-    runtime.memory_mut().mark_runs(&added, Validity::Unset)?;
     let context = &mut runtime.context;
     for (slot, pointer) in context.present.merge(whole).into_iter().filter(|_| moves) {
         if let Some(holder) = context.present.containing(slot) {

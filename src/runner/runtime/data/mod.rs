@@ -25,7 +25,7 @@ pub use self::section::evaluate_items;
 pub use self::transfer::DigestInput;
 use super::location::fatal;
 use super::queues::{self, SYNCHRONOUS};
-use super::{Channel, Runtime};
+use super::{Channel, Runtime, Validity};
 use crate::base::source::Diagnostic;
 use crate::model::ir::DataClause;
 use crate::model::recording::Kind;
@@ -145,7 +145,12 @@ pub fn exit(runtime: &mut Runtime, items: &[Item], count: Count) -> Result<()> {
         if let Some(rest) =
             runtime.context.present.containing_mut(start).filter(|it| it.is_in_use())
         {
-            rest.parts.retain(Mapping::is_in_use);
+            let ended: Vec<_> = rest.parts.extract_if(.., |part| !part.is_in_use()).collect();
+            for part in ended {
+                runtime
+                    .memory_mut()
+                    .mark_runs(&part.piece.runs().at(part.device), Validity::Unset)?;
+            }
             continue;
         }
         runtime.if_watched(|watch| watch.before_unmap(start, item.clause))?;

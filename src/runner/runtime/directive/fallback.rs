@@ -1,8 +1,6 @@
 //! Runs an unsupported region on the host with the device's data, so that the regions after it can
 //! still be checked.
 
-use std::ops::Range;
-
 use anyhow::Result;
 
 use crate::runner::runtime::data::{self, Count, Item, copy_runs};
@@ -47,11 +45,12 @@ impl HostFallback {
                 tracker.has_gaps = true;
             }
             copy_runs(runtime, &host, device, true)?;
-            for (run, Range { start, end }) in host.iter().zip(host.at(0).iter()) {
-                runtime
-                    .channel
-                    .write_if_different(run.start, &bytes[start as usize..end as usize])?;
+            let start = host.hull().start;
+            let mut restored = runtime.channel.read_all(start, bytes.len() as u64)?;
+            for run in host.at(0).iter().map(|run| run.start as usize..run.end as usize) {
+                restored[run.clone()].copy_from_slice(&bytes[run]);
             }
+            runtime.channel.write_if_different(start, &restored)?;
         }
         data::exit(runtime, &held, Count::Structured)
     }

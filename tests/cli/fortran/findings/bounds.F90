@@ -126,6 +126,10 @@ contains
     do i = 1, 5
       b(i, 1) = a(i, 2) ! out-of-bounds: reads `a(5,2)`, outside the section `a(1:4,:)`
     end do
+    !$acc parallel loop copyout(a(1:EITHER(4, 5), 2:3))
+    do i = 1, 5
+      a(i, 2) = i ! out-of-bounds: writes `a(5,2)`, outside the section `a(1:4,2:3)`
+    end do
   end subroutine
 end module
 

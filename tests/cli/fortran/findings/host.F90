@@ -101,6 +101,7 @@ contains
       a(i, 1) = a(i, 2)
       a(i, 2) = kept
     end do
+    b = reshape(cshift(c, 1, 2), [4, 4])
     b(:, 1) = c(:, 2)
     call take_first(a(1:2, :))
     write (text, *) a(1, :), b(1, :)

@@ -113,9 +113,9 @@ contains
     !$acc kernels async(1)
     b = b + 1
     !$acc end kernels
-    !$acc parallel loop async(2) EITHER(gang, wait(1))
+    !$acc parallel loop async(2) EITHER(gang, wait(1)) ! missing-wait: queue 1
     do i = 1, n
-      b(i) = 2 * b(i) ! missing-wait: queue 1
+      b(i) = 2 * b(i)
     end do
     !$acc wait
     !$acc end data

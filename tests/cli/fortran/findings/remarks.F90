@@ -52,7 +52,7 @@ contains
   subroutine kept_sequential()
     integer :: i
     !$acc kernels
-    do i = 2, n ! sequential-loop: `b`
+    do i = 2, n ! sequential-loop: writes `b(i)` where another may read `b(i-1)`
       b(i) = EITHER(b, a)(i - 1) + 1
     end do
     !$acc end kernels

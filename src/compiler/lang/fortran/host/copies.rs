@@ -10,8 +10,9 @@ use crate::base::source::Span;
 use crate::compiler::lang::fortran::syntax::{Expr, Node, Statement};
 use crate::model::ir::Copying;
 
-/// The intrinsics that only rearrange elements, and that gfortran may expand into loops.
-const MOVERS: [&str; 4] = ["transpose", "merge", "transfer", "reshape"];
+/// The intrinsics that only rearrange the elements of their first argument.
+const MOVERS: [&str; 7] =
+    ["cshift", "eoshift", "pack", "reshape", "spread", "transfer", "transpose"];
 
 /// The subscripts and arguments in all parts of a designator.
 fn subscripts(designator: &Expr) -> Vec<&Expr> {
@@ -57,11 +58,12 @@ impl HostWalker<'_> {
             action => action,
         };
         let Some((to, from)) = self.copy(action) else {
-            // The arguments of a call are packed, and `source=` is copied.
-            let passes = matches!(action, Statement::Call(_) | Statement::Allocate(_));
-            let moves = matches!(action, Statement::Assignment(_, Expr::Apply(function, _))
-                if function.as_name().is_some_and(|name| MOVERS.contains(&name)));
-            return if passes || moves { Copying::Perhaps } else { Copying::Never };
+            return match action {
+                // The arguments of a call are packed, and `source=` is copied.
+                Statement::Call(_) | Statement::Allocate(_) => Copying::Perhaps,
+                Statement::Assignment(_, value) if self.is_rearranged(value) => Copying::Only,
+                _ => Copying::Never,
+            };
         };
         let is_used = |expr: &Expr| used.contains(&expr.to_string());
         let parts = subscripts(to).into_iter().chain(subscripts(from)).flat_map(Expr::descendants);
@@ -76,11 +78,21 @@ impl HostWalker<'_> {
     /// The two sides of an assignment whose value is a variable or a part of one.
     fn copy<'s>(&self, statement: &'s Statement) -> Option<(&'s Expr, &'s Expr)> {
         let Statement::Assignment(to, from) = statement else { return None };
-        let is_variable = match from {
+        self.is_variable(from).then_some((to, from))
+    }
+
+    fn is_variable(&self, expr: &Expr) -> bool {
+        match expr {
             Expr::Apply(array, _) if array.as_name().is_some() => self.is_array(array),
-            _ => from.root().is_some(),
-        };
-        is_variable.then_some((to, from))
+            _ => expr.root().is_some(),
+        }
+    }
+
+    /// Whether `value` has the elements of a variable in another order.
+    fn is_rearranged(&self, value: &Expr) -> bool {
+        let (function, [source, ..]) = value.subscripted() else { return false };
+        function.as_name().is_some_and(|name| MOVERS.contains(&name))
+            && (self.is_variable(source) || self.is_rearranged(source))
     }
 
     fn is_array(&self, expr: &Expr) -> bool {
