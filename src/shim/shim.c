@@ -28,7 +28,7 @@ enum { PROGRAM, RUNNER, WORDS = 8000 };
 /* The staging area, here with the pinned pool that follows it. */
 enum { STAGING_OFFSET = 1 << 16, STAGING = (32 + 256) << 20 };
 enum request { DIRECTIVE, RESUME, LEAVE, API, COMMAND_DONE, HOOK, CUDA_LIBRARY, OPENCL, HEAP };
-enum command { ANSWER, READ, WRITE, MAP_IMAGE, RUN_REGION, CALL, PRINT, QUERY, INVOKE, PEEK, PROTECT, REALLOCATE, RETRY };
+enum command { ANSWER, READ, WRITE, MAP_IMAGE, RUN_REGION, CALL, PRINT, QUERY, INVOKE, PEEK, PROTECT, REALLOCATE, RETRY, EXIT };
 
 static struct channel {
     unsigned turn, asleep[2], spin_microseconds;
@@ -248,6 +248,12 @@ static accscope_word run_commands(accscope_word *operands) {
             fwrite(staging, 1, channel->argument, stdout);
             if (_gfortran_flush_i4) flush_output();
             break;
+        case EXIT:
+            /* No exit handler runs, since one might make a request in the middle of this one. */
+            if (_gfortran_flush_i4) _gfortran_flush_i4(NULL);
+            fwrite(staging, 1, channel->argument, stderr);
+            fflush(NULL);
+            _exit(words[0]);
         default:
             note_devices(channel->device[0], channel->device[1]);
             if (operands) memcpy(operands, words, channel->count * sizeof *words);

@@ -69,6 +69,10 @@ pub fn written_roots(module: &Module, block: &[Stmt]) -> VarSet {
 
 pub fn size_unknown(module: &Module, var: VarId) -> Diagnostic {
     let name = &module[var].name;
+    if name.is_empty() {
+        let message = "this needs a temporary array whose size is not known when the region starts";
+        return Diagnostic::at(module[var].span.clone(), message);
+    }
     let message = format!(
         "a private array whose size is not known when the region starts, such as `{name}`, is not supported"
     );

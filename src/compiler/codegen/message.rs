@@ -3,7 +3,7 @@
 
 use super::writer::KernelWriter;
 use crate::base::source::Span;
-use crate::model::ir::{Expr, Type};
+use crate::model::ir::{Expr, FieldStyle, OutputField, Type};
 
 /// How many 8-byte words one launch can print.
 pub const OUTPUT_WORDS: usize = 1 << 20;
@@ -19,6 +19,7 @@ pub struct Message {
 pub enum Part {
     Literal(Vec<u8>),
     Conversion(Conversion),
+    Field(OutputField),
 }
 
 pub struct Conversion {
@@ -31,17 +32,28 @@ pub struct Conversion {
 
 impl Message {
     pub fn words(&self) -> usize {
-        self.conversions()
-            .map(|conversion| {
-                conversion.stars() + if conversion.letter == 's' { TEXT_WORDS } else { 1 }
-            })
-            .sum()
+        self.parts.iter().map(Part::words).sum()
+    }
+}
+
+impl Part {
+    pub fn words(&self) -> usize {
+        self.letters().into_iter().map(|letter| if letter == 's' { TEXT_WORDS } else { 1 }).sum()
     }
 
-    fn conversions(&self) -> impl Iterator<Item = &Conversion> {
-        self.parts.iter().filter_map(|part| {
-            if let Part::Conversion(conversion) = part { Some(conversion) } else { None }
-        })
+    pub fn is_exit_status(&self) -> bool {
+        matches!(self, Self::Field(field) if field.style == FieldStyle::ExitStatus)
+    }
+
+    /// The conversion letter for each of its arguments. Any but `s` stands for a number.
+    fn letters(&self) -> Vec<char> {
+        match self {
+            Self::Literal(_) => Vec::new(),
+            Self::Conversion(it) => {
+                std::iter::repeat_n('d', it.stars()).chain([it.letter]).collect()
+            }
+            Self::Field(field) => vec!['d'; field.arguments()],
+        }
     }
 }
 
@@ -60,6 +72,11 @@ fn parse(mut format: &[u8]) -> Vec<Part> {
         let span = |from: usize, set: &[u8]| {
             from + rest[from..].iter().take_while(|byte| set.contains(byte)).count()
         };
+        if let Some((field, rest)) = OutputField::parse(rest) {
+            parts.push(Part::Field(field));
+            format = rest;
+            continue;
+        }
         let options = span(0, b"-+ #0123456789.*");
         let end = span(options, b"hlLjzt");
         match rest.get(end) {
@@ -87,9 +104,7 @@ fn parse(mut format: &[u8]) -> Vec<Part> {
 impl KernelWriter<'_> {
     pub(super) fn print(&mut self, format: &[u8], arguments: &[Expr], fatal: bool, span: &Span) {
         let message = Message { parts: parse(format), fatal, span: span.clone() };
-        let letters = message.conversions().flat_map(|conversion| {
-            std::iter::repeat_n('d', conversion.stars()).chain([conversion.letter])
-        });
+        let letters = message.parts.iter().flat_map(Part::letters);
         self.braces("", |this| {
             this.line(format!(
                 "unsigned long long *acc_words = acc_message(acc, {}, {});",
@@ -111,6 +126,10 @@ impl KernelWriter<'_> {
                 }
             });
         });
+        if message.parts.iter().any(Part::is_exit_status) {
+            // A thread that shares its gang goes on, since the others may wait for it.
+            self.line("if (acc_lanes * acc_workers == 1) ACC_QUIT();");
+        }
         self.messages.push(message);
     }
 }

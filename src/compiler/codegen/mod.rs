@@ -15,7 +15,7 @@ mod writer;
 
 pub use self::checked::{DEPTH, ParallelLoop, Site};
 pub use self::kernel::{Flavor, KernelText, kernel_name, kernels};
-pub use self::message::{Conversion, Message, OUTPUT_WORDS, Part, TEXT_WORDS};
+pub use self::message::{Conversion, Message, OUTPUT_WORDS, Part};
 pub use self::serial::{SerialText, serial};
 pub use self::writer::generated_part;
 

@@ -35,8 +35,8 @@ pub enum StmtKind {
         old: VarId,
         value: Option<Expr>,
     },
-    /// Output by a `printf` format, which has one conversion for each argument. A fatal message
-    /// ends the program once the launch is over.
+    /// Output by a `printf` format, with conversions or [fields](super::OutputField) for its
+    /// arguments. A fatal message ends the program once the launch is over.
     Print {
         format: Vec<u8>,
         arguments: Vec<Expr>,

@@ -89,3 +89,6 @@ ACC_DEVICE acc_c128 acc_c128_from_c64(acc_c64 z) {
     result.im = acc_f128_from_f64(z.im);
     return result;
 }
+
+/* A value that a device may compute with an error as large as `error`. */
+#define acc_within(value, error) (value)

@@ -5,9 +5,6 @@
 
 #define acc_item() acc_lane
 
-/* A value that a device may compute with an error as large as `error`. */
-#define acc_within(value, error) (value)
-
 /* Procedures that do little here, and have an `acc_checked_` form in the checked variant. The program's real device
  * does the printing, and a copy between local and global memory is made at once. */
 #define acc_memory_fence(fences) ((void)(fences), acc_fence())

@@ -2,6 +2,8 @@
 
 mod edit;
 mod frontend;
+#[cfg(test)]
+mod fuzz;
 mod host;
 mod interface;
 mod lower;

@@ -169,4 +169,6 @@ pub enum Command {
     Reallocate,
     /// Ends a request that the program must make again.
     Retry,
+    /// Writes the start of the staging area to standard error, and exits with the first word.
+    Exit,
 }

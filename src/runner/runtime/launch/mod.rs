@@ -2,6 +2,7 @@
 
 mod binding;
 mod fault;
+mod field;
 mod kernels;
 mod launcher;
 mod output;

@@ -5,7 +5,8 @@ use std::ffi::{CString, c_char};
 
 use anyhow::Result;
 
-use crate::compiler::codegen::{Conversion, Message, OUTPUT_WORDS, Part, TEXT_WORDS};
+use super::field;
+use crate::compiler::codegen::{Conversion, Message, OUTPUT_WORDS, Part};
 use crate::model::ir::Type;
 use crate::model::recording::{Finding, Kind};
 use crate::runner::runtime::channel::STAGING;
@@ -13,7 +14,8 @@ use crate::runner::runtime::location::{Location, fatal};
 use crate::runner::runtime::memory::STATE_HEADER_BYTES;
 use crate::runner::runtime::{Channel, Command, Memory};
 
-/// Empties the device's output buffer, and has the program print it. Fails if an assertion has.
+/// Empties the device's output buffer, and has the program print it. Fails if a fatal message
+/// is among it.
 pub fn print(
     memory: &mut Memory,
     channel: &mut Channel,
@@ -37,7 +39,10 @@ pub fn print(
         && let Some((arguments, rest)) = rest.split_at_checked(message.words())
     {
         if message.fatal {
-            failure.get_or_insert((message, format(message, arguments)));
+            failure.get_or_insert((message, arguments));
+            if exit_status(message, arguments).is_some() {
+                break;
+            }
         } else {
             text.extend(format(message, arguments));
         }
@@ -50,24 +55,43 @@ pub fn print(
         channel.staging()[..piece.len()].copy_from_slice(piece);
         channel.command(Command::Print, piece.len() as u64, &[])?;
     }
-    let Some((message, text)) = failure else { return Ok(()) };
+    let Some((message, arguments)) = failure else { return Ok(()) };
+    let mut text = format(message, arguments);
+    if let Some(status) = exit_status(message, arguments) {
+        // A checked run reports any exit but a silent success, since the host might not have made it.
+        if !memory.tracks_validity || (status == 0 && text.is_empty()) {
+            channel.staging()[..text.len()].copy_from_slice(&text);
+            return channel.command(Command::Exit, text.len() as u64, &[status]).map(drop);
+        }
+        text = match String::from_utf8_lossy(&text).trim_end() {
+            "" => format!("the program exited with status {}", status as i64),
+            reason => format!("the program ended with `{reason}`"),
+        }
+        .into();
+    }
     let text = format!("{} on the device", String::from_utf8_lossy(&text));
     Err(fatal(Finding { span: message.span.clone(), ..location.finding(Kind::Crash, text) }))
+}
+
+/// The status with which a message asks the program to exit. It is the last argument.
+fn exit_status(message: &Message, words: &[[u8; 8]]) -> Option<u64> {
+    let last = words.last().filter(|_| message.parts.iter().any(Part::is_exit_status))?;
+    Some(u64::from_ne_bytes(*last))
 }
 
 fn format(message: &Message, mut words: &[[u8; 8]]) -> Vec<u8> {
     let mut text = Vec::new();
     for part in &message.parts {
+        let (arguments, rest) = words.split_at(part.words());
         match part {
             Part::Literal(bytes) => text.extend(bytes),
-            Part::Conversion(conversion) => {
-                let (arguments, rest) = words.split_at(
-                    conversion.stars() + if conversion.letter == 's' { TEXT_WORDS } else { 1 },
-                );
-                text.extend(convert(conversion, arguments));
-                words = rest;
+            Part::Conversion(conversion) => text.extend(convert(conversion, arguments)),
+            Part::Field(field) => {
+                let words = Vec::from_iter(arguments.iter().copied().map(u64::from_ne_bytes));
+                text.extend(field::text(field, &words).bytes());
             }
         }
+        words = rest;
     }
     text
 }

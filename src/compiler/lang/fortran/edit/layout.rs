@@ -31,7 +31,8 @@ pub fn settings(file: &str, text: &[u8]) -> Settings {
         line.len() > limit && !is_sequence_field(&line[limit - 1..])
     };
     let is_extended = || {
-        let segments = logical_lines(text, &unlimited).into_iter().flat_map(|line| line.segments);
+        let segments =
+            logical_lines(text, &unlimited).into_iter().flat_map(|line| line.segments.to_vec());
         segments.map(|segment| segment.end).any(passes_limit)
     };
     match form == Form::Free || is_extended() {

@@ -3,6 +3,7 @@
 //! A *position* is an index into the logical lines. A *row* is one physical line.
 
 use std::ops::{Deref, Range};
+use std::rc::Rc;
 
 use super::conditionals::{Branch, hide};
 use super::{DIALECT, Splice, layout};
@@ -46,7 +47,7 @@ impl<'a> Text<'a> {
         let mut code: Vec<u8> =
             bytes.iter().map(|&byte| if byte == b'\n' { byte } else { b' ' }).collect();
         for Line { range, segments, .. } in &mut lines {
-            for range in segments.iter_mut().chain([&mut *range]) {
+            for range in Rc::make_mut(segments).iter_mut().chain([&mut *range]) {
                 *range = range.start + first..range.end + first;
             }
             code[range.start..range.end - 1].fill(b' ');

@@ -27,10 +27,10 @@ use self::rewrite::Rewrite;
 use super::lower::{Lowerer, Result};
 use super::outline::outline;
 use super::scope::{Scope, Scopes};
-use super::syntax::{DIALECT, DoControl, Expr, Node, Source, Statement};
+use super::syntax::{DIALECT, DoControl, Expr, Node, Source, Statement, near_misses};
 use crate::base::source::{Diagnostic, Span};
 use crate::compiler::directive::{ClauseKind, DefaultData, DirectiveKind};
-use crate::compiler::lang::{HostProgram, LowerError, TranslateOptions, Unit, text_hash};
+use crate::compiler::lang::{HostProgram, LowerError, Remark, TranslateOptions, Unit, text_hash};
 use crate::model::ir::Module;
 
 struct HostWalker<'a> {
@@ -105,6 +105,8 @@ pub fn translate(
     walker.export();
     let constructors = walker.add_constructors();
     walker.report_orphans();
+    let misses = near_misses(&source.text, source.settings.form).into_iter();
+    walker.unit.misspelt.extend(misses.map(|(span, violation)| Remark::new(violation, span, None)));
 
     let HostWalker { lowerer, rewrite, mut unit, errors, .. } = walker;
     if !errors.is_empty() {

@@ -1,16 +1,15 @@
-//! The intrinsic functions that reduce, multiply and rearrange arrays.
+//! The intrinsic functions that multiply and rearrange arrays, and the choice among those that
+//! [reduce](super::reduction) them.
 
 use super::constant::{linear, offsets_at};
-use super::intrinsics::{Signatures, conjugate};
+use super::intrinsics::Signatures;
+use super::numeric_intrinsics::conjugate;
 use super::operator::{arithmetic, is_numeric, number};
-use super::types::{intrinsic_type, is_integer, is_logical, value_type};
+use super::types::{is_integer, is_logical, value_type};
 use super::value::{Value, non_negative};
 use super::{Lowerer, Result, ast};
-use crate::compiler::lang::fortran::syntax::Category;
-use crate::model::ir::BinaryOp::{
-    Add, And, BitAnd, BitOr, BitXor, Eq, Ge, Gt, Lt, Mul, Ne, Or, Rem,
-};
-use crate::model::ir::{Expr, Float, Intrinsic, Reduction, ReductionOp, Section, StmtKind, Type};
+use crate::model::ir::BinaryOp::{Add, And, Ge, Lt, Or, Rem, Sub};
+use crate::model::ir::{Expr, Intrinsic, ReductionOp, Type};
 
 pub const SIGNATURES: Signatures = &[
     "all mask dim?",
@@ -19,22 +18,25 @@ pub const SIGNATURES: Signatures = &[
     "cshift array shift dim?",
     "dot_product vector_a vector_b",
     "eoshift array shift boundary? dim?",
+    "findloc array value dim? mask? kind? back?",
     "iall array dim? mask?",
     "iany array dim? mask?",
     "iparity array dim? mask?",
     "matmul matrix_a matrix_b",
-    "maxloc array dim? mask?",
+    "maxloc array dim? mask? kind? back?",
     "maxval array dim? mask?",
-    "minloc array dim? mask?",
+    "minloc array dim? mask? kind? back?",
     "minval array dim? mask?",
     "norm2 x dim?",
+    "pack array mask vector?",
     "parity mask dim?",
     "product array dim? mask?",
-    "reshape source shape",
+    "reshape source shape pad? order?",
     "spread source dim ncopies",
     "sum array dim? mask?",
     "transfer source mold",
     "transpose matrix",
+    "unpack vector mask field",
 ];
 
 /// `list` with `item` inserted at `position`.
@@ -42,28 +44,18 @@ fn inserted(list: &[Expr], position: usize, item: &Expr) -> Vec<Expr> {
     [&list[..position], std::slice::from_ref(item), &list[position..]].concat()
 }
 
-fn removed(list: &[Expr], position: usize) -> Vec<Expr> {
+pub fn removed(list: &[Expr], position: usize) -> Vec<Expr> {
     [&list[..position], &list[position + 1..]].concat()
 }
 
 /// The elements along `dimension` that have the `others` offsets in the rest.
-fn line(array: &Value, dimension: usize, others: &[Expr]) -> Value {
+pub fn line(array: &Value, dimension: usize, others: &[Expr]) -> Value {
     let (array, others) = (array.clone(), others.to_vec());
     let extents = Vec::from_iter(array.extents.get(dimension).cloned());
     Value::computed(value_type(&array.ty), extents, move |this, at| match at {
         [at] => this.load(&array, &inserted(&others, dimension, at)),
         _ => this.load(&array, &[]),
     })
-}
-
-/// The result for an empty array. Fortran's extremes are finite.
-fn neutral(op: ReductionOp, ty: &Type) -> Expr {
-    let huge = if ty.float() == Some(Float::Single) { f32::MAX.into() } else { f64::MAX };
-    match (op, ty) {
-        (ReductionOp::Max, Type::Float(_)) => Expr::float(-huge, ty.clone()),
-        (ReductionOp::Min, Type::Float(_)) => Expr::float(huge, ty.clone()),
-        _ => op.identity(ty),
-    }
 }
 
 impl Lowerer<'_> {
@@ -82,8 +74,7 @@ impl Lowerer<'_> {
                 let Some(at) = self.dimension(Some(dimension), array.rank() + 1)? else {
                     return Ok(None);
                 };
-                let extents =
-                    inserted(&array.extents, at, &self.load(copies, &[])?.convert(&Type::LONG));
+                let extents = inserted(&array.extents, at, &self.scalar_integer(copies)?);
                 Some(Value::computed(value_type(&array.ty), extents, move |this, all| {
                     this.load(&array, &removed(all, at))
                 }))
@@ -95,12 +86,8 @@ impl Lowerer<'_> {
                     this.load(&array, &[at[1].clone(), at[0].clone()])
                 })
             }),
-            ("reshape", [Some(shape)]) if is_integer(&shape.ty) => {
-                let extents: Vec<Expr> =
-                    self.items(shape)?.into_iter().map(|it| it.convert(&Type::LONG)).collect();
-                Some(Value::computed(value_type(&array.ty), extents.clone(), move |this, at| {
-                    this.load(&array, &offsets_at(linear(at, &extents), &array.extents))
-                }))
+            ("reshape", [Some(shape), pad, order]) => {
+                self.reshaped(array, shape, pad.clone(), order.as_ref())?
             }
             ("cshift", [Some(shift), dimension]) => {
                 self.shifted(array, shift, dimension.as_ref(), None)?
@@ -111,151 +98,104 @@ impl Lowerer<'_> {
                     .unwrap_or(Value::scalar(Expr::long(0).convert(&value_type(&array.ty))));
                 self.shifted(array, shift, dimension.as_ref(), Some(boundary))?
             }
+            ("pack", [Some(mask), None]) => Some(self.packed(&array, mask)?),
+            ("unpack", [Some(mask), Some(field)]) => Some(self.unpacked(&array, mask, field)?),
             ("dot_product", [Some(other)]) if array.rank() == 1 => {
                 Some(Value::scalar(self.inner_product(array, other.clone(), true)?))
             }
             ("matmul", [Some(other)]) => self.matrix_product(array, other.clone())?,
-            ("count", [dimension, kind]) => {
-                let kind = kind
-                    .as_ref()
-                    .map(|kind| self.load(kind, &[]))
-                    .transpose()?
-                    .and_then(|kind| kind.constant());
-                let ty = kind.map_or(self.default_type(Category::Integer), |kind| {
-                    intrinsic_type(Category::Integer, kind)
-                });
-                let ones = self
-                    .elementwise(vec![array], move |this, x| this.converted(x[0].clone(), &ty))?;
-                self.reduction("sum", ones, dimension.as_ref(), None)?
-            }
-            ("norm2", [dimension]) if matches!(array.ty, Type::Float(_)) => {
-                let squares = self.operation("*", vec![array.clone(), array])?;
-                let sums = self.reduction("sum", squares, dimension.as_ref(), None)?;
-                let root = |_: &mut Lowerer, x: &[Expr]| {
-                    Ok(Expr::intrinsic(Intrinsic::Sqrt, x.to_vec(), x[0].ty.clone()))
-                };
-                sums.map(|sums| self.elementwise(vec![sums], root)).transpose()?
-            }
-            (_, [Some(mask), None]) if is_logical(&mask.ty) => {
-                self.reduction(name, array, None, Some(mask.clone()))?
-            }
-            (_, [dimension, mask @ ..]) => {
-                self.reduction(name, array, dimension.as_ref(), mask.first().cloned().flatten())?
-            }
-            _ => None,
+            _ => self.reducing_intrinsic(name, array, &values)?,
         })
     }
 
+    fn scalar_integer(&mut self, value: &Value) -> Result<Expr> {
+        self.load(value, &[]).and_then(|it| self.converted(it, &Type::LONG))
+    }
+
     /// The position of a constant `dim`, which is the first by default.
-    fn dimension(&mut self, dimension: Option<&Value>, rank: usize) -> Result<Option<usize>> {
+    pub fn dimension(&mut self, dimension: Option<&Value>, rank: usize) -> Result<Option<usize>> {
         let number = dimension.map_or(Ok(Expr::long(1)), |it| self.load(it, &[]))?.constant();
         Ok(number
             .filter(|number| (1..=rank as i64).contains(number))
             .map(|number| number as usize - 1))
     }
 
-    fn reduction(
+    fn reshaped(
         &mut self,
-        name: &str,
-        array: Value,
-        dimension: Option<&Value>,
-        mask: Option<Value>,
+        source: Value,
+        shape: &Value,
+        pad: Option<Value>,
+        order: Option<&Value>,
     ) -> Result<Option<Value>> {
-        let ty = value_type(&array.ty);
-        let is_ordered = is_numeric(&ty) && !matches!(ty, Type::Complex(_));
-        let op = match name {
-            "sum" if is_numeric(&ty) => ReductionOp::Binary(Add),
-            "product" if is_numeric(&ty) => ReductionOp::Binary(Mul),
-            "maxval" | "maxloc" if is_ordered => ReductionOp::Max,
-            "minval" | "minloc" if is_ordered => ReductionOp::Min,
-            "all" if ty == Type::Bool => ReductionOp::Binary(And),
-            "any" if ty == Type::Bool => ReductionOp::Binary(Or),
-            "parity" if ty == Type::Bool => ReductionOp::Binary(Ne),
-            "iall" if is_integer(&ty) => ReductionOp::Binary(BitAnd),
-            "iany" if is_integer(&ty) => ReductionOp::Binary(BitOr),
-            "iparity" if is_integer(&ty) => ReductionOp::Binary(BitXor),
-            _ => return Ok(None),
+        let extents = self.items(shape)?.into_iter().map(|it| self.converted(it, &Type::LONG));
+        let extents = extents.collect::<Result<Vec<_>>>()?;
+        let natural = Vec::from_iter(0..extents.len());
+        let order: Vec<usize> = match order {
+            Some(order) => {
+                let numbers = self.items(order)?.into_iter().filter_map(|it| it.constant());
+                numbers.map(|number| (number as usize).wrapping_sub(1)).collect()
+            }
+            None => natural.clone(),
         };
-        let (finds_place, integer) = (name.ends_with("loc"), self.default_type(Category::Integer));
-        let whole = move |this: &mut Lowerer, array: &Value, mask: Option<&Value>| match finds_place
-        {
-            true => this.location(op, array, mask),
-            false => Ok(vec![this.folded(op, array, mask)?]),
-        };
-        let Some(at) = self.dimension(dimension, array.rank())? else { return Ok(None) };
-        if dimension.is_none() || array.rank() == 1 {
-            let mut results = whole(self, &array, mask.as_ref())?;
-            return Ok(match finds_place && dimension.is_none() {
-                true => Some(Value::list(integer, vec![Expr::long(results.len() as i64)], results)),
-                false => results.pop().map(Value::scalar),
-            });
+        if order.len() != extents.len() || !natural.iter().all(|at| order.contains(at)) {
+            return Ok(None);
         }
-        Ok(Some(Value::computed(
-            if finds_place { integer } else { ty },
-            removed(&array.extents, at),
-            move |this, others| {
-                let mask = mask.as_ref().map(|mask| line(mask, at, others));
-                Ok(whole(this, &line(&array, at, others), mask.as_ref())?.swap_remove(0))
-            },
-        )))
+        Ok(Some(Value::computed(value_type(&source.ty), extents.clone(), move |this, at| {
+            let permuted = |list: &[Expr]| Vec::from_iter(order.iter().map(|&it| list[it].clone()));
+            let position = linear(&permuted(at), &permuted(&extents));
+            let from_source = |this: &mut Lowerer| {
+                this.load(&source, &offsets_at(position.clone(), &source.extents))
+            };
+            let Some(pad) = &pad else { return from_source(this) };
+            let beyond = position.clone().binary(Sub, source.size()).binary(Rem, pad.size());
+            let from_pad = |this: &mut Lowerer| this.load(pad, &offsets_at(beyond, &pad.extents));
+            this.either(position.clone().binary(Lt, source.size()), from_source, from_pad)
+        })))
     }
 
-    fn folded(&mut self, op: ReductionOp, array: &Value, mask: Option<&Value>) -> Result<Expr> {
-        let start = neutral(op, &value_type(&array.ty));
-        // A short integer constant, such as an extent, must stay a constant.
-        if mask.is_none()
-            && is_integer(&array.ty)
-            && array.size().constant().is_some_and(|size| size <= 16)
-        {
-            let (effects, items) = self.collect(|this| this.items(array))?;
-            if effects.is_empty() && items.iter().all(|item| item.constant().is_some()) {
-                return Ok(items.into_iter().fold(start, |total, item| op.combine(total, item)));
-            }
-        }
-        let total = self.variable_for(&start);
-        let reduction = Reduction { op, section: Section::whole(total) };
-        self.for_each_element(&array.extents, Some(reduction), |this, at| {
-            this.masked(mask, at, |this| {
-                let element = this.load(array, at)?;
-                this.store(
-                    this.ir.module.place(total),
-                    op.combine(this.ir.module.load(total), element),
-                )
+    /// Emits `body` for the offsets of each true element of `mask`, with the number of those before
+    /// it. Returns the number of all.
+    fn for_each_selected(
+        &mut self,
+        extents: &[Expr],
+        mask: &Value,
+        body: impl FnOnce(&mut Self, &[Expr], Expr) -> Result<()>,
+    ) -> Result<Expr> {
+        let count = self.variable_for(&Expr::long(0));
+        let so_far = self.ir.module.load(count);
+        self.in_element_order(extents, |this, at| {
+            this.masked(Some(mask), at, |this| {
+                body(this, at, so_far.clone())?;
+                this.store(this.ir.module.place(count), so_far.clone().binary(Add, Expr::long(1)))
             })
         })?;
-        Ok(self.ir.module.load(total))
+        Ok(so_far)
     }
 
-    /// The subscripts, from 1, of the first greatest or least element. They are 0 if there is none.
-    fn location(
-        &mut self,
-        op: ReductionOp,
-        array: &Value,
-        mask: Option<&Value>,
-    ) -> Result<Vec<Expr>> {
-        let zero = Expr::int(0, self.default_type(Category::Integer));
-        let best = self.variable_for(&neutral(op, &array.ty));
-        let place: Vec<_> = array.extents.iter().map(|_| self.variable_for(&zero)).collect();
-        let outer = std::mem::replace(&mut self.body.finds_parallelism, false);
-        let outcome = self.for_each_element(&array.extents, None, |this, at| {
-            this.masked(mask, at, |this| {
-                let element = this.load(array, at).map(|element| this.ir.spill(element))?;
-                let (module, span) = (&this.ir.module, &this.ir.span);
-                let is_better = element
-                    .clone()
-                    .binary(if op == ReductionOp::Max { Gt } else { Lt }, module.load(best));
-                let subscripts =
-                    at.iter().map(|it| it.clone().binary(Add, Expr::long(1)).convert(&zero.ty));
-                let updates = place.iter().copied().zip(subscripts).chain([(best, element)]);
-                let updates = updates.map(|(var, value)| module.assign(var, value, span)).collect();
-                let condition =
-                    module.load(place[0]).binary(Eq, zero.clone()).binary(Or, is_better);
-                this.ir.emit(StmtKind::If(condition, updates, Vec::new()));
-                Ok(())
-            })
-        });
-        self.body.finds_parallelism = outer;
-        outcome.map(|()| place.into_iter().map(|var| self.ir.module.load(var)).collect())
+    fn packed(&mut self, array: &Value, mask: &Value) -> Result<Value> {
+        let room = Value {
+            extents: vec![array.size()],
+            lower_bounds: vec![Expr::long(1)],
+            ..array.clone()
+        };
+        let result = self.temporary_array(&array.ty, &room);
+        let count = self.for_each_selected(&array.extents, mask, |this, at, position| {
+            let (element, place) = (this.load(array, at)?, this.place(&result, &[position])?);
+            this.store(place, element)
+        })?;
+        self.limit_extent(&count, &array.size());
+        Ok(Value::computed(value_type(&array.ty), vec![count], move |this, at| {
+            this.load(&result, at)
+        }))
+    }
+
+    fn unpacked(&mut self, vector: &Value, mask: &Value, field: &Value) -> Result<Value> {
+        let result = self.evaluated(field, mask, None)?;
+        self.for_each_selected(&mask.extents, mask, |this, at, position| {
+            let (element, place) = (this.load(vector, &[position])?, this.place(&result, at)?);
+            this.store(place, element)
+        })?;
+        self.elementwise(vec![result], |_, x| Ok(x[0].clone()))
     }
 
     fn inner_product(&mut self, mut left: Value, right: Value, conjugates: bool) -> Result<Expr> {
@@ -304,16 +244,12 @@ impl Lowerer<'_> {
                     .binary(Rem, length.clone());
                 return this.load(&array, &inserted(&others, along, &wrapped));
             };
-            let result = this.load(boundary, &others).map(|outside| this.variable_for(&outside))?;
             let is_inside = source
                 .clone()
                 .binary(Ge, number(0, &source))
                 .binary(And, source.clone().binary(Lt, length.clone()));
-            this.masked(Some(&Value::scalar(is_inside)), &[], |this| {
-                let element = this.load(&array, &inserted(&others, along, &source))?;
-                this.store(this.ir.module.place(result), element)
-            })?;
-            Ok(this.ir.module.load(result))
+            let inside = |this: &mut Lowerer| this.load(&array, &inserted(&others, along, &source));
+            this.either(is_inside, inside, |this| this.load(boundary, &others))
         })))
     }
 

@@ -31,7 +31,7 @@ impl Lowerer<'_> {
     pub fn for_each_element(
         &mut self,
         extents: &[Expr],
-        reduction: Option<Reduction>,
+        reductions: impl IntoIterator<Item = Reduction> + Clone,
         body: impl FnOnce(&mut Self, &[Expr]) -> Result<()>,
     ) -> Result<()> {
         let add = |(at, _): (usize, _)| {
@@ -59,7 +59,7 @@ impl Lowerer<'_> {
                 (true, true) => Some(LoopClauses {
                     mode: LoopMode::Independent,
                     collapsed: at,
-                    reductions: Vec::from_iter(reduction.clone()),
+                    reductions: Vec::from_iter(reductions.clone()),
                     ..LoopClauses::default()
                 }),
             };
@@ -72,6 +72,18 @@ impl Lowerer<'_> {
         }
         self.ir.block.extend(nest);
         Ok(())
+    }
+
+    /// Emits `body` for each element in turn, in array element order.
+    pub fn in_element_order(
+        &mut self,
+        extents: &[Expr],
+        body: impl FnOnce(&mut Self, &[Expr]) -> Result<()>,
+    ) -> Result<()> {
+        let outer = std::mem::replace(&mut self.body.finds_parallelism, false);
+        let outcome = self.for_each_element(extents, None, body);
+        self.body.finds_parallelism = outer;
+        outcome
     }
 
     pub fn store(&mut self, place: Place, value: Expr) -> Result<()> {
@@ -94,6 +106,28 @@ impl Lowerer<'_> {
         Ok(())
     }
 
+    /// The value of `then` or of `otherwise`. The statements of the other do not run.
+    pub fn either(
+        &mut self,
+        condition: Expr,
+        then: impl FnOnce(&mut Self) -> Result<Expr>,
+        otherwise: impl FnOnce(&mut Self) -> Result<Expr>,
+    ) -> Result<Expr> {
+        if let Some(holds) = condition.constant() {
+            return if holds == 0 { otherwise(self) } else { then(self) };
+        }
+        let ((mut first, a), (mut second, b)) = (self.collect(then)?, self.collect(otherwise)?);
+        let b = self.converted(b, &a.ty)?;
+        if first.is_empty() && second.is_empty() {
+            return Ok(condition.select(a, b));
+        }
+        let result = self.ir.temporary(a.ty.clone());
+        first.push(self.ir.module.assign(result, a, &self.ir.span));
+        second.push(self.ir.module.assign(result, b, &self.ir.span));
+        self.ir.emit(StmtKind::If(condition, first, second));
+        Ok(self.ir.module.load(result))
+    }
+
     /// Copies element by element. The two must not overlap.
     pub fn copy(&mut self, target: &Value, source: &Value, mask: Option<&Value>) -> Result<()> {
         self.for_each_element(&target.extents, None, |this, at| {
@@ -105,25 +139,20 @@ impl Lowerer<'_> {
         })
     }
 
-    /// A new variable with the elements of `value` where `mask` holds.
-    pub fn evaluated(
-        &mut self,
-        value: &Value,
-        like: &Value,
-        mask: Option<&Value>,
-    ) -> Result<Value> {
-        let var = self.temporary_like("", &value.ty, like);
-        let copy = self.variable(var);
-        self.copy(&copy, value, mask).map(|()| copy)
-    }
-
     pub fn assignment(
         &mut self,
         left: &ast::Expr,
         right: &ast::Expr,
         mask: Option<&Value>,
     ) -> Result<()> {
-        let (mut source, target) = (self.value(right)?, self.target(left)?);
+        let mut source = self.value(right)?;
+        // The subscripts in `a(a(1):)` keep their values while the elements change.
+        let reads_itself = left.names().filter(|name| Some(*name) == left.root()).nth(1).is_some();
+        let is_section = reads_itself && self.collect(|this| this.target(left))?.1.rank() > 0;
+        let outer = std::mem::replace(&mut self.body.pins_subscripts, is_section);
+        let target = self.target(left);
+        self.body.pins_subscripts = outer;
+        let target = target?;
         let is_derived = |value: &Value| matches!(value.ty, Type::Record(_));
         if (is_derived(&source) || is_derived(&target))
             && mask.is_none()

@@ -305,14 +305,9 @@ impl Lowerer<'_> {
         }
         let logical = dummy
             .map_or(self.default_type(ast::Category::Logical), |dummy| dummy.ty.element.clone());
-        let var = self.temporary_like(
-            "",
-            if value.ty == Type::Bool { &logical } else { &value.ty },
-            value,
-        );
-        let (copy, intent) = (self.variable(var), |it| {
-            dummy.is_some_and(|dummy| dummy.symbol.variable().is_intent(it))
-        });
+        let copy =
+            self.temporary_array(if value.ty == Type::Bool { &logical } else { &value.ty }, value);
+        let intent = |it| dummy.is_some_and(|dummy| dummy.symbol.variable().is_intent(it));
         if !intent("out") {
             self.copy(&copy, value, None)?;
         }

@@ -1,4 +1,4 @@
-//! Named constants and array constructors, both of which are lists of expressions.
+//! Named constants, and the arrays that are lists of expressions.
 
 use std::rc::Rc;
 
@@ -7,14 +7,13 @@ use super::types::{Storage, is_integer, value_type};
 use super::value::Value;
 use super::{Lowerer, Result, ast};
 use crate::compiler::lang::fortran::scope::{Scope, Symbol};
-use crate::compiler::lang::fortran::syntax::{LoopControl, TypeSpec};
-use crate::model::ir::BinaryOp::{Add, Div, Eq, Mul, Rem, Sub};
+use crate::model::ir::BinaryOp::{Add, Div, Eq, Mul, Rem};
 use crate::model::ir::{Expr, Type};
 
 /// The most elements that a constant array may have.
-const LONGEST: usize = 10_000;
+pub const LONGEST: usize = 10_000;
 /// An element of a longer list is chosen in memory, and not by comparisons.
-const LONGEST_CHOICE: usize = 8;
+pub const LONGEST_CHOICE: usize = 8;
 
 /// The position in array element order of the element at `offsets`.
 pub fn linear(offsets: &[Expr], extents: &[Expr]) -> Expr {
@@ -61,21 +60,23 @@ impl Value {
                         },
                     ))
                 }
-                _ => {
-                    let table =
-                        this.ir.temporary(constant_array(&ty, &[(0, items.len().max(1) as u64)]).0);
-                    let start = this.ir.module.load(table);
-                    for (at, item) in (0..).zip(&items) {
-                        this.ir.assign(start.clone().index(Expr::long(at)), item.clone());
-                    }
-                    Ok(start.index(position).load())
-                }
+                _ => Ok(this.table(&ty, &items).index(position).load()),
             }
         })
     }
 }
 
 impl Lowerer<'_> {
+    /// Stores `items` in a new array, and returns the pointer to it.
+    pub fn table(&mut self, ty: &Type, items: &[Expr]) -> Expr {
+        let table = self.ir.temporary(constant_array(ty, &[(0, items.len().max(1) as u64)]).0);
+        let start = self.ir.module.load(table);
+        for (at, item) in (0..).zip(items) {
+            self.ir.assign(start.clone().index(Expr::long(at)), item.clone());
+        }
+        start
+    }
+
     /// The value of an integer constant expression in `scope`.
     pub fn constant_in(&mut self, scope: &Rc<Scope>, expr: &ast::Expr) -> Option<i64> {
         self.in_new_body(scope, |this| this.integer(expr)).ok()?.1.constant()
@@ -106,9 +107,16 @@ impl Lowerer<'_> {
     fn initial_value(&mut self, symbol: &Symbol) -> Result<Value> {
         let unknown = self.unsupported(format!("the value of `{}`", symbol.name));
         let initial = symbol.variable().initial.clone().ok_or(unknown.clone())?;
-        let (ty, value) = (self.object_type(symbol)?, self.value(&initial)?);
+        let ty = self.object_type(symbol)?;
         let element = value_type(&ty.element);
-        let items = self.items(&value)?.into_iter().map(|item| self.converted(item, &element));
+        let (code, (rank, items)) = self.collect(|this| {
+            let value = this.value(&initial)?;
+            Ok((value.rank(), this.items(&value)?))
+        })?;
+        if items.iter().any(|item| item.variables().next().is_some()) {
+            self.ir.block.extend(code);
+        }
+        let items = items.into_iter().map(|item| self.converted(item, &element));
         let mut items = items.collect::<Result<Vec<_>>>()?;
         let bounds = match ty.storage {
             Storage::Constant(bounds) => bounds,
@@ -124,9 +132,7 @@ impl Lowerer<'_> {
         let lower_bounds = bounds.iter().map(|&(lower, _)| Expr::long(lower)).collect();
         let array = match items.len() {
             1 if bounds.is_empty() => return Ok(Value::scalar(items.remove(0))),
-            1 if value.rank() == 0 => {
-                Value::computed(element, extents, move |_, _| Ok(items[0].clone()))
-            }
+            1 if rank == 0 => Value::computed(element, extents, move |_, _| Ok(items[0].clone())),
             count if count as u64 == size => Value::list(element, extents, items),
             _ => return Err(unknown),
         };
@@ -138,69 +144,6 @@ impl Lowerer<'_> {
         let size = value.size().constant().filter(|&size| size as usize <= LONGEST);
         let size = size.ok_or_else(|| self.unsupported("an array of this size in this place"))?;
         (0..size).map(|at| self.load(value, &offsets_at(Expr::long(at), &value.extents))).collect()
-    }
-
-    pub fn constructor(&mut self, ty: Option<&str>, items: &[ast::Expr]) -> Result<Value> {
-        if let (None, [ast::Expr::ImpliedDo(inner, control)]) = (ty, items)
-            && let [only] = &inner[..]
-            && control.bounds().any(|bound| self.constant(bound).is_none())
-        {
-            return self.generated(only, control);
-        }
-        let mut list = Vec::new();
-        self.add_items(items, &mut list)?;
-        let ty = match ty.and_then(TypeSpec::parse) {
-            Some((spec, _)) => value_type(&self.element_type(&self.body.scope.clone(), &spec)),
-            None => list.first().map_or(Type::INT, |first| first.ty.clone()),
-        };
-        let list =
-            list.into_iter().map(|item| self.converted(item, &ty)).collect::<Result<Vec<_>>>()?;
-        Ok(Value::list(ty, vec![Expr::long(list.len() as i64)], list))
-    }
-
-    fn add_items(&mut self, items: &[ast::Expr], list: &mut Vec<Expr>) -> Result<()> {
-        for item in items {
-            if list.len() > LONGEST {
-                return Err(self.unsupported("so long an array constructor"));
-            }
-            let ast::Expr::ImpliedDo(inner, control) = item else {
-                let value = self.value(item)?;
-                list.extend(self.items(&value)?);
-                continue;
-            };
-            let (ty, (start, step, trips)) =
-                (self.index_type(&control.counter)?, self.trips(control)?);
-            let trips = trips.constant().filter(|&trips| trips <= LONGEST as i64);
-            for at in 0..trips.ok_or_else(|| self.unsupported("this implied `do`"))? {
-                let index = Expr::long(at).binary(Mul, step.clone()).binary(Add, start.clone());
-                let binding = (control.counter.clone(), Value::scalar(index.convert(&ty)));
-                self.with_bindings(vec![binding], |this| this.add_items(inner, list))?;
-            }
-        }
-        Ok(())
-    }
-
-    /// The array `[(item, i = a, b)]`, whose size only a launch knows.
-    fn generated(&mut self, item: &ast::Expr, control: &LoopControl) -> Result<Value> {
-        let (ty, (start, step, trips)) = (self.index_type(&control.counter)?, self.trips(control)?);
-        let (scope, bindings) = (self.body.scope.clone(), self.body.bindings.clone());
-        let (item, counter) = (item.clone(), control.counter.clone());
-        let element = move |this: &mut Lowerer, at: &[Expr]| {
-            let index = at[0].clone().binary(Mul, step.clone()).binary(Add, start.clone());
-            let binding = vec![(counter.clone(), Value::scalar(index.convert(&ty)))];
-            this.in_scope(&scope, [bindings.clone(), binding].concat(), |this| this.scalar(&item))
-        };
-        let (_, first) = self.collect(|this| element(this, &[Expr::long(0)]))?;
-        Ok(Value::computed(first.ty, vec![trips], element))
-    }
-
-    /// A loop's start, its step, and its number of iterations, which may be negative.
-    fn trips(&mut self, control: &LoopControl) -> Result<(Expr, Expr, Expr)> {
-        let (start, end) = (self.long(&control.start)?, self.long(&control.end)?);
-        let step = control.step.as_ref().map_or(Ok(Expr::long(1)), |step| self.long(step))?;
-        let trips =
-            end.binary(Sub, start.clone()).binary(Add, step.clone()).binary(Div, step.clone());
-        Ok((start, step, trips))
     }
 
     /// The type of an index that is local to its construct, which is that of a variable of its name.

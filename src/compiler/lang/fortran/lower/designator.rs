@@ -66,6 +66,9 @@ impl Lowerer<'_> {
             0 => self
                 .load(&value, &[])
                 .map(|it| Subscript::Scalar(pinned(self, it).convert(&Type::LONG))),
+            _ if self.body.pins_subscripts => {
+                self.evaluated(&value, &value, None).map(Subscript::Vector)
+            }
             _ => Ok(Subscript::Vector(value)),
         }
     }
@@ -99,7 +102,9 @@ impl Lowerer<'_> {
                         }
                     };
                     let beyond = step.clone().binary(Sub, Expr::long(1));
-                    extents.push(length.binary(Add, beyond).binary(Div, step.clone()));
+                    let extent = length.binary(Add, beyond).binary(Div, step.clone());
+                    self.limit_extent(&extent, &array.extents[at]);
+                    extents.push(extent);
                     let strides = array.memory.iter().map(|it| it.byte_strides[at].clone());
                     byte_strides.extend(strides.map(|stride| stride.binary(Mul, step.clone())));
                     Subscript::Range(Some(start), None, step.clone())

@@ -40,10 +40,7 @@ impl Lowerer<'_> {
             ast::Expr::Binary(operator, left, _) if operator != "//" && self.is_text(left) => {
                 self.text_comparison(expr).map(Value::scalar)
             }
-            ast::Expr::Binary(operator, left, right) => {
-                let operands = vec![self.value(left)?, self.value(right)?];
-                self.operation(operator, operands)
-            }
+            ast::Expr::Binary(..) => self.binary_operations(expr),
             ast::Expr::Constructor(ty, items) => self.constructor(ty.as_deref(), items),
             ast::Expr::String(_) => Err(self.unsupported("the type `character`")),
             _ => Err(self.unsupported(format!("the syntax `{expr}`"))),

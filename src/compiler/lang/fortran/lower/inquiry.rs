@@ -26,6 +26,7 @@ pub const SIGNATURES: Signatures = &[
     "present a",
     "radix x",
     "range x",
+    "rank a",
     "selected_int_kind r",
     "selected_real_kind p? r?",
     "shape source kind?",
@@ -38,6 +39,17 @@ pub const SIGNATURES: Signatures = &[
 /// The kinds of integers with their decimal ranges, and those of reals with their precisions and ranges.
 const INTEGERS: [(i64, i64); 5] = [(1, 2), (2, 4), (4, 9), (8, 18), (16, 38)];
 const REALS: [(i64, i64, i64); 4] = [(4, 6, 37), (8, 15, 307), (10, 18, 4931), (16, 33, 4931)];
+
+/// The number of binary digits of a real type.
+pub fn digits(ty: &Type) -> i64 {
+    if ty.float() == Some(Float::Single) { 24 } else { 53 }
+}
+
+/// The least positive normal number of a real type.
+pub fn tiny(ty: &Type) -> Expr {
+    let is_single = ty.float() == Some(Float::Single);
+    Expr::float(if is_single { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE }, ty.clone())
+}
 
 /// A property of the model of a type's numbers.
 fn property(name: &str, ty: &Type, integer: &Type) -> Option<Expr> {
@@ -58,9 +70,9 @@ fn property(name: &str, ty: &Type, integer: &Type) -> Option<Expr> {
         "range" if is_integer(ty) => INTEGERS.iter().find(|it| it.0 == kind)?.1,
         _ if ty.float().is_none() => return None,
         "huge" => return real(f32::MAX, f64::MAX),
-        "tiny" => return real(f32::MIN_POSITIVE, f64::MIN_POSITIVE),
+        "tiny" => return Some(tiny(ty)),
         "epsilon" => return real(f32::EPSILON, f64::EPSILON),
-        "digits" => either(24, 53),
+        "digits" => digits(ty),
         "maxexponent" => either(128, 1024),
         "minexponent" => either(-125, -1021),
         "precision" => model?.1,
@@ -129,6 +141,7 @@ impl Lowerer<'_> {
                     this.with_bindings(bindings, |this| this.value(object))
                 })?;
                 match name {
+                    "rank" => Some(Expr::int(value.rank() as i64, integer)),
                     "storage_size" => self
                         .ir
                         .module
@@ -140,6 +153,23 @@ impl Lowerer<'_> {
             _ => None,
         };
         Ok(value.map(Value::scalar))
+    }
+
+    /// None unless the `class` is the constant for a NaN, an infinity or a zero.
+    pub fn ieee_value(&mut self, mold: &ast::Expr, class: &ast::Expr) -> Result<Option<Value>> {
+        let value = match self.constant(class) {
+            Some(1 | 2) => f64::NAN,
+            Some(3) => f64::NEG_INFINITY,
+            Some(6) => -0.0,
+            Some(7) => 0.0,
+            Some(10) => f64::INFINITY,
+            _ => return Ok(None),
+        };
+        let Value { ty, extents, .. } = self.value(mold)?;
+        let is_real = matches!(ty, Type::Float(_));
+        Ok(is_real.then(|| {
+            Value::computed(ty.clone(), extents, move |_, _| Ok(Expr::float(value, ty.clone())))
+        }))
     }
 
     fn array_inquiry(

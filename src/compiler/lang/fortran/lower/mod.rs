@@ -13,7 +13,9 @@ mod atomic;
 mod bit_intrinsics;
 mod call;
 mod clauses;
+mod composite_intrinsics;
 mod constant;
+mod constructor;
 mod derived;
 mod designator;
 mod expr;
@@ -23,12 +25,15 @@ mod inquiry;
 mod intrinsics;
 mod locals;
 mod loops;
+mod numeric_intrinsics;
 mod operator;
 mod output;
 mod procedure;
+mod reduction;
 mod region;
 mod routine;
 mod stmt;
+mod temporary;
 mod types;
 mod value;
 
@@ -52,7 +57,7 @@ use super::syntax as ast;
 use crate::base::source::{Diagnostic, Span};
 use crate::compiler::directive::{Nesting, Violation};
 use crate::compiler::lang::{BodyBuilder, LowerError, Remark};
-use crate::model::ir::{Block, Label, Module, RecordId, VarId};
+use crate::model::ir::{Block, Expr, Label, Module, RecordId, VarId};
 
 pub type Result<T> = std::result::Result<T, LowerError>;
 
@@ -100,6 +105,8 @@ struct Body {
     assigned_pointers: BTreeSet<String>,
     /// Subscripts are evaluated once, since a name is being bound to the designator.
     pins_subscripts: bool,
+    /// The extents in the current statement that are not constant, each with the most that it can be.
+    extent_limits: Vec<(Expr, i64)>,
     /// The labels that something jumps to.
     labels: BTreeMap<u32, Label>,
     constructs: Vec<Construct>,
@@ -128,6 +135,7 @@ impl Body {
             has_begun: false,
             assigned_pointers: BTreeSet::new(),
             pins_subscripts: false,
+            extent_limits: Vec::new(),
             labels: BTreeMap::new(),
             constructs: Vec::new(),
             atomic: None,

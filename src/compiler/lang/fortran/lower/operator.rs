@@ -2,7 +2,7 @@
 
 use super::types::{is_integer, is_logical};
 use super::value::Value;
-use super::{Lowerer, Result};
+use super::{Lowerer, Result, ast};
 use crate::model::ir::BinaryOp::{
     self, Add, And, BitAnd, Div, Eq, Ge, Gt, Le, Lt, Mul, Ne, Or, Shr, Sub,
 };
@@ -69,10 +69,56 @@ pub fn number(value: i64, like: &Expr) -> Expr {
     Expr::long(value).convert(&like.ty)
 }
 
+fn find(table: &[(&str, BinaryOp)], operator: &str) -> Option<BinaryOp> {
+    table.iter().find(|it| it.0 == operator).map(|it| it.1)
+}
+
 impl Lowerer<'_> {
+    /// Lowers `a + b - c ...`. A run of arithmetic is one operation on all its operands, since one
+    /// for each operator would copy all that comes before it.
+    pub fn binary_operations(&mut self, mut first: &ast::Expr) -> Result<Value> {
+        let mut rest = Vec::new();
+        while let ast::Expr::Binary(operator, left, right) = first
+            && (operator == "//" || !self.is_text(left))
+        {
+            rest.push((operator, right));
+            first = left;
+        }
+        let (mut operands, mut ops) = (vec![self.value(first)?], Vec::new());
+        for (operator, right) in rest.into_iter().rev() {
+            let right = self.value(right)?;
+            let both =
+                |is_suited: fn(&Type) -> bool| is_suited(&operands[0].ty) && is_suited(&right.ty);
+            let op =
+                find(&ARITHMETIC, operator).filter(|op| both(is_numeric) && !op.is_comparison());
+            if let Some(op) = op.or(find(&LOGICAL, operator).filter(|_| both(is_logical))) {
+                operands.push(right);
+                ops.push(op);
+            } else {
+                let left = self.run_of_operations(operands, std::mem::take(&mut ops))?;
+                operands = vec![self.operation(operator, vec![left, right])?];
+            }
+        }
+        self.run_of_operations(operands, ops)
+    }
+
+    fn run_of_operations(&mut self, mut operands: Vec<Value>, ops: Vec<BinaryOp>) -> Result<Value> {
+        if ops.is_empty() {
+            return Ok(operands.remove(0));
+        }
+        self.elementwise(operands, move |_, x| {
+            let apply = |left: Expr, (&op, right): (_, &Expr)| match left.ty {
+                Type::Bool => left.binary(op, right.clone()),
+                _ => arithmetic(left, op, right.clone()),
+            };
+            Ok(ops.iter().zip(&x[1..]).fold(x[0].clone(), apply))
+        })
+    }
+
     pub fn operation(&mut self, operator: &str, operands: Vec<Value>) -> Result<Value> {
-        let find =
-            |table: &[(&str, BinaryOp)]| table.iter().find(|it| it.0 == operator).map(|it| it.1);
+        let is_complex = operands.iter().any(|operand| matches!(operand.ty, Type::Complex(_)));
+        let is_defined = |op: &BinaryOp| !is_complex || !matches!(op, Lt | Le | Gt | Ge);
+        let find = |table| find(table, operator).filter(is_defined);
         let numeric = operands.iter().all(|operand| is_numeric(&operand.ty));
         let logical = operands.iter().all(|operand| is_logical(&operand.ty));
         match (operator, operands.len()) {
@@ -109,6 +155,7 @@ impl Lowerer<'_> {
         match (real_constant(&base), real.or(whole.map(|it| it as f64)), whole) {
             (Some(base), Some(exponent), _) => Expr::float(base.powf(exponent), ty),
             (.., Some(count @ 0..=64)) => self.product_of(base, count as u64),
+            (.., Some(..0)) if let Some(..-1 | 2..) = base.constant() => Expr::int(0, ty),
             (.., Some(count @ -64..0)) if !is_integer(&ty) => {
                 number(1, &base).binary(Div, self.product_of(base, count.unsigned_abs()))
             }

@@ -1,229 +1,336 @@
-//! `print`, `write` and `stop`, as the formats of `printf` that come closest to gfortran's output.
+//! `print`, `write` and `stop`. A format is matched with its items here, and the runtime fills in the
+//! [fields](OutputField).
 
+use super::procedure::in_order;
 use super::types::{is_integer, kind_of};
+use super::value::Value;
 use super::{Lowerer, Result, ast};
-use crate::compiler::lang::fortran::syntax::Statement;
-use crate::compiler::lang::fortran::syntax::text::{name, number, parenthesized, split};
-use crate::model::ir::{Expr, ExprKind, Float, StmtKind, Type, UnaryOp};
+use crate::compiler::lang::fortran::syntax::text::{squeeze, unquoted};
+use crate::compiler::lang::fortran::syntax::{
+    DataDescriptor, Descriptor, Format, Statement, TypeSpec,
+};
+use crate::model::ir::{Expr, FieldStyle, Float, OutputField, StmtKind, Type, UnaryOp};
 
-/// The most edit descriptors that a format may expand to.
-const LONGEST: usize = 1000;
+/// The longest character constant that padding may make.
+const LONGEST: i64 = 10_000;
 
-#[derive(Clone)]
 enum Item {
     Text(String),
     Value(Expr),
-}
-
-#[derive(Clone)]
-enum Descriptor {
-    Text(String),
-    /// Its letters, its width and its digits.
-    Data(String, u32, Option<u32>),
+    /// An array whose size only a launch knows.
+    Array(Value),
 }
 
 #[derive(Default)]
 struct Message {
     format: String,
     arguments: Vec<Expr>,
+    /// How long the record is so far. None after a field whose width depends on its value.
+    column: Option<usize>,
+    /// The blanks that are written only if something follows them in the record.
+    skipped: usize,
 }
 
-fn unquoted(constant: &str) -> Option<String> {
-    let quote = constant.get(..1).filter(|quote| ["'", "\""].contains(quote))?;
-    Some(constant[1..].strip_suffix(quote)?.replace(&quote.repeat(2), quote))
-}
-
-/// Expands the text inside a format's parentheses. None if it has a descriptor that is not supported.
-fn descriptors(list: &str, depth: usize) -> Option<Vec<Descriptor>> {
-    let mut found = Vec::new();
-    for (position, record) in split(list, b'/').into_iter().enumerate() {
-        found.extend((position > 0).then(|| Descriptor::Text("\n".into())));
-        for text in split(record, b',').into_iter().filter(|text| !text.is_empty()) {
-            let (count, text) = number(text).unwrap_or((1, text));
-            let once = match (unquoted(text), parenthesized(text)) {
-                (Some(text), _) => vec![Descriptor::Text(text)],
-                (_, Some((group, ""))) if depth < 8 => descriptors(group, depth + 1)?,
-                _ if text == "x" => vec![Descriptor::Text(" ".into())],
-                _ => {
-                    let letters = name(text)?.0.trim_end_matches(|c: char| c.is_ascii_digit());
-                    let (width, rest) = number(&text[letters.len()..]).unwrap_or_default();
-                    let digits = rest.strip_prefix('.').and_then(number).map(|(digits, _)| digits);
-                    vec![Descriptor::Data(
-                        letters.into(),
-                        width.min(200),
-                        digits.map(|it| it.min(100)),
-                    )]
-                }
-            };
-            found.extend(std::iter::repeat_n(once, count as usize).flatten().take(LONGEST));
-            (found.len() < LONGEST).then_some(())?;
+/// The field in which list-directed output writes a value of this type.
+fn listed_field(ty: &Type) -> Option<OutputField> {
+    let (width, digits, exponent) =
+        if ty.float() == Some(Float::Single) { (16, 9, 2) } else { (25, 17, 3) };
+    let real =
+        OutputField { digits: Some(digits), exponent_digits: Some(exponent), ..Default::default() };
+    Some(match ty {
+        Type::Bool => OutputField { style: FieldStyle::Logical, width: 1, ..Default::default() },
+        Type::Float(_) => OutputField { style: FieldStyle::Listed, width, ..real },
+        Type::Complex(_) => {
+            OutputField { style: FieldStyle::ListedPair, width: 2 * width + 3, ..real }
         }
+        _ => {
+            let width = *[4, 6, 11, 20].get(kind_of(ty)?.ilog2() as usize)?;
+            OutputField { width, ..Default::default() }
+        }
+    })
+}
+
+/// The field that a descriptor gives a value of this type, under the `modes` that `p` and `sp` set.
+fn edited_field(data: &DataDescriptor, ty: &Type, modes: OutputField) -> Option<OutputField> {
+    use FieldStyle::*;
+    let style = match (data.letters, ty) {
+        ("l" | "g", Type::Bool) => Logical,
+        ("i" | "g", _) if is_integer(ty) => Decimal,
+        ("b", _) if is_integer(ty) => Binary,
+        ("o", _) if is_integer(ty) => Octal,
+        ("z", _) if is_integer(ty) => Hexadecimal,
+        ("f", Type::Float(_)) => Fixed,
+        ("e", Type::Float(_)) => Exponential('E'),
+        ("d", Type::Float(_)) => Exponential('D'),
+        ("es", Type::Float(_)) => Scientific,
+        ("en", Type::Float(_)) => Engineering,
+        ("g", Type::Float(_)) if data.digits.is_none() && modes.scale == 1 => Listed,
+        ("g", Type::Float(_)) => General,
+        _ => return None,
+    };
+    let DataDescriptor { letters, width, mut digits, exponent_digits } = *data;
+    match (letters, style) {
+        ("g", Decimal) => digits = None,
+        (_, General | Listed) if digits.is_none() => digits = listed_field(ty)?.digits,
+        _ => {}
     }
-    Some(found)
+    let width = width.or((style == Logical).then_some(2))?;
+    Some(OutputField { style, width, digits, exponent_digits, ..modes })
+}
+
+fn parts(value: Expr) -> Vec<Expr> {
+    match value.ty {
+        Type::Complex(_) => {
+            vec![value.clone().unary(UnaryOp::Real), value.unary(UnaryOp::Imaginary)]
+        }
+        _ => vec![value],
+    }
 }
 
 impl Message {
     fn text(&mut self, text: &str) {
+        let text = " ".repeat(std::mem::take(&mut self.skipped)) + text;
+        self.column = self.column.map(|column| column + text.len());
         self.format += &text.replace('%', "%%");
     }
 
-    fn value(&mut self, conversion: &str, value: Expr) {
-        let string = |text: &str| Expr::new(ExprKind::String(text.into()), Type::CHAR.pointer());
-        self.format += conversion;
-        self.arguments.push(match value.ty {
-            Type::Bool => value.select(string("T"), string("F")),
-            Type::Float(_) => value.convert(&Type::DOUBLE),
-            _ => value.convert(&Type::LONG),
-        });
+    fn new_record(&mut self) {
+        self.format += "\n";
+        (self.column, self.skipped) = (Some(0), 0);
     }
 
-    fn list_directed(items: Vec<Item>) -> Option<Self> {
-        let (mut message, mut follows_text) = (Self::default(), false);
-        for item in items {
-            let is_text = matches!(item, Item::Text(_));
-            message.text(if is_text && follows_text { "" } else { " " });
-            follows_text = is_text;
-            match item {
-                Item::Text(text) => message.text(&text),
-                Item::Value(value) => message.listed(value)?,
+    fn field(&mut self, field: OutputField, value: Expr) {
+        use FieldStyle::{Binary, Hexadecimal, Octal};
+        self.text("");
+        self.format += &field.conversion();
+        self.column = self.column.filter(|_| field.width > 0).map(|column| column + field.width);
+        self.arguments.extend(parts(value).into_iter().map(|part| match part.ty {
+            Type::Float(_) => part.convert(&Type::DOUBLE),
+            Type::Int { bytes, .. } if matches!(field.style, Binary | Octal | Hexadecimal) => {
+                part.convert(&Type::Int { bytes, signed: false }).convert(&Type::LONG)
             }
+            _ => part.convert(&Type::LONG),
+        }));
+    }
+
+    fn listed(&mut self, value: Expr) -> Option<()> {
+        self.text(" ");
+        listed_field(&value.ty).map(|field| self.field(field, value))
+    }
+
+    /// None if the items do not suit the format.
+    fn formatted(format: &Format, items: Vec<Item>, mut advances: bool) -> Option<Self> {
+        let items = items.into_iter().flat_map(|item| match item {
+            Item::Value(value) => parts(value).into_iter().map(Item::Value).collect(),
+            other => vec![other],
+        });
+        let mut items = Vec::from_iter(items).into_iter();
+        let mut message = Self { column: Some(0), ..Self::default() };
+        let (mut modes, mut start) = (OutputField::default(), 0);
+        'records: loop {
+            let left = items.len();
+            for descriptor in &format.descriptors[start..] {
+                match descriptor {
+                    Descriptor::Data(_) | Descriptor::EndIfDone if items.len() == 0 => {
+                        break 'records;
+                    }
+                    Descriptor::Data(data) => message.edited(data, modes, items.next()?)?,
+                    Descriptor::Text(text) => message.text(text),
+                    Descriptor::Skip(count) => message.skipped += count,
+                    Descriptor::Tab(to) => message.skipped = to.checked_sub(message.column? + 1)?,
+                    Descriptor::NewRecord => message.new_record(),
+                    Descriptor::NoAdvance => advances = false,
+                    Descriptor::Scale(scale) => modes.scale = *scale,
+                    Descriptor::Plus(shows_plus) => modes.shows_plus = *shows_plus,
+                    Descriptor::EndIfDone => {}
+                }
+            }
+            match items.len() {
+                0 => break,
+                stuck if stuck == left => return None,
+                _ if format.is_unlimited => {}
+                _ => message.new_record(),
+            }
+            start = format.reversion;
+        }
+        if advances {
+            message.new_record()
+        } else {
+            message.text("")
         }
         Some(message)
     }
 
-    fn listed(&mut self, value: Expr) -> Option<()> {
-        match value.ty {
-            Type::Bool => self.value("%s", value),
-            Type::Float(Float::Single) => self.value("%#12.9G    ", value),
-            Type::Float(_) => self.value("%#20.17G     ", value),
-            Type::Complex(float) => {
-                let digits = if float == Float::Single { 9 } else { 17 };
-                self.value(&format!("(%#.{digits}G,"), value.clone().unary(UnaryOp::Real));
-                self.value(&format!("%#.{digits}G)"), value.unary(UnaryOp::Imaginary));
-            }
-            _ => self.value(
-                &format!("%{}lld", [4, 6, 11, 20][kind_of(&value.ty)?.ilog2() as usize]),
-                value,
-            ),
+    fn edited(&mut self, data: &DataDescriptor, modes: OutputField, item: Item) -> Option<()> {
+        match (item, data.width) {
+            (Item::Text(text), Some(width @ 1..)) => self.text(&format!("{text:>width$.width$}")),
+            (Item::Text(text), _) => self.text(&text),
+            (Item::Value(value), _) => self.field(edited_field(data, &value.ty, modes)?, value),
+            (Item::Array(_), _) => return None,
         }
-        Some(())
-    }
-
-    fn formatted(format: &[Descriptor], items: Vec<Item>) -> Option<Self> {
-        let (mut message, mut items) = (Self::default(), items.into_iter().peekable());
-        loop {
-            let left = items.len();
-            for descriptor in format {
-                match descriptor {
-                    Descriptor::Text(text) => message.text(text),
-                    Descriptor::Data(..) if items.peek().is_none() => return Some(message),
-                    Descriptor::Data(letters, width, digits) => {
-                        message.edited((letters, *width as usize, *digits), items.next()?)?
-                    }
-                }
-            }
-            match items.len() {
-                0 => return Some(message),
-                stuck if stuck == left => return None,
-                _ => message.text("\n"),
-            }
-        }
-    }
-
-    fn edited(
-        &mut self,
-        (letters, width, digits): (&str, usize, Option<u32>),
-        item: Item,
-    ) -> Option<()> {
-        let value = match item {
-            Item::Text(text) if width > 0 => {
-                return Some(self.text(&format!("{text:>width$.width$}")));
-            }
-            Item::Text(text) => return Some(self.text(&text)),
-            Item::Value(value) => value,
-        };
-        let conversion = match (letters, &value.ty, digits) {
-            ("l" | "g", Type::Bool, _) => "s".to_owned(),
-            ("i" | "g", ty, _) if is_integer(ty) => {
-                format!(".{}lld", digits.filter(|_| letters == "i").unwrap_or(1))
-            }
-            ("f", Type::Float(_), Some(digits)) => format!(".{digits}f"),
-            ("es", Type::Float(_), Some(digits)) => format!(".{digits}E"),
-            ("e" | "d", Type::Float(_), Some(digits)) => format!(".{}E", digits.saturating_sub(1)),
-            ("g", Type::Float(_), _) => format!(".{}G", digits.unwrap_or(17)),
-            _ => return None,
-        };
-        self.value(&format!("%{}{conversion}", width.max(1)), value);
         Some(())
     }
 }
 
 impl Lowerer<'_> {
     pub fn write(&mut self, control: &[ast::Expr], list: &[ast::Expr]) -> Result<()> {
-        let control = super::procedure::in_order(
-            &["unit", "fmt"],
-            control.iter().map(ast::Expr::keyword_and_value),
-        );
-        let Some([Some(unit), Some(format)]) = control.as_deref() else {
+        let control =
+            in_order(&["unit", "fmt", "advance"], control.iter().map(ast::Expr::keyword_and_value));
+        let Some(&[Some(unit), Some(format), advance]) = control.as_deref() else {
             return Err(self.unsupported("this form of `write`"));
         };
-        if **unit != ast::Expr::Star && !matches!(self.constant(unit), Some(0 | 6)) {
+        if *unit != ast::Expr::Star && !matches!(self.constant(unit), Some(0 | 6)) {
             return Err(self.unsupported("output to a file"));
         }
-        let items = self.output_items(list)?;
-        let message = match format {
-            ast::Expr::Star => Message::list_directed(items),
-            _ => self.format(format).and_then(|format| Message::formatted(&format, items)),
-        };
-        let Message { format, arguments } =
-            message.ok_or_else(|| self.unsupported("this format"))?;
-        self.ir.emit(StmtKind::Print { format: (format + "\n").into(), arguments, fatal: false });
+        let mut items = Vec::new();
+        self.add_output_items(list, &mut items)?;
+        if *format == ast::Expr::Star {
+            return self.list_directed(items);
+        }
+        if items.iter().any(|item| matches!(item, Item::Array(_))) {
+            return Err(self.unsupported("a format for a list whose length is not constant"));
+        }
+        let advance = advance.map_or(Some("yes".into()), |it| self.text(it));
+        let message = self.format(format).zip(advance).and_then(|(format, advance)| {
+            Message::formatted(&format, items, advance.trim().eq_ignore_ascii_case("yes"))
+        });
+        self.print(message.ok_or_else(|| self.unsupported("this format"))?, false);
         Ok(())
     }
 
-    fn format(&self, format: &ast::Expr) -> Option<Vec<Descriptor>> {
-        let text = match format {
-            ast::Expr::String(text) => ast::text::squeeze(unquoted(text)?.as_bytes()),
-            _ => {
-                let (label, unit) = (
-                    format.to_string().parse().ok(),
-                    self.body.scope.outwards().find(|it| it.is_unit())?,
-                );
-                let mut nodes = unit.node.body.iter().flat_map(|node| node.descendants());
-                let Statement::Format(text) = &nodes.find(|node| node.label == label)?.statement
-                else {
-                    return None;
-                };
-                text.clone()
-            }
-        };
-        descriptors(parenthesized(&text)?.0, 0)
+    fn print(&mut self, Message { format, arguments, .. }: Message, fatal: bool) {
+        self.ir.emit(StmtKind::Print { format: format.into(), arguments, fatal });
     }
 
-    fn output_items(&mut self, list: &[ast::Expr]) -> Result<Vec<Item>> {
-        let mut items = Vec::new();
+    /// Prints one message, which other threads cannot interrupt, unless an array needs a loop.
+    fn list_directed(&mut self, items: Vec<Item>) -> Result<()> {
+        let (mut message, mut follows_text) = (Message::default(), false);
+        let unlisted = self.unsupported("output of this type");
+        for item in items {
+            let is_text = matches!(item, Item::Text(_));
+            match item {
+                Item::Text(text) if follows_text => message.text(&text),
+                Item::Text(text) => message.text(&format!(" {text}")),
+                Item::Value(value) => message.listed(value).ok_or(unlisted.clone())?,
+                Item::Array(array) => {
+                    self.print(std::mem::take(&mut message), false);
+                    self.in_element_order(&array.extents, |this, at| {
+                        let mut element = Message::default();
+                        element.listed(this.load(&array, at)?).ok_or(unlisted.clone())?;
+                        this.print(element, false);
+                        Ok(())
+                    })?;
+                }
+            }
+            follows_text = is_text;
+        }
+        message.new_record();
+        self.print(message, false);
+        Ok(())
+    }
+
+    fn format(&mut self, format: &ast::Expr) -> Option<Format> {
+        if let Some(text) = self.text(format) {
+            return Format::parse(&squeeze(text.as_bytes()));
+        }
+        let label = format.to_string().parse().ok()?;
+        let unit = self.body.scope.outwards().find(|it| it.is_unit())?;
+        let mut nodes = unit.node.body.iter().flat_map(|node| node.descendants());
+        match &nodes.find(|node| node.label == Some(label))?.statement {
+            Statement::Format(text) => Format::parse(text),
+            _ => None,
+        }
+    }
+
+    /// The value of a constant character expression.
+    fn text(&mut self, expr: &ast::Expr) -> Option<String> {
+        match expr {
+            ast::Expr::String(constant) => Some(unquoted(constant)?.0),
+            ast::Expr::Parenthesized(inner) => self.text(inner),
+            ast::Expr::Binary(operator, left, right) if operator == "//" => {
+                Some(self.text(left)? + &self.text(right)?)
+            }
+            ast::Expr::Apply(function, arguments) => match (function.as_name()?, &arguments[..]) {
+                ("trim", [text]) => Some(self.text(text)?.trim_end_matches(' ').into()),
+                ("new_line", [_]) => Some("\n".into()),
+                ("char" | "achar", [code]) => {
+                    let code = u8::try_from(self.constant(code)?).ok().filter(u8::is_ascii)?;
+                    Some(char::from(code).into())
+                }
+                _ => None,
+            },
+            ast::Expr::Name(name) if self.binding(name).is_none() => {
+                let symbol = self.scopes.lookup(&self.body.scope, name)?;
+                let declared = symbol.variable();
+                let Some(TypeSpec::Character(length)) = &declared.ty else { return None };
+                let initial = declared.initial.as_ref().filter(|_| declared.is_constant())?;
+                let text = self.in_new_body(&symbol.scope, |this| Ok(this.text(initial))).ok()?.1?;
+                if *length == ast::Expr::Star {
+                    return Some(text);
+                }
+                let length = self.constant_in(&symbol.scope, length).filter(|&it| it <= LONGEST)?;
+                Some(format!("{text:<0$.0$}", length.max(0) as usize))
+            }
+            _ => None,
+        }
+    }
+
+    fn add_output_items(&mut self, list: &[ast::Expr], items: &mut Vec<Item>) -> Result<()> {
         for item in list {
-            if let ast::Expr::String(text) = item {
-                items.extend(unquoted(text).map(Item::Text));
-            } else {
-                let values = self.constructor(None, std::slice::from_ref(item))?;
-                items.extend(self.items(&values)?.into_iter().map(Item::Value));
+            if let Some(text) = self.text(item) {
+                items.push(Item::Text(text));
+                continue;
+            }
+            let value = match item {
+                ast::Expr::ImpliedDo(inner, control) if self.has_constant_bounds(control) => {
+                    self.unrolled(control, |this| this.add_output_items(inner, items))?;
+                    continue;
+                }
+                ast::Expr::ImpliedDo(..) => self.constructor(None, std::slice::from_ref(item))?,
+                _ => self.value(item)?,
+            };
+            match value.size().constant() {
+                Some(_) => items.extend(self.items(&value)?.into_iter().map(Item::Value)),
+                None => items.push(Item::Array(value)),
+            }
+            if items.len() as i64 > LONGEST {
+                return Err(self.unsupported("so long an output list"));
             }
         }
-        Ok(items)
+        Ok(())
     }
 
     pub fn stop(&mut self, is_error: bool, code: Option<&ast::Expr>) -> Result<()> {
-        let mut items = vec![Item::Text(if is_error { "ERROR STOP " } else { "STOP " }.into())];
-        items.extend(self.output_items(&Vec::from_iter(code.cloned()))?);
-        let format = vec![Descriptor::Data("g".into(), 0, None); 2];
-        let Message { format, arguments } =
-            Message::formatted(&format, items).ok_or_else(|| self.unsupported("this `stop`"))?;
-        self.ir.emit(StmtKind::Print {
-            format: format!("{}\n", format.trim_end()).into(),
-            arguments,
-            fatal: true,
-        });
+        let (mut message, mut status) = (Message::default(), Expr::long(is_error.into()));
+        if is_error || code.is_some() {
+            message.text(if is_error { "ERROR STOP " } else { "STOP " });
+            match code.map(|code| self.text(code).ok_or(code)) {
+                Some(Ok(text)) => message.text(&text),
+                Some(Err(number)) => {
+                    status = self.long(number)?;
+                    message.field(OutputField::default(), status.clone());
+                }
+                None => {}
+            }
+            message.new_record();
+        }
+        self.exit(message, status);
         Ok(())
+    }
+
+    /// Lowers a call of the subroutine `exit`, which is a `stop` with no message.
+    pub fn exit_silently(&mut self, status: Option<&ast::Expr>) -> Result<()> {
+        let status = status.map_or(Ok(Expr::long(0)), |it| self.long(it.keyword_and_value().1))?;
+        self.exit(Message::default(), status);
+        Ok(())
+    }
+
+    pub fn abort(&mut self) {
+        self.print(Message { format: "`abort` was called".into(), ..Message::default() }, true);
+    }
+
+    fn exit(&mut self, mut message: Message, status: Expr) {
+        message.field(OutputField { style: FieldStyle::ExitStatus, ..Default::default() }, status);
+        self.print(message, true);
     }
 }

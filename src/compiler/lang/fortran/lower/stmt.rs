@@ -1,5 +1,6 @@
 //! Executable statements, and the jumps among them.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::operator::{arithmetic, number};
@@ -49,7 +50,7 @@ impl Lowerer<'_> {
                     .extend(pointer.subscripted().0.as_name().map(Into::into));
             }
         }
-        let defined: Vec<u32> = nodes.filter_map(|node| node.label).collect();
+        let defined: BTreeSet<u32> = nodes.filter_map(|node| node.label).collect();
         self.body.labels.retain(|label, _| defined.contains(label));
     }
 
@@ -74,6 +75,13 @@ impl Lowerer<'_> {
     }
 
     fn statement(&mut self, node: &Rc<Node>, statement: &Statement) -> Result<()> {
+        let outer = std::mem::take(&mut self.body.extent_limits);
+        let outcome = self.statement_by_kind(node, statement);
+        self.body.extent_limits = outer;
+        outcome
+    }
+
+    fn statement_by_kind(&mut self, node: &Rc<Node>, statement: &Statement) -> Result<()> {
         use Statement::*;
         self.body.has_begun |= !matches!(statement, Do(..) | Directive(_) | OtherPragma);
         match statement {
@@ -126,6 +134,7 @@ impl Lowerer<'_> {
             },
             Continue | OtherPragma => Ok(()),
             Allocate(_) | Deallocate(_) => Err(self.unsupported("allocation")),
+            Nullify(_) => Err(self.unsupported("`nullify`")),
             SelectType(..) => Err(self.unsupported("`select type`")),
             Entry => Err(self.unsupported("`entry`")),
             _ if statement.is_specification() => Ok(()),

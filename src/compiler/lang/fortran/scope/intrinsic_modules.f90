@@ -21,6 +21,9 @@ module iso_fortran_env
 end module
 
 module ieee_arithmetic
+  ! The numbers that gfortran hides in these constants of a derived type.
+  integer(4), parameter :: ieee_signaling_nan = 1, ieee_quiet_nan = 2, ieee_negative_inf = 3
+  integer(4), parameter :: ieee_negative_zero = 6, ieee_positive_zero = 7, ieee_positive_inf = 10
 end module
 
 module ieee_exceptions

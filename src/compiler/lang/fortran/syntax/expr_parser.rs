@@ -1,4 +1,5 @@
-//! Parses expressions with tree-sitter, and corrects the operators that its grammar groups wrongly.
+//! Parses expressions with tree-sitter, but groups their operators itself, since the grammar does
+//! that wrongly for `a**b**c`, `a/-b*c` and `.xor.`.
 //!
 //! Each is parsed by itself, as the argument of a call. So no word in it can be taken for a keyword,
 //! and an error in one statement cannot change how another is read.
@@ -16,6 +17,19 @@ const OPENING: &str = "subroutine s\ncall f(";
 const RELATIONS: [(&str, &str); 6] =
     [(".lt.", "<"), (".le.", "<="), (".gt.", ">"), (".ge.", ">="), (".eq.", "=="), (".ne.", "/=")];
 
+/// The intrinsic operators, from the loosest to the tightest.
+const PRECEDENCE: [&[&str]; 9] = [
+    &[".eqv.", ".neqv.", ".xor."],
+    &[".or."],
+    &[".and."],
+    &[".not."],
+    &["<", "<=", ">", ">=", "==", "/="],
+    &["//"],
+    &["+", "-"],
+    &["*", "/"],
+    &["**"],
+];
+
 thread_local! {
     static PARSER: RefCell<Parser> = {
         let mut parser = Parser::new();
@@ -29,8 +43,13 @@ pub fn expr(text: &str) -> Expr {
     if is_name(text) {
         return Expr::Name(text.into());
     }
+    if text.bytes().all(|byte| byte.is_ascii_digit()) && !text.is_empty() {
+        return Expr::Number(text.into(), None);
+    }
     let source = format!("{OPENING}{text})\nend\n");
-    let tree = PARSER.with_borrow_mut(|parser| parser.parse(&source, None));
+    // The grammar reserves this one name. Nodes take their text from `source`.
+    let masked = source.replace("null", "name");
+    let tree = PARSER.with_borrow_mut(|parser| parser.parse(&masked, None));
     let converted = tree.filter(|tree| !tree.root_node().has_error()).and_then(|tree| {
         let call = tree.root_node().named_child(0)?.named_child(1)?;
         let [argument] = children(call.named_child(1)?)[..] else { return None };
@@ -53,7 +72,6 @@ fn convert(node: Node, source: &str, depth: usize) -> Option<Expr> {
     let inner = |node: Node| convert(node, source, depth + 1).filter(|_| depth < DEPTH);
     let all = |nodes: &[Node]| nodes.iter().map(|&node| inner(node)).collect::<Option<Vec<_>>>();
     let field = |name: &str| inner(node.child_by_field_name(name)?).map(Box::new);
-    let operator = node.child_by_field_name("operator").map(text);
     Some(match (node.kind(), &children(node)[..]) {
         _ if depth >= DEPTH => return None,
         ("identifier", _) => Expr::Name(text(node)),
@@ -63,7 +81,6 @@ fn convert(node: Node, source: &str, depth: usize) -> Option<Expr> {
         },
         ("boolean_literal", _) => Expr::Logical(text(node).starts_with(".t")),
         ("string_literal", _) => Expr::String(text(node)),
-        ("null_literal", molds) => Expr::Apply(Expr::Name("null".into()).into(), all(molds)?),
         ("complex_literal", &[a, b]) => Expr::Complex(inner(a)?.into(), inner(b)?.into()),
         ("parenthesized_expression", &[only]) => Expr::Parenthesized(inner(only)?.into()),
         ("derived_type_member_expression", &[outer, member]) => {
@@ -99,40 +116,68 @@ fn convert(node: Node, source: &str, depth: usize) -> Option<Expr> {
             let control = LoopControl { counter, start: start.clone(), end: end.clone(), step };
             Expr::ImpliedDo(all(items)?, control.into())
         }
-        _ if node.child_by_field_name("argument").is_some() => {
-            Expr::Unary(operator?, field("argument")?)
-        }
         _ => {
-            let written = operator?;
-            let modern = RELATIONS.iter().find(|(old, _)| *old == written).map(|(_, new)| *new);
-            binary(modern.unwrap_or(&written), *field("left")?, *field("right")?)
+            let mut tokens = operations(node)?;
+            tokens.reverse();
+            // Each term of a sum is a level.
+            let depth = depth + tokens.iter().filter(|it| matches!(it, Token::Operator(_))).count();
+            grouped(&mut tokens, 0, source, depth)?
         }
     })
 }
 
-/// Groups `a**b**c` from the right, and ends the sign in `a/-b*c` at `b`.
-fn binary(operator: &str, left: Expr, right: Expr) -> Expr {
-    let is_product = |operator: &str| matches!(operator, "*" | "/");
-    match (left, right) {
-        (left, Expr::Unary(sign, operand)) if is_product(operator) || operator == "**" => {
-            match *operand {
-                Expr::Binary(outer, first, last) if is_product(&outer) => Expr::Binary(
-                    outer,
-                    binary(operator, left, Expr::Unary(sign, first)).into(),
-                    last,
-                ),
-                operand => power(operator, left, Expr::Unary(sign, operand.into())),
-            }
-        }
-        (left, right) => power(operator, left, right),
-    }
+enum Token<'t> {
+    Operand(Node<'t>),
+    Operator(Node<'t>),
 }
 
-fn power(operator: &str, left: Expr, right: Expr) -> Expr {
-    match left {
-        Expr::Binary(inner, base, exponent) if inner == "**" && operator == "**" => {
-            Expr::Binary(inner, base, power(operator, *exponent, right).into())
+/// The operators under `node` and their operands, in the order of the text. None if it has none.
+fn operations(node: Node) -> Option<Vec<Token>> {
+    node.child_by_field_name("operator")?;
+    let (mut tokens, mut pending) = (Vec::new(), vec![Token::Operand(node)]);
+    while let Some(token) = pending.pop() {
+        match token {
+            Token::Operand(node) if let Some(operator) = node.child_by_field_name("operator") => {
+                let operand = |name| node.child_by_field_name(name).map(Token::Operand);
+                pending.extend(operand("right").or(operand("argument")));
+                pending.push(Token::Operator(operator));
+                pending.extend(operand("left"));
+            }
+            token => tokens.push(token),
         }
-        left => Expr::Binary(operator.into(), left.into(), right.into()),
     }
+    Some(tokens)
+}
+
+/// How tightly a binary operator binds. Those that a program defines are the loosest.
+fn precedence(operator: &str) -> usize {
+    PRECEDENCE.iter().position(|level| level.contains(&operator)).map_or(0, |level| level + 1)
+}
+
+/// Takes from the end of `tokens` an expression whose operators have at least the precedence `least`.
+fn grouped(tokens: &mut Vec<Token>, least: usize, source: &str, depth: usize) -> Option<Expr> {
+    let spelling = |node: &Node| {
+        let written = &source[node.byte_range()];
+        RELATIONS.iter().find(|(old, _)| *old == written).map_or(written, |(_, new)| new)
+    };
+    let mut left = match tokens.pop().filter(|_| depth < DEPTH)? {
+        Token::Operand(node) => convert(node, source, depth + 1)?,
+        Token::Operator(node) => {
+            let inner = match precedence(spelling(&node)) {
+                0 => usize::MAX,
+                own => least.max(own + 1),
+            };
+            Expr::Unary(spelling(&node).into(), grouped(tokens, inner, source, depth)?.into())
+        }
+    };
+    while let Some(Token::Operator(node)) = tokens.last()
+        && let operator = spelling(node)
+        && precedence(operator) >= least
+    {
+        tokens.pop();
+        let inner = precedence(operator) + usize::from(operator != "**");
+        let right = grouped(tokens, inner, source, depth)?;
+        left = Expr::Binary(operator.into(), left.into(), right.into());
+    }
+    Some(left)
 }

@@ -2,6 +2,7 @@
 //! continuations joined and its comments removed.
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use super::text::Quotes;
 use crate::base::source::Span;
@@ -19,7 +20,7 @@ pub struct Line {
     /// The physical lines that hold it. Statements that `;` separates share theirs.
     pub range: Range<usize>,
     /// The part of each of those lines that has gone into the text.
-    pub segments: Vec<Range<usize>>,
+    pub segments: Rc<Vec<Range<usize>>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -146,7 +147,7 @@ impl<'a> OpenLine<'a> {
                 last_line: span.line,
                 span,
                 range: start..start,
-                segments: Vec::new(),
+                segments: Rc::default(),
             },
             sentinel: first.sentinel,
             quotes: Quotes::default(),
@@ -168,7 +169,7 @@ impl<'a> OpenLine<'a> {
         self.expects_more = settings.form == Form::Free && continued.is_some();
         code = continued.filter(|_| self.expects_more).unwrap_or(code);
         self.line.text.extend(code);
-        self.line.segments.push(offset..offset + code.len());
+        Rc::make_mut(&mut self.line.segments).push(offset..offset + code.len());
         let is_limited = settings.line_length < usize::MAX;
         self.padding =
             if is_limited { (settings.line_length - 6).saturating_sub(code.len()) } else { 0 };

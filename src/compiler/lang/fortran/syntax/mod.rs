@@ -9,9 +9,13 @@ mod declaration;
 mod directive;
 mod expr;
 mod expr_parser;
+mod format;
 mod lines;
+mod near_miss;
 mod statement;
 mod statement_parser;
+#[cfg(test)]
+mod tests;
 pub mod text;
 mod tree;
 
@@ -19,7 +23,9 @@ pub use self::declaration::{Attribute, Category, Declaration, ProcedureHeader, T
 pub use self::directive::{DIALECT, HOST_SYNTAX, Pragma};
 pub use self::expr::{Expr, LoopControl};
 pub use self::expr_parser::exprs;
+pub use self::format::{DataDescriptor, Descriptor, Format};
 pub use self::lines::{Line, LineKind, logical_lines};
+pub use self::near_miss::near_misses;
 pub use self::statement::{Concurrent, DoControl, Statement};
 pub use self::tree::{Node, Tree};
 use super::settings::Settings;

@@ -90,6 +90,7 @@ pub enum Statement {
     },
     Allocate(Vec<Expr>),
     Deallocate(Vec<Expr>),
+    Nullify(Vec<Expr>),
 
     Directive(Result<Pragma, Diagnostic>),
     /// With the name after `end`, squeezed.
@@ -160,7 +161,7 @@ impl Statement {
             Do(_, DoControl::Counted(control)) => control.bounds().collect(),
             Do(_, DoControl::Concurrent(header)) => header.exprs(),
             Forall(header, action) => with(header.exprs(), action.as_deref()),
-            Case(list) | Allocate(list) | Deallocate(list) => list.iter().collect(),
+            Case(list) | Allocate(list) | Deallocate(list) | Nullify(list) => list.iter().collect(),
             Associate(names) => names.iter().map(|(_, selector)| selector).collect(),
             Io { control, items, .. } => control.iter().chain(items).collect(),
             Directive(Ok(pragma)) => pragma.clauses.iter().flat_map(|it| &it.arguments).collect(),

@@ -225,6 +225,7 @@ fn action(text: &str) -> Option<Statement> {
         _ if let Some(code) = text.strip_prefix("errorstop") => stop(true, code),
         _ if let Some((list, "")) = after(text, "allocate") => Allocate(objects(list)),
         _ if let Some((list, "")) = after(text, "deallocate") => Deallocate(objects(list)),
+        _ if let Some((list, "")) = after(text, "nullify") => Nullify(exprs(list)),
         _ if let Some(rest) = text.strip_prefix("print") => formatted_io("write", rest),
         _ => match IO.iter().find_map(io)? {
             (keyword, rest) if let Some((control, list)) = parenthesized(rest) => {

@@ -98,6 +98,14 @@ pub fn number(text: &str) -> Option<(u32, &str)> {
     Some((text[..end].parse().ok()?, &text[end..]))
 }
 
+/// If `text` starts with a character constant: its value, and the text after it.
+pub fn unquoted(text: &str) -> Option<(String, &str)> {
+    let (quote, mut quotes) =
+        (text.get(..1).filter(|it| ["'", "\""].contains(it))?, Quotes::default());
+    let end = text.bytes().position(|byte| !quotes.step(byte)).unwrap_or(text.len());
+    Some((text[1..end].strip_suffix(quote)?.replace(&quote.repeat(2), quote), &text[end..]))
+}
+
 /// Whether `text` has the shape of `a(i)%b`.
 pub fn is_designator(text: &str) -> bool {
     split(text, b'%').into_iter().all(|part| {

@@ -104,7 +104,7 @@ impl Node {
     fn is_complete(&self) -> bool {
         match self.statement {
             Statement::Do(Some(label), _) => self.body.last().is_some_and(|it| it.ends_at(label)),
-            _ => self.governed_count() == Some(self.code().count()),
+            _ => self.governed_count().is_some_and(|count| self.code().count() == count),
         }
     }
 
@@ -181,7 +181,10 @@ impl TreeBuilder {
             (LineKind::Pragma, _) => node(pragma(line), None),
             (LineKind::Code, (name, text)) => node(statement(text, self.context()), name),
         };
-        if self.open.is_empty() && line.kind == LineKind::Code && !new.statement.is_program_unit() {
+        let is_executable = new.directive().is_some_and(|it| it.kind != DirectiveKind::Routine);
+        let starts_main =
+            is_executable || (line.kind == LineKind::Code && !new.statement.is_program_unit());
+        if self.open.is_empty() && starts_main {
             self.open.push(Node { label: None, ..node(Statement::Program("main".into()), None) });
         }
         match &new.statement {
