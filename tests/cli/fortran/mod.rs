@@ -7,6 +7,7 @@ mod fixes;
 mod library;
 mod mpi;
 mod programs;
+mod random;
 
 use crate::support::Project;
 

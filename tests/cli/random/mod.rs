@@ -60,7 +60,7 @@ fn agrees(device: &str, blocks: &[Vec<Stmt>]) -> Result<(), TestCaseError> {
 }
 
 /// A runner that tries the same `cases` in every run, unless the environment asks for others.
-fn seeded_runner(cases: u32) -> TestRunner {
+pub fn seeded_runner(cases: u32) -> TestRunner {
     let mut config = Config { failure_persistence: None, ..Config::default() };
     if std::env::var_os("PROPTEST_CASES").is_none() {
         config.cases = cases;
