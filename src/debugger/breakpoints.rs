@@ -11,7 +11,7 @@ use super::watch::{Target, Watch};
 use super::{Breakpoint, Debugger, Reply};
 use crate::base::source::Span;
 use crate::compiler::codegen::trace;
-use crate::compiler::lang::notation;
+use crate::compiler::lang::notation::{self, QueryScope};
 use crate::driver::session::Place;
 use crate::model::recording::symbols::{Condition, StopPoint, Symbols};
 
@@ -46,11 +46,9 @@ impl Debugger {
             let text = self.expand_macros(text);
             let mut tries = all.iter().flat_map(|symbols| {
                 points_at(symbols, &span).map(|point| {
-                    notation::of_module(&symbols.module).parse_condition(
-                        &symbols.module,
-                        &point.scope,
-                        &text,
-                    )
+                    let (module, variables) = (&symbols.module, &point.scope[..]);
+                    let scope = QueryScope { module, variables, line: Some(&point.span) };
+                    notation::of_module(module).parse_condition(scope, &text)
                 })
             });
             let first = tries.next().context("only a line of device code can have a condition")?;

@@ -6,19 +6,25 @@ use std::ops::Range;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::path::Slot;
-use crate::compiler::lang::notation;
+use crate::base::source::Span;
+use crate::compiler::lang::notation::{self, Query, QueryScope};
 use crate::model::ir::{
     BinaryOp, Denoted, Expr, ExprKind, Float, Intrinsic, Module, Place, PlaceKind, Type, UnaryOp,
     VarId,
 };
+use crate::model::recording::replay::READ_LIMIT;
 use crate::model::value::{Number, Scalar};
 use crate::runner::check::TypeLayout;
 
 pub struct Evaluator<'a> {
     pub module: &'a Module,
     pub scope: Vec<VarId>,
+    /// The line of the stop, which decides the named constants.
+    line: Option<Span>,
     pub slots: HashMap<VarId, Slot>,
     read: &'a mut Reader<'a>,
+    /// The address of the memory that was read ahead, and what the reader gave.
+    ahead: Option<(u64, Vec<u8>, bool)>,
     /// Since this was last cleared, memory was read that other iterations may be writing.
     pub is_unordered: bool,
 }
@@ -50,13 +56,32 @@ impl<'a> Evaluator<'a> {
         slots: HashMap<VarId, Slot>,
         read: &'a mut Reader<'a>,
     ) -> Self {
-        Self { module, scope, slots, read, is_unordered: false }
+        Self { module, scope, line: None, slots, read, ahead: None, is_unordered: false }
+    }
+
+    pub fn at(self, line: &Span) -> Self {
+        Self { line: Some(line.clone()), ..self }
+    }
+
+    pub fn query(&self, text: &str) -> Result<Query> {
+        let (module, variables) = (self.module, &self.scope[..]);
+        let scope = QueryScope { module, variables, line: self.line.as_ref() };
+        notation::of_module(module).parse_expr(scope, text).map_err(|reason| anyhow!(reason))
     }
 
     pub fn parse(&self, text: &str) -> Result<Denoted> {
-        notation::of_module(self.module)
-            .parse_expr(self.module, &self.scope, text)
-            .map_err(|reason| anyhow!(reason))
+        match self.query(text)? {
+            Query::Single(denoted) => Ok(denoted),
+            Query::Array(_) => bail!("`{text}` is an array"),
+        }
+    }
+
+    /// Reads `range` at once, if that can be done, for the reads inside it that follow.
+    pub fn read_ahead(&mut self, range: Range<u64>) {
+        if range.end - range.start <= READ_LIMIT {
+            let read = (self.read)(range.clone()).ok();
+            self.ahead = read.map(|(bytes, is_unordered)| (range.start, bytes, is_unordered));
+        }
     }
 
     pub fn size(&mut self, ty: &Type) -> Result<u64> {
@@ -105,9 +130,12 @@ impl<'a> Evaluator<'a> {
         match self.locate(place)? {
             Location::Register(bytes) => Ok(bytes),
             Location::Memory(address) => {
-                let (bytes, is_unordered) = (self.read)(
-                    address..address.checked_add(length).context("that lies outside memory")?,
-                )?;
+                let end = address.checked_add(length).context("that lies outside memory")?;
+                let known = self.ahead.as_ref().and_then(|(start, bytes, is_unordered)| {
+                    let inside = address.checked_sub(*start)? as usize..(end - start) as usize;
+                    Some((bytes.get(inside)?.to_vec(), *is_unordered))
+                });
+                let (bytes, is_unordered) = known.map_or_else(|| (self.read)(address..end), Ok)?;
                 self.is_unordered |= is_unordered;
                 Ok(bytes)
             }
@@ -138,10 +166,18 @@ impl<'a> Evaluator<'a> {
             ExprKind::Address(place) => Number::Int(self.address(place)?.into()),
             ExprKind::Cast(operand) => self.number(operand)?,
             ExprKind::Unary(op @ (UnaryOp::Real | UnaryOp::Imaginary), whole) => {
-                let ExprKind::Load(place) = &whole.kind else { bail!(NO_COMPLEX) };
-                let part = scalar(self.module, &expr.ty)?;
-                let bytes = self.bytes(place, 2 * part.size() as u64)?;
-                part.read(&bytes[if *op == UnaryOp::Real { 0 } else { part.size() }..])
+                Number::Float(self.complex(whole)?[usize::from(*op == UnaryOp::Imaginary)])
+            }
+            ExprKind::Binary(op @ (BinaryOp::Eq | BinaryOp::Ne), left, right)
+                if matches!(left.ty, Type::Complex(_)) =>
+            {
+                truth((self.complex(left)? == self.complex(right)?) == (*op == BinaryOp::Eq))
+            }
+            ExprKind::Intrinsic(Intrinsic::Abs, arguments)
+                if let [whole @ Expr { ty: Type::Complex(_), .. }] = &arguments[..] =>
+            {
+                let [real, imaginary] = self.complex(whole)?;
+                Number::Float(real.hypot(imaginary))
             }
             ExprKind::Unary(op, operand) => match (op, self.number(operand)?) {
                 (UnaryOp::Negate, Number::Float(value)) => Number::Float(-value),
@@ -187,9 +223,37 @@ impl<'a> Evaluator<'a> {
             (ty, value) => Number::Int(ty.number(ty.wrap(value.real() as i128 as i64))),
         })
     }
+
+    /// The real and the imaginary part.
+    pub fn complex(&mut self, expr: &Expr) -> Result<[f64; 2]> {
+        let part = Scalar::Float(expr.ty.float().context("expected a complex number")?);
+        let parts = match &expr.kind {
+            ExprKind::Load(place) => {
+                let bytes = self.bytes(place, 2 * part.size() as u64)?;
+                [0, part.size()].map(|start| part.read(&bytes[start..]).real())
+            }
+            ExprKind::Complex(real, imaginary) => {
+                [self.number(real)?.real(), self.number(imaginary)?.real()]
+            }
+            ExprKind::Cast(operand) => self.complex(operand)?,
+            ExprKind::Unary(UnaryOp::Negate, operand) => self.complex(operand)?.map(|it| -it),
+            ExprKind::Binary(op, left, right) => {
+                let ([a, b], [c, d]) = (self.complex(left)?, self.complex(right)?);
+                match op {
+                    BinaryOp::Add => [a + c, b + d],
+                    BinaryOp::Sub => [a - c, b - d],
+                    BinaryOp::Mul => [a * c - b * d, a * d + b * c],
+                    _ => [a * c + b * d, b * c - a * d].map(|it| it / (c * c + d * d)),
+                }
+            }
+            _ => bail!(NO_COMPLEX),
+        };
+        let is_single = part == Scalar::Float(Float::Single);
+        Ok(parts.map(|it| if is_single { (it as f32).into() } else { it }))
+    }
 }
 
-const NO_COMPLEX: &str = "only the parts of a complex number can be computed with here";
+const NO_COMPLEX: &str = "that cannot be done with a complex number here";
 
 pub fn scalar(module: &Module, ty: &Type) -> Result<Scalar> {
     ensure!(!matches!(ty, Type::Complex(_)), NO_COMPLEX);

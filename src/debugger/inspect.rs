@@ -15,8 +15,8 @@ use super::path::{ExecutionPath, Slot, slots};
 use super::position::{Position, TracedIteration};
 use super::value::Value;
 use super::{Debugger, Frame, Lane, Reply, ValuePair};
-use crate::compiler::lang::notation;
-use crate::model::ir::{Module, Type, VarId};
+use crate::compiler::lang::notation::{self, Query};
+use crate::model::ir::{Module, Type, VarId, Variable};
 use crate::model::recording::replay::{Answer, Mapped, ProgramState, Request, Side, TimelineIndex};
 use crate::model::recording::trace::Bytes;
 
@@ -36,13 +36,14 @@ impl Debugger {
     pub(super) fn locals(&mut self) -> Result<Reply> {
         let variables = self.evaluate(Side::Device, |evaluator| {
             let mut variables: Vec<(String, bool)> = Vec::new();
-            for variable in evaluator.scope.iter().rev().map(|&var| &evaluator.module[var]) {
+            let module = evaluator.module;
+            for variable in evaluator.scope.clone().into_iter().rev().map(|var| &module[var]) {
                 if !variable.name.is_empty()
                     && variables.iter().all(|(known, _)| *known != variable.name)
                 {
-                    let is_brief =
-                        evaluator.module.size(&variable.ty).is_some_and(|size| size <= BRIEF_BYTES);
-                    variables.push((variable.name.clone(), is_brief));
+                    let size = shown_size(evaluator, variable);
+                    variables
+                        .push((variable.name.clone(), size.is_some_and(|it| it <= BRIEF_BYTES)));
                 }
             }
             Ok(variables)
@@ -94,7 +95,10 @@ impl Debugger {
         reference: Result<Value>,
     ) -> Result<ValuePair> {
         let is_partial = match &self.position {
-            Position::Launch(traced, step) => traced.device.point(*step).is_partial(name),
+            Position::Launch(traced, step) => traced
+                .device
+                .point(*step)
+                .is_partial(&notation::of_file(&self.file()).fold_case(name)),
             _ => false,
         };
         let differs =
@@ -131,7 +135,7 @@ impl Debugger {
     pub(super) fn lanes(&mut self, text: &str) -> Result<Reply> {
         let (traced, step) = self.current_step()?;
         let (moment, text) = (traced.moment.context(ONLY_A_RECORDING)?, self.expand_macros(text));
-        self.evaluate(Side::Device, |evaluator| evaluator.parse(&text).map(drop))?;
+        self.evaluate(Side::Device, |evaluator| evaluator.query(&text).map(drop))?;
         let coordinates = traced.device.steps[step].nest.coordinates();
         let (last, outer) = coordinates.split_last().context("this line is in no parallel loop")?;
         let mut lanes = Vec::new();
@@ -211,18 +215,16 @@ impl Debugger {
         work: impl FnOnce(&mut Evaluator) -> Result<T>,
     ) -> Result<T> {
         let state = self.debuggee.visit(moment)?;
-        let symbols = self.symbols(state.launch.context("no region runs here")?.0)?;
+        let region = state.launch.context("no region runs here")?.0;
+        let symbols = self.symbols(region)?;
+        let line = self.debuggee.recording.regions[region].span.clone();
         let slots = slots(&state.captures);
         let mut read = |range: Range<u64>| {
             ensure!(is_inside(&state.reached, &range), OUTSIDE);
             read(&mut self.debuggee, &Request::Read(Some(moment), Side::Device, range))
         };
-        work(&mut Evaluator::new(
-            &symbols.module,
-            slots.keys().copied().collect(),
-            slots,
-            &mut read,
-        ))
+        let scope = slots.keys().copied().collect();
+        work(&mut Evaluator::new(&symbols.module, scope, slots, &mut read).at(&line))
     }
 
     /// Runs `work` at a data directive. Only mapped variables are in scope there, and the CPU's
@@ -279,7 +281,23 @@ impl Debugger {
         }
         let mut read =
             |range: Range<u64>| read(&mut self.debuggee, &Request::Read(None, side, range));
-        work(&mut Evaluator::new(module, scope, slots, &mut read))
+        work(&mut Evaluator::new(module, scope, slots, &mut read).at(here))
+    }
+}
+
+/// The bytes that printing a variable would show, if they are known.
+fn shown_size(evaluator: &mut Evaluator, variable: &Variable) -> Option<u64> {
+    let module = evaluator.module;
+    if variable.shape.lower_bounds.is_empty() && !variable.ty.is_pointer() {
+        return module.size(&variable.ty);
+    }
+    match evaluator.query(&variable.name) {
+        Ok(Query::Array(array)) => {
+            let element = module.size(array.element.ty())?;
+            evaluator.extents(&array).ok()?.into_iter().try_fold(element, u64::checked_mul)
+        }
+        Ok(Query::Single(object)) => module.size(object.ty()),
+        Err(_) => module.size(&variable.ty),
     }
 }
 
@@ -320,7 +338,7 @@ fn at_step<T>(
             is_unordered,
         ))
     };
-    work(&mut Evaluator::new(module, scope, slots, &mut read))
+    work(&mut Evaluator::new(module, scope, slots, &mut read).at(&path.point(step).span))
 }
 
 /// Reads memory through the runner. The flag tells that other iterations may be writing it.

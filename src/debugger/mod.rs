@@ -15,11 +15,14 @@ mod debuggee;
 mod diverge;
 mod eval;
 mod findings;
+#[cfg(test)]
+mod fortran_tests;
 mod inspect;
 mod motion;
 mod path;
 mod position;
 mod reply;
+mod section;
 mod seek;
 #[cfg(test)]
 mod tests;
@@ -39,9 +42,7 @@ pub use self::command::{COMMANDS, Command, CommandSpec, Direction, TOPICS, Topic
 use self::debuggee::{Debuggee, Ended};
 pub use self::findings::store;
 use self::position::{Position, TracedIteration};
-pub use self::reply::{
-    Array, ArrayQuery, Breakpoint, Frame, Lane, Reply, Stop, ValuePair, subscripted,
-};
+pub use self::reply::{Array, ArrayQuery, Breakpoint, Frame, Lane, Reply, Stop, ValuePair};
 use crate::compiler::codegen::{self, Flavor};
 use crate::driver::session::Options;
 use crate::model::recording::symbols::{Symbols, words};

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::base::source::Span;
-use crate::compiler::lang::notation::{self, Selector};
+use crate::compiler::lang::notation::{self, Section, Selector};
 use crate::model::recording::Outcome;
 use crate::model::recording::replay::{Cell, Grid, Mapped, Thread};
 
@@ -98,6 +98,8 @@ pub struct Array {
     pub name: String,
     /// The source file in whose language the elements are named.
     pub file: Arc<str>,
+    /// How the elements are named, unless their subscripts count from 0 with the slowest first.
+    pub section: Option<Section>,
     /// The rows and columns that are mapped.
     pub extent: (Range<u64>, Range<u64>),
     /// The rows and columns that the grid covers.
@@ -112,6 +114,11 @@ pub struct Array {
 impl Array {
     /// The expression for the element that a cell of the grid shows.
     pub fn element(&self, &Cell { row, column, .. }: &Cell) -> String {
+        if let Some(section) = &self.section {
+            let offsets =
+                if self.is_flat { [row * self.extent.1.end + column, 0] } else { [row, column] };
+            return section.part(|dimension| Some(offsets.get(dimension).copied().unwrap_or(0)));
+        }
         let subscripts = match (self.is_flat, self.planes) {
             (true, _) => vec![row * self.extent.1.end + column],
             (false, None) => vec![row, column],
@@ -119,10 +126,24 @@ impl Array {
         };
         subscripted(&self.file, &self.name, &subscripts)
     }
+
+    /// The expression for one of its planes.
+    pub fn plane(&self, plane: u64) -> String {
+        match &self.section {
+            Some(section) => section.part(|at| (at + 1 == section.axes.len()).then_some(plane)),
+            None => subscripted(&self.file, &self.name, &[plane]),
+        }
+    }
+
+    /// What users call the row at this offset, for `axis` 0, or the column, for 1.
+    pub fn label(&self, axis: usize, offset: u64) -> i64 {
+        let section = self.section.as_ref().filter(|_| !self.is_flat);
+        section.map_or(offset as i64, |section| section.axes[axis].subscript(offset))
+    }
 }
 
 /// The array `name` with these subscripts, in the language of `file`.
-pub fn subscripted(file: &str, name: &str, subscripts: &[u64]) -> String {
+fn subscripted(file: &str, name: &str, subscripts: &[u64]) -> String {
     let selectors = subscripts.iter().map(|&subscript| Selector::Index(subscript as i64));
     notation::of_file(file).show_part(name, &Vec::from_iter(selectors))
 }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail};
 
 use super::eval::{Evaluator, scalar};
-use crate::compiler::lang::notation::{self, Notation};
+use crate::compiler::lang::notation::{self, Notation, Query};
 use crate::model::ir::{Denoted, Expr, ExprKind, Extent, Module, Place, Type};
 use crate::model::recording::replay::READ_LIMIT;
 use crate::model::tolerance::divergence;
@@ -62,7 +62,7 @@ impl Value {
 
     pub fn show(&self, notation: &dyn Notation) -> String {
         match self {
-            Self::Number(scalar, number) => scalar.show(*number),
+            Self::Number(scalar, number) => notation.show_number(*scalar, *number),
             Self::Unordered(value) => value.show(notation),
             Self::Group(items, is_truncated) => {
                 let items =
@@ -94,13 +94,9 @@ impl Evaluator<'_> {
 
     fn value_within(&mut self, text: &str, room: &mut usize) -> Result<Value> {
         let Some(range) = notation::of_module(self.module).parse_range(text) else {
-            return match self.parse(text)? {
-                Denoted::Place(place)
-                    if !place.ty.is_scalar() || matches!(place.ty, Type::Complex(_)) =>
-                {
-                    self.read_place(&place, room)
-                }
-                denoted => self.compute(&denoted.value(), room),
+            return match self.query(text)? {
+                Query::Single(denoted) => self.single(denoted, room),
+                Query::Array(array) => self.elements(&array, room),
             };
         };
         let mut bound =
@@ -128,7 +124,22 @@ impl Evaluator<'_> {
         Ok(Value::Group(items, false))
     }
 
+    pub fn single(&mut self, denoted: Denoted, room: &mut usize) -> Result<Value> {
+        match denoted {
+            Denoted::Place(place) if !place.ty.is_scalar() => self.read_place(&place, room),
+            denoted => self.compute(&denoted.value(), room),
+        }
+    }
+
     fn compute(&mut self, value: &Expr, room: &mut usize) -> Result<Value> {
+        if let Type::Complex(float) = value.ty {
+            let parts =
+                ["real", "imag"].into_iter().zip(self.complex(value)?).map(|(name, part)| {
+                    (Some(name.into()), Value::Number(Scalar::Float(float), Number::Float(part)))
+                });
+            *room = room.saturating_sub(2);
+            return Ok(Value::Group(parts.collect(), false));
+        }
         if let ExprKind::Vector(components) = &value.kind {
             let items =
                 components.iter().map(|component| Ok((None, self.compute(component, room)?)));

@@ -12,7 +12,7 @@ use super::value::Value;
 use super::{Breakpoint, Debugger, Reply};
 use crate::base::ranges::overlap;
 use crate::base::source::Span;
-use crate::compiler::lang::notation;
+use crate::compiler::lang::notation::{self, ArrayExpr, Query};
 use crate::model::ir::Denoted;
 use crate::model::recording::replay::{Mapped, Side, TimelineIndex};
 use crate::model::recording::symbols::Symbols;
@@ -36,6 +36,16 @@ pub struct Watch {
     private: Option<(String, Range<u64>)>,
 }
 
+/// The error for an array, of this text, that has gaps between its elements.
+#[derive(Debug)]
+struct NotContiguous(String);
+
+impl std::fmt::Display for NotContiguous {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "`{}` is not contiguous, so it cannot be watched", self.0)
+    }
+}
+
 impl Debugger {
     pub(super) fn set_watchpoint(&mut self, text: String) -> Result<Reply> {
         let expanded = self.expand_macros(&text);
@@ -56,9 +66,9 @@ impl Debugger {
                 .flat_map(|symbols| symbols.points.iter().map(move |point| (symbols, point)));
             let tries = points.map(|(symbols, point)| {
                 let mut read = |_| Err(anyhow!("the program has not started"));
-                let mut evaluator =
+                let evaluator =
                     Evaluator::new(&symbols.module, point.scope.clone(), HashMap::new(), &mut read);
-                Target::of(&mut evaluator, &expanded, &[])
+                Target::of(&mut evaluator.at(&point.span), &expanded, &[])
             });
             tries.reduce(Result::or).context("the program has no region")??
         };
@@ -82,6 +92,11 @@ impl Debugger {
                     let found = self.evaluate_at_start(moment, |evaluator| {
                         Target::of(evaluator, &expanded, &state.mapped)
                     });
+                    if let Some(error) = found.as_ref().err().filter(|it| it.is::<NotContiguous>())
+                    {
+                        self.breakpoints.remove(position);
+                        bail!("watchpoint {number} is deleted: {error}");
+                    }
                     self.breakpoints[position].target.mapped =
                         found.ok().and_then(|target| target.mapped);
                 }
@@ -100,13 +115,30 @@ impl Debugger {
 
 impl Target {
     fn of(evaluator: &mut Evaluator, text: &str, mapped: &[Mapped]) -> Result<Self> {
-        let Denoted::Place(place) = evaluator.parse(text)? else {
+        let query = evaluator.query(text)?;
+        let (Query::Single(Denoted::Place(place))
+        | Query::Array(ArrayExpr { element: Denoted::Place(place), section: Some(_), .. })) =
+            &query
+        else {
             bail!("`{text}` is not a variable or an element")
         };
-        let bytes = |evaluator: &mut Evaluator| {
-            let start = evaluator.address(&place).ok()?;
-            Some(start..start.checked_add(evaluator.size(&place.ty).ok()?)?)
+        // The bytes, if they are known by now, and whether all are the object's.
+        let span = |evaluator: &mut Evaluator| match &query {
+            Query::Single(_) => {
+                let start = evaluator.address(place).ok()?;
+                Some((start..start.checked_add(evaluator.size(&place.ty).ok()?)?, true))
+            }
+            Query::Array(array) => {
+                let placement = evaluator.placement(array).ok()?;
+                let extents = evaluator.extents(array).ok()?;
+                let size = extents.iter().copied().try_fold(placement.size, u64::checked_mul)?;
+                let span = placement.span(&extents);
+                Some((span.clone(), span.end - span.start == size))
+            }
         };
+        let bytes = |evaluator: &mut Evaluator| span(evaluator).filter(|it| it.1).map(|it| it.0);
+        let is_contiguous = span(evaluator).is_none_or(|(_, is_contiguous)| is_contiguous);
+        ensure!(is_contiguous, NotContiguous(text.into()));
         let mapped = bytes(evaluator).and_then(|Range { start, end }| {
             let row = mapped.iter().find(|row| row.device_range().contains(&start))?;
             Some((row.origin.clone(), row.section.clone(), start - row.device..end - row.device))
@@ -146,12 +178,13 @@ impl Watch {
         });
         let all: Vec<Range<u64>> = homes.chain(memory.clone()).collect();
         let overlaps = |written: &Range<u64>| all.iter().any(|watched| overlap(watched, written));
+        let notation = notation::of_module(path.module());
+        let name = notation.fold_case(text);
         let effect = path.effects(step).find(|effect| {
-            effect.writes && effect.memory.as_ref().map_or(effect.text == text, overlaps)
+            effect.writes && effect.memory.as_ref().map_or(effect.text == name, overlaps)
         });
         if let Some(effect) = effect {
-            let value = Value::of(path.module(), effect.ty, effect.bytes)
-                .show(notation::of_module(path.module()));
+            let value = Value::of(path.module(), effect.ty, effect.bytes).show(notation);
             return Some(format!("Watchpoint {number}: this line writes {value} to `{text}`."));
         }
         let is_write = |entry: &Entry| match entry {

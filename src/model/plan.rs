@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::base::source::Span;
+use crate::base::source::includes::Includers;
 use crate::model::ir::{
     Action, Copying, DataItem, Directive, Expr, HostPlace, Kernel, Module, Outline, Region, VarId,
     compact,
@@ -24,6 +25,7 @@ pub struct Plan {
     pub host_copies: BTreeMap<Span, Copying>,
     /// The names that spans give the program's files.
     pub files: Vec<std::sync::Arc<str>>,
+    pub includers: Includers,
     /// Where to point when no directive has run yet.
     pub start: Option<Span>,
 }

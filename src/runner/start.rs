@@ -92,6 +92,7 @@ fn serve(driver: UnixStream, reporter: &Reporter) -> Result<std::convert::Infall
         }
         None => None,
     };
+    crate::base::source::includes::restore(&plan.includers);
     let mut runtime = Runtime::new(
         &plan,
         memory,

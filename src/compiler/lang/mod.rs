@@ -10,6 +10,7 @@ mod frontend;
 pub mod line_markers;
 pub mod notation;
 pub mod opencl;
+mod query;
 mod unit;
 
 pub use self::builder::{BodyBuilder, nothing};
@@ -18,6 +19,7 @@ pub use self::editor::Editor;
 pub use self::error::LowerError;
 pub use self::frontend::*;
 pub use self::notation::Notation;
+pub use self::query::Temporaries;
 pub use self::unit::*;
 
 /// All that accscope needs from a source language.
@@ -30,7 +32,10 @@ pub fn is_source_file(path: &std::path::Path) -> bool {
     path.extension().is_some_and(|extension| extension == "c") || fortran::Form::of(path).is_some()
 }
 
-/// The language of the source file `path`. A file that no language claims, such as a header, is C.
+/// The language of the source file `path`. A file that no language claims, such as a header, is C
+/// unless Fortran includes it.
 pub fn language_of(path: &std::path::Path) -> &'static dyn Language {
-    if fortran::Form::of(path).is_some() { &fortran::Fortran } else { &c::C }
+    let is_included = || crate::base::source::includes::includer(&path.to_string_lossy()).is_some();
+    let is_fortran = fortran::Form::of(path).is_some() || (!is_source_file(path) && is_included());
+    if is_fortran { &fortran::Fortran } else { &c::C }
 }

@@ -7,7 +7,9 @@ use std::ops::Range;
 use std::path::Path;
 
 use super::language_of;
-use crate::model::ir::{ArrayOrder, Denoted, Expr, Float, HostCounter, Module, Place, VarId};
+pub use super::query::{ArrayExpr, Axis, Query, QueryScope, Section};
+use crate::model::ir::{ArrayOrder, Expr, Float, HostCounter, Module, Place};
+use crate::model::value::{Number, Scalar};
 
 pub trait Notation: Sync {
     /// A place, for a message. Parts that the user did not write appear as `...`.
@@ -40,15 +42,20 @@ pub trait Notation: Sync {
     /// An array or a record, from the text of its elements, or of its members with their names.
     fn show_aggregate(&self, items: &[(Option<&str>, String)], is_truncated: bool) -> String;
 
-    /// Lowers an expression that was typed into the debugger, and refuses one with side effects. In
-    /// `scope`, a later variable hides an earlier one of the same name.
-    fn parse_expr(&self, module: &Module, scope: &[VarId], text: &str) -> Result<Denoted, String>;
+    /// A number in memory.
+    fn show_number(&self, scalar: Scalar, number: Number) -> String;
+
+    /// Source text in the letter case that the IR has for names. Its length stays the same.
+    fn fold_case(&self, text: &str) -> String;
+
+    /// Lowers an expression that was typed into the debugger, and refuses one with side effects.
+    fn parse_expr(&self, scope: QueryScope, text: &str) -> Result<Query, String>;
 
     /// Lowers the condition of a breakpoint to an expression of type `Bool`.
-    fn parse_condition(&self, module: &Module, scope: &[VarId], text: &str)
-    -> Result<Expr, String>;
+    fn parse_condition(&self, scope: QueryScope, text: &str) -> Result<Expr, String>;
 
-    /// The outermost range of subscripts in an expression that was typed into the debugger.
+    /// The outermost range of subscripts in an expression that was typed into the debugger. None
+    /// if there is none, or if [`Self::parse_expr`] takes ranges.
     fn parse_range(&self, text: &str) -> Option<SubscriptRange>;
 
     /// The array that the text of an element subscripts: `a` for `a[i][j]`. None without a subscript.
@@ -58,7 +65,7 @@ pub trait Notation: Sync {
     fn is_directive_line(&self, line: &str) -> bool;
 
     /// The byte ranges of source text that get a colour. Where two overlap, the later one wins.
-    fn highlight(&self, text: &str) -> Vec<(Range<usize>, Highlight)>;
+    fn highlight(&self, file: &str, text: &str) -> Vec<(Range<usize>, Highlight)>;
 }
 
 /// One step from an object to a part of it.

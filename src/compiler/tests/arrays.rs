@@ -34,7 +34,8 @@ impl Program {
         let ty = column.array(Extent::Strided { length: columns, stride: across });
         let a = module.add_variable("a", ty, span.clone());
         let lower_bounds = vec![LowerBound::Runtime(first), LowerBound::Fixed(1)];
-        module[a].shape = ArrayShape { order: ArrayOrder::ColumnMajor, lower_bounds };
+        module[a].shape =
+            ArrayShape { order: ArrayOrder::ColumnMajor, lower_bounds, descriptor: Vec::new() };
         Self { module, span, a, descriptor, i, j }
     }
 
@@ -114,6 +115,7 @@ fn users_get_their_subscripts_back() {
     assert_eq!(show_place(module, &element), "a[i][j + 2]");
 
     let shape = ArrayShape {
+        descriptor: Vec::new(),
         lower_bounds: vec![LowerBound::Fixed(-3), LowerBound::Fixed(1)],
         ..module[program.a].shape.clone()
     };

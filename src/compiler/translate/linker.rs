@@ -61,6 +61,7 @@ impl<'a> Linker<'a> {
         // The debugger names the host's variables too.
         let original = &objects[home].module;
         linker.module.constants = original.constants.clone();
+        linker.module.local_constants = original.local_constants.clone();
         (0..original.variables.len()).for_each(|var| _ = linker.var(VarId(var)));
         linker
     }
@@ -207,6 +208,7 @@ impl Renaming for Linker<'_> {
         if self.visited.insert(self.from) {
             // The debugger takes the last constant of a name, which should be the home file's.
             self.module.constants.splice(0..0, module.constants.iter().cloned());
+            self.module.local_constants.extend(module.local_constants.iter().cloned());
         }
         let parameters = parameters.iter().map(|&var| self.var(var)).collect();
         let (result, mut body) = (self.ty(result), body.clone());

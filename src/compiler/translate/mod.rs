@@ -64,6 +64,7 @@ pub fn link(mut units: Vec<Unit>) -> Translation {
         plan.modules.push(unit.module);
     }
     translation.plan.files = translation.files.iter().cloned().collect();
+    translation.plan.includers = crate::base::source::includes::all();
     translation
 }
 

@@ -16,6 +16,7 @@ impl Unit {
         module.variables.clear();
         module.records.clear();
         module.constants.clear();
+        module.local_constants.clear();
         let mut functions = std::mem::take(&mut module.functions);
         let mut pruner =
             Pruner { whole: &whole, module, vars: HashMap::new(), records: HashMap::new() };

@@ -159,6 +159,10 @@ impl Executable {
                     );
                     return Err(to_errors(Diagnostic::new(message).help(rebuild::ADVICE)));
                 }
+                if file.compile_command.is_fortran() {
+                    let files = stripped.digests.keys().map(|name| name.as_str().into());
+                    crate::base::source::includes::note(&file.compile_command.name(), files);
+                }
                 program.stripped.push(stripped);
                 program.linking = None;
                 continue;

@@ -17,6 +17,9 @@ pub struct ArrayShape {
     pub order: ArrayOrder,
     /// One for each dimension, in the order that users write them. Empty only in the default shape.
     pub lower_bounds: Vec<LowerBound>,
+    /// If its type has no extents: the variables from which its language works them out.
+    #[serde(default)]
+    pub descriptor: Vec<VarId>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -65,12 +68,13 @@ fn subscript(offset: Expr, lower_bound: Expr) -> Expr {
 }
 
 impl ArrayShape {
-    /// The variables that hold its lower bounds.
+    /// The variables that hold its lower bounds and its descriptor.
     pub fn variables(&self) -> impl Iterator<Item = VarId> {
-        self.lower_bounds.iter().filter_map(|bound| match bound {
+        let bounds = self.lower_bounds.iter().filter_map(|bound| match bound {
             LowerBound::Runtime(var) => Some(*var),
             LowerBound::Fixed(_) | LowerBound::Stored(_) => None,
-        })
+        });
+        bounds.chain(self.descriptor.iter().copied())
     }
 
     /// Whether it is that of a pointer whose record holds the bounds.

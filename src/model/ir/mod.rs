@@ -68,6 +68,8 @@ pub struct Module {
     /// The user's named integer constants, for the debugger's expressions.
     #[serde(default)]
     pub constants: Vec<(String, Expr)>,
+    #[serde(default)]
+    pub local_constants: Vec<LocalConstant>,
     /// The name of the routine that each of these labels ends an inlined copy of.
     #[serde(default)]
     pub inlined: BTreeMap<Label, String>,
@@ -91,6 +93,22 @@ pub struct Variable {
     pub global: bool,
     /// The user has promised that no other name reaches the memory that this pointer points to.
     pub restrict: bool,
+}
+
+/// A named constant that the debugger's expressions can use on some lines only.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LocalConstant {
+    pub name: String,
+    pub value: Expr,
+    /// The first and the last line of the scope that uses it.
+    pub span: Span,
+    pub last_line: u32,
+}
+
+impl LocalConstant {
+    pub fn is_visible(&self, at: &Span) -> bool {
+        at.file == self.span.file && (self.span.line..=self.last_line).contains(&at.line)
+    }
 }
 
 /// A routine that device code calls.

@@ -52,6 +52,7 @@ pub trait Renaming {
                 *var = self.var(*var);
             }
         }
+        copy.shape.descriptor.iter_mut().for_each(|var| *var = self.var(*var));
         copy
     }
 

@@ -33,6 +33,7 @@ pub use self::fix::{Change, Fix};
 pub use self::rank::Rank;
 pub use self::silence::Ignore;
 pub use self::verdict::Verdict;
+use crate::base::source::includes::{self, Includers};
 use crate::base::source::{Diagnostic, Span};
 use crate::model::plan::Plan;
 
@@ -53,6 +54,7 @@ pub struct Recording {
     pub sources: BTreeMap<Arc<str>, String>,
     /// The user's files byte for byte, which is what edits are made against.
     pub originals: BTreeMap<Arc<str>, Vec<u8>>,
+    pub includers: Includers,
     /// Every compute region, in source order.
     pub regions: Vec<Region>,
     /// The translated program, which a recording read from a file lacks.
@@ -233,7 +235,10 @@ impl Recording {
             Event::Checking(program) => self.checking = Some(program),
             Event::Ignores(ignores) => self.ignores = ignores,
             Event::Regions(regions) => self.regions = regions,
-            Event::Plan(plan) => self.plan = Some(plan),
+            Event::Plan(plan) => {
+                includes::restore(&plan.includers);
+                (self.includers, self.plan) = (plan.includers.clone(), Some(plan));
+            }
             Event::Device(device) => self.device = Some(device),
             Event::MoreDevices(devices) => self.more_devices = devices,
             Event::Waiting(words) => self.waiting = words,

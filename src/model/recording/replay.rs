@@ -146,7 +146,8 @@ pub struct Window {
     pub origin: u64,
     pub memory: Range<u64>,
     pub element: Type,
-    pub width: u64,
+    /// The bytes from one row to the next, and from one column to the next.
+    pub strides: (i64, i64),
     pub rows: Range<u64>,
     pub columns: Range<u64>,
     pub cells: (u64, u64),

@@ -158,7 +158,11 @@ mod tests {
         let module = Module::default();
         let ty = Type::INT.array(Extent::Fixed(10)).array(Extent::Fixed(5));
         let subscripts = |order, expected: [i64; 2]| {
-            let shape = ArrayShape { order, lower_bounds: [1, 20].map(LowerBound::Fixed).into() };
+            let shape = ArrayShape {
+                order,
+                lower_bounds: [1, 20].map(LowerBound::Fixed).into(),
+                descriptor: Vec::new(),
+            };
             let layout = TypeLayout::new(&module, &ty, &|ty| module.size(ty).unwrap());
             let (layout, mut path) = (layout.with_shape(&shape, &Expr::constant), Vec::new());
             layout.find(4 * 37, u8::MAX, Some(&mut path));

@@ -97,7 +97,10 @@ pub fn with_current_sides(runtime: &mut Runtime, mut rows: Vec<Mapped>) -> Resul
 
 /// Mapped memory as it now is. It is named by its device address on either side.
 pub fn present(runtime: &mut Runtime, side: Side, range: Range<u64>) -> Result<Vec<u8>> {
-    let host = runtime.present().host_range(&range).context("that lies outside the mapped data")?;
+    // A pointer in the host's copy of a record holds the host's address.
+    let is_hosts = side == Side::Cpu && runtime.present().covering(&range).is_some();
+    let host = runtime.present().host_range(&range).or(is_hosts.then(|| range.clone()));
+    let host = host.context("that lies outside the mapped data")?;
     match side {
         Side::Device => runtime.memory_mut().read(&range),
         Side::Cpu => runtime.channel.read_all(host.start, host.end - host.start),

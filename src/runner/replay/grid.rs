@@ -9,14 +9,14 @@ use crate::model::recording::replay::{Cell, Grid, Side, Window};
 use crate::model::tolerance::divergence;
 use crate::runner::check::TypeLayout;
 
-/// The most elements that are read at a time.
-const PIECE: u64 = 1 << 20;
+/// The most bytes that are read at a time.
+const PIECE: u64 = 8 << 20;
 
 pub fn sample(
     window: &Window,
     mut read: impl FnMut(Side, Range<u64>) -> Result<Vec<u8>>,
 ) -> Result<Grid> {
-    let Window { origin, memory, element, width, rows, columns, cells } = window;
+    let Window { origin, memory, element, strides, rows, columns, cells } = window;
     let layout = TypeLayout::new(&Module::default(), element, &|_| 0);
     let scalar = layout.uniform().context("only an array of real numbers can be shown")?;
     let size = scalar.size() as u64;
@@ -28,15 +28,24 @@ pub fn sample(
     };
     for row in rows.clone() {
         let line = &mut grid[((row - rows.start) * down / tall) as usize];
-        let address = |column: u64| origin.wrapping_add((row * width + column) * size);
-        let (start, end) =
-            (address(columns.start).max(memory.start), address(columns.end).min(memory.end));
-        for start in (start..end).step_by((PIECE * size) as usize) {
-            let range = start..end.min(start + PIECE * size);
-            let (device, cpu) = (read(Side::Device, range.clone())?, read(Side::Cpu, range)?);
-            let pairs = device.chunks_exact(size as usize).zip(cpu.chunks_exact(size as usize));
-            for (column, (device, cpu)) in (start.wrapping_sub(address(0)) / size..).zip(pairs) {
-                let (device, cpu) = (scalar.read(device), scalar.read(cpu));
+        let address = |column: u64| {
+            let offset = (row as i64).wrapping_mul(strides.0);
+            origin.wrapping_add_signed(offset.wrapping_add((column as i64).wrapping_mul(strides.1)))
+        };
+        let is_there = |column: &u64| {
+            memory.contains(&address(*column)) && memory.end - address(*column) >= size
+        };
+        let Some(start) = columns.clone().find(is_there) else { continue };
+        let end = columns.clone().rfind(is_there).unwrap_or(start) + 1;
+        let piece = (PIECE / strides.1.unsigned_abs().max(1)).max(1);
+        for start in (start..end).step_by(piece as usize) {
+            let end = end.min(start + piece);
+            let ends = [address(start), address(end - 1)];
+            let (low, high) = (ends[0].min(ends[1]), ends[0].max(ends[1]) + size);
+            let (device, cpu) = (read(Side::Device, low..high)?, read(Side::Cpu, low..high)?);
+            for column in start..end {
+                let at = (address(column) - low) as usize;
+                let (device, cpu) = (scalar.read(&device[at..]), scalar.read(&cpu[at..]));
                 let error = divergence(scalar, device, cpu);
                 let cell =
                     Cell { row, column, device: device.real(), reference: cpu.real(), error };

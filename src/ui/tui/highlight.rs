@@ -11,7 +11,7 @@ pub fn lines(file: &str, source: &str) -> Vec<Line<'static>> {
     // Escaping comes first, so that the parser's offsets are into the text that is shown.
     let text: String = escape::lines(source).map(|line| line + "\n").collect();
     let mut styles = vec![theme::PLAIN; text.len()];
-    for (bytes, highlight) in notation::of_file(file).highlight(&text) {
+    for (bytes, highlight) in notation::of_file(file).highlight(file, &text) {
         styles[bytes].fill(theme::syntax(highlight));
     }
     let mut offset = 0;

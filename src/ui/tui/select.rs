@@ -178,7 +178,7 @@ impl App {
         }
     }
 
-    /// What the focus is on, as C.
+    /// What the focus is on, as an expression.
     pub fn selected_expression(&self) -> Option<String> {
         match self.focus {
             Panel::Map => self.viewport.element(self.answers.map().ok()?),

@@ -5,12 +5,11 @@
 
 use std::array::from_fn;
 use std::ops::Range;
-use std::sync::Arc;
 
 use ratatui::layout::{Position, Rect};
 
 use super::cursor::Motion;
-use crate::debugger::{Array, ArrayQuery, Direction, subscripted};
+use crate::debugger::{Array, ArrayQuery, Direction};
 use crate::model::recording::replay::Cell;
 
 /// The columns of the screen that a number in the table takes, with its gap.
@@ -29,8 +28,8 @@ pub enum MapMode {
 #[derive(Default)]
 pub struct Viewport {
     name: Option<String>,
-    /// The source file in whose language a plane is named.
-    file: Arc<str>,
+    /// The array of that name, without its cells, if it has planes.
+    whole: Option<Array>,
     width: Option<u64>,
     /// The plane that is shown, and the number of planes.
     pub plane: Option<(u64, u64)>,
@@ -86,8 +85,9 @@ impl Viewport {
     }
 
     pub fn name(&self) -> Option<String> {
-        let name = self.name.as_ref()?;
-        Some(self.plane.map_or(name.clone(), |(plane, _)| subscripted(&self.file, name, &[plane])))
+        let plane =
+            self.whole.as_ref().zip(self.plane).map(|(whole, (plane, _))| whole.plane(plane));
+        plane.or(self.name.clone())
     }
 
     pub fn cursor(&self) -> Option<[u64; 2]> {
@@ -108,8 +108,10 @@ impl Viewport {
         if self.name().as_ref() != Some(&asked.array) {
             return;
         }
-        self.file = map.file.clone();
-        self.plane = self.plane.or(map.planes.map(|planes| (0, planes)));
+        if let (None, Some(planes)) = (self.plane, map.planes) {
+            self.plane = Some((0, planes));
+            self.whole = Some(Array { grid: Vec::new(), ..map.clone() });
+        }
         let is_new = self.axes.is_none();
         let axes = self.axes.get_or_insert_default();
         for (axis, extent) in axes.iter_mut().zip([&map.extent.0, &map.extent.1]) {

@@ -2,12 +2,14 @@
 
 mod advice;
 mod building;
+mod debugging;
 mod findings;
 mod fixes;
 mod library;
 mod mpi;
 mod programs;
 mod random;
+mod tui;
 
 use crate::support::Project;
 

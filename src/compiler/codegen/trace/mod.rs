@@ -15,7 +15,7 @@ use self::unordered::OrderDependence;
 use super::kernel::{KernelText, kernel_name, library};
 use super::writer::{KernelWriter, Variant};
 use crate::base::source::Span;
-use crate::compiler::lang::notation;
+use crate::compiler::lang::notation::{self, QueryScope};
 use crate::model::ir::{
     BinaryOp, Expr, ExprKind, Module, Stmt, StmtKind, Use, VarId, VarSet, Variable, declared,
     mentioned, statements, used,
@@ -247,10 +247,8 @@ impl KernelWriter<'_> {
         let conditions: Vec<(u32, Expr)> = (tracer.conditions.iter())
             .filter(|condition| condition.span == *span && kind.takes_breakpoints())
             .filter_map(|Condition { number, text, .. }| {
-                Some((
-                    *number,
-                    notation::of_module(module).parse_condition(module, &scope, text).ok()?,
-                ))
+                let scope = QueryScope { module, variables: &scope, line: Some(span) };
+                Some((*number, notation::of_module(module).parse_condition(scope, text).ok()?))
             })
             .collect();
         let (loops, descending): (Vec<_>, _) = tracer.loops.counters().unzip();

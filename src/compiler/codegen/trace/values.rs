@@ -5,7 +5,7 @@
 
 use crate::compiler::codegen::writer::KernelWriter;
 use crate::compiler::lang::notation;
-use crate::model::ir::{Callee, Expr, Place, Procedure, Stmt, StmtKind, VarId};
+use crate::model::ir::{Callee, Expr, Place, PlaceKind, Procedure, Stmt, StmtKind, VarId};
 use crate::model::recording::symbols::{AccessSite, PointKind};
 
 /// An array or struct up to this size is logged whole when an iteration starts.
@@ -161,8 +161,14 @@ let (address, size) = (this.address(whole), this.size_of(field.map_or(&whole.ty,
 
     fn access(&mut self, place: &Place, is_shown: bool) -> usize {
         let text = notation::show_place(self.module, place);
+        // The bounds and strides of arrays are nameless.
+        let is_nameless = match &place.kind {
+            PlaceKind::Var(var) => self.module[*var].name.is_empty(),
+            PlaceKind::Field(record, at) => self.module.fields(&record.ty)[*at].name.is_empty(),
+            PlaceKind::Index(..) => false,
+        };
         let Some(tracer) = self.tracer() else { return 0 };
-        let is_shown = is_shown && tracer.is_users && !text.starts_with("...");
+        let is_shown = is_shown && tracer.is_users && !is_nameless && !text.starts_with("...");
         let text = if is_shown { text } else { String::new() };
         tracer.symbols.accesses.push(AccessSite { text, ty: place.ty.clone() });
         tracer.symbols.accesses.len() - 1

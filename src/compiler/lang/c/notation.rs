@@ -3,17 +3,18 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use tree_sitter::{Parser, Query, QueryCursor, StreamingIterator};
+use tree_sitter::{Parser, QueryCursor, StreamingIterator};
 
 use super::C;
 use super::lower::query;
 use crate::compiler::lang::notation::{
-    Highlight, Notation, SectionRange, Selector, SubscriptRange,
+    Highlight, Notation, Query, QueryScope, SectionRange, Selector, SubscriptRange,
 };
 use crate::model::ir::{
-    ArrayOrder, BinaryOp, Denoted, Expr, ExprKind, Float, HostCounter, MemberSyntax, Module, Place,
-    PlaceKind, UnaryOp, VarId,
+    ArrayOrder, BinaryOp, Expr, ExprKind, Float, HostCounter, MemberSyntax, Module, Place,
+    PlaceKind, UnaryOp,
 };
+use crate::model::value::{Number, Scalar};
 
 impl Notation for C {
     fn show_place(&self, module: &Module, place: &Place) -> String {
@@ -123,17 +124,20 @@ impl Notation for C {
         format!("{{{}}}", items.join(", "))
     }
 
-    fn parse_expr(&self, module: &Module, scope: &[VarId], text: &str) -> Result<Denoted, String> {
-        query::expression(module, scope, text)
+    fn show_number(&self, scalar: Scalar, number: Number) -> String {
+        scalar.show(number)
     }
 
-    fn parse_condition(
-        &self,
-        module: &Module,
-        scope: &[VarId],
-        text: &str,
-    ) -> Result<Expr, String> {
-        query::condition(module, scope, text)
+    fn fold_case(&self, text: &str) -> String {
+        text.to_owned()
+    }
+
+    fn parse_expr(&self, scope: QueryScope, text: &str) -> Result<Query, String> {
+        query::expression(scope.module, scope.variables, text).map(Query::Single)
+    }
+
+    fn parse_condition(&self, scope: QueryScope, text: &str) -> Result<Expr, String> {
+        query::condition(scope.module, scope.variables, text)
     }
 
     /// Takes a section `a[start:length]` that is in no other brackets, and gdb's `a[start]@length`.
@@ -174,7 +178,7 @@ impl Notation for C {
         line.starts_with('#')
     }
 
-    fn highlight(&self, text: &str) -> Vec<(Range<usize>, Highlight)> {
+    fn highlight(&self, _file: &str, text: &str) -> Vec<(Range<usize>, Highlight)> {
         let mut parser = Parser::new();
         parser.set_language(&tree_sitter_c::LANGUAGE.into()).expect("the grammar fits the library");
         let Some(tree) = parser.parse(text, None) else { return Vec::new() };
@@ -197,13 +201,14 @@ impl Notation for C {
 }
 
 /// The grammar's own query, with the text of pragmas and the keywords that it leaves plain.
-static HIGHLIGHTS: LazyLock<Query> = LazyLock::new(|| {
+static HIGHLIGHTS: LazyLock<tree_sitter::Query> = LazyLock::new(|| {
     let extra = r#"
         (preproc_call directive: _ @pragma argument: _ @pragma)
         ["goto" "register" "restrict"] @keyword
     "#;
     let patterns = [tree_sitter_c::HIGHLIGHT_QUERY, extra].concat();
-    Query::new(&tree_sitter_c::LANGUAGE.into(), &patterns).expect("the query fits the grammar")
+    tree_sitter::Query::new(&tree_sitter_c::LANGUAGE.into(), &patterns)
+        .expect("the query fits the grammar")
 });
 
 /// An operand, in parentheses if its operator's precedence is less than `least`.

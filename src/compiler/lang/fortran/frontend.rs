@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::interface::{dependencies, interfaces};
 use super::settings::Settings;
 use super::syntax::{DIALECT, DoControl, HOST_SYNTAX, Source, Statement};
-use crate::base::source::Diagnostic;
+use crate::base::source::{Diagnostic, includes};
 use crate::base::toolchain::Compiler;
 use crate::compiler::lang::{
     Dependencies, Frontend, HostProgram, ParsedFile, SourceFile, Toolchain, TranslateOptions,
@@ -24,7 +24,10 @@ impl Frontend for super::Fortran {
     }
 
     fn parse(&self, file: SourceFile, text: Vec<u8>) -> Result<Box<dyn ParsedFile>, Diagnostic> {
-        Ok(Box::new(Source::new(text, Settings::of(file))?))
+        let source = Source::new(text, Settings::of(file))?;
+        let files = source.lines.iter().map(|line| line.span.file.clone());
+        includes::note(&file.path.to_string_lossy(), files);
+        Ok(Box::new(source))
     }
 
     fn explain_uncallable(&self, reason: Uncallable) -> (String, String) {

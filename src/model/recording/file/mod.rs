@@ -17,6 +17,7 @@ use flate2::read::{GzDecoder, GzEncoder};
 
 use super::trace::{Entry, Trace};
 use super::{Event, Recording};
+use crate::base::source::includes;
 use crate::model::ir::VarId;
 
 pub const MAGIC: &str = "accscope recording, version ";
@@ -50,6 +51,7 @@ impl Recording {
         ensure!((plain.len() as u64) < LIMIT, "holds more than the limit of 1 GiB");
         let mut recording: Self =
             ciborium::from_reader(&plain[..]).ok().filter(Self::is_consistent).context(DAMAGED)?;
+        includes::restore(&recording.includers);
         for (name, bytes) in std::mem::take(&mut recording.originals) {
             recording.apply(Event::Source(name, bytes));
         }

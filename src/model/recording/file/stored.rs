@@ -36,6 +36,9 @@ pub struct Module {
     variables: Vec<Variable>,
     #[serde(default)]
     constants: Vec<(String, Constant)>,
+    /// Each with the first and the last line of its scope.
+    #[serde(default)]
+    local_constants: Vec<(String, Constant, Span, u32)>,
 }
 
 impl Stored for ir::Module {
@@ -43,7 +46,11 @@ impl Stored for ir::Module {
 
     fn store(&self) -> Module {
         let constants = self.constants.iter();
+        let local = |ir::LocalConstant { name, value, span, last_line }| {
+            Some((name, Constant::store(&value)?, span, last_line))
+        };
         Module {
+            local_constants: self.local_constants.iter().cloned().filter_map(local).collect(),
             records: self.records.iter().map(Stored::store).collect(),
             variables: self.variables.iter().map(Stored::store).collect(),
             constants: constants
@@ -52,12 +59,16 @@ impl Stored for ir::Module {
         }
     }
 
-    fn load(Module { records, variables, constants }: Module) -> Self {
+    fn load(Module { records, variables, constants, local_constants }: Module) -> Self {
         let mut module = Self::default();
         module.records = records.into_iter().map(Stored::load).collect();
         module.variables = variables.into_iter().map(Stored::load).collect();
         module.constants =
             constants.into_iter().filter_map(|(name, value)| Some((name, value.load()?))).collect();
+        let local = |(name, value, span, last_line)| {
+            Some(ir::LocalConstant { name, value: Constant::load(value)?, span, last_line })
+        };
+        module.local_constants = local_constants.into_iter().filter_map(local).collect();
         module
     }
 }
@@ -180,6 +191,8 @@ impl Stored for ir::Extent {
 pub struct Shape {
     column_major: bool,
     lower_bounds: Vec<LowerBound>,
+    #[serde(default)]
+    descriptor: Vec<usize>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -201,10 +214,11 @@ impl Stored for ir::ArrayShape {
         Shape {
             column_major: self.order == ir::ArrayOrder::ColumnMajor,
             lower_bounds: bounds.collect(),
+            descriptor: self.descriptor.iter().map(|var| var.0).collect(),
         }
     }
 
-    fn load(Shape { column_major, lower_bounds }: Shape) -> Self {
+    fn load(Shape { column_major, lower_bounds, descriptor }: Shape) -> Self {
         let bounds = lower_bounds.into_iter().map(|bound| match bound {
             LowerBound::Fixed(bound) => ir::LowerBound::Fixed(bound),
             LowerBound::Runtime(var) => ir::LowerBound::Runtime(ir::VarId(var)),
@@ -212,7 +226,8 @@ impl Stored for ir::ArrayShape {
         });
         let order =
             if column_major { ir::ArrayOrder::ColumnMajor } else { ir::ArrayOrder::RowMajor };
-        Self { order, lower_bounds: bounds.collect() }
+        let descriptor = descriptor.into_iter().map(ir::VarId).collect();
+        Self { order, lower_bounds: bounds.collect(), descriptor }
     }
 }
 

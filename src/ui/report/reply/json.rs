@@ -107,5 +107,7 @@ fn array(array: &Array) -> Json {
         });
         cells.collect()
     });
-    json!({ "rows": array.shown.0, "columns": array.shown.1, "cells": cells.collect::<Json>() })
+    let [rows, columns] = [(0, &array.shown.0), (1, &array.shown.1)]
+        .map(|(axis, shown)| array.label(axis, shown.start)..array.label(axis, shown.end));
+    json!({ "rows": rows, "columns": columns, "cells": cells.collect::<Json>() })
 }

@@ -118,10 +118,10 @@ fn lane(Lane { iteration, thread, value, is_current }: &Lane) -> String {
 fn array(array @ Array { name, shown: (rows, columns), grid, .. }: &Array) -> Vec<String> {
     let head = format!(
         "{name}, rows {} to {} and columns {} to {}; # differs from the CPU",
-        rows.start,
-        rows.end - 1,
-        columns.start,
-        columns.end - 1
+        array.label(0, rows.start),
+        array.label(0, rows.end - 1),
+        array.label(1, columns.start),
+        array.label(1, columns.end - 1)
     );
     let map = grid
         .iter()

@@ -8,6 +8,7 @@ use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Origin, Render
 
 use super::{WIDTH, help};
 use crate::base::source::Span;
+use crate::compiler::lang::notation;
 use crate::model::recording::Severity;
 use crate::ui::report::entry::Entry;
 use crate::ui::report::escape;
@@ -88,7 +89,10 @@ fn snippet(
         let line = escape::line(line);
         for mark in marks.iter().filter(|mark| mark.span.line as usize == number) {
             let label = mark.label.map(escape::line);
-            let Range { start, end } = underline(&line, word, label.as_deref());
+            let notation = notation::of_file(&mark.span.file);
+            let word = word.map(|word| notation.fold_case(word));
+            let Range { start, end } =
+                underline(&notation.fold_case(&line), word.as_deref(), label.as_deref());
             let kind =
                 if label.is_some() { AnnotationKind::Context } else { AnnotationKind::Primary };
             annotations.push(kind.span(excerpt.len() + start..excerpt.len() + end).label(label));

@@ -40,13 +40,14 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
         cell.map_or(heat::color(0.0), |cell| scale.color(cell))
     });
     let (shown_rows, shown_columns) = &array.shown;
-    let label = |index: u64| Line::styled(format!("{index} "), theme::FAINT);
+    let label =
+        |axis, offset| Line::styled(format!("{} ", array.label(axis, offset)), theme::FAINT);
     let last = Rect { y: rows.bottom() - 1, height: 1, ..rows };
-    frame.render_widget(label(shown_rows.end.saturating_sub(1)).right_aligned(), last);
-    frame.render_widget(label(shown_rows.start).right_aligned(), rows);
+    frame.render_widget(label(0, shown_rows.end.saturating_sub(1)).right_aligned(), last);
+    frame.render_widget(label(0, shown_rows.start).right_aligned(), rows);
     let axis = Rect { x: pixels.x, width: pixels.width + 1, ..axis }.intersection(axis);
-    frame.render_widget(label(shown_columns.start), axis);
-    frame.render_widget(label(shown_columns.end.saturating_sub(1)).right_aligned(), axis);
+    frame.render_widget(label(1, shown_columns.start), axis);
+    frame.render_widget(label(1, shown_columns.end.saturating_sub(1)).right_aligned(), axis);
 
     if let Some([row, column]) = app.viewport.cursor()
         && let Some(y) = viewport::part(row, shown_rows, pixels.height.into())

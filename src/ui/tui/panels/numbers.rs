@@ -21,7 +21,9 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     let Some(array) = at_stop(frame, area, app, known) else { return };
 
     let (margin, width) = (usize::from(MARGIN), usize::from(NUMBER_WIDTH));
-    let index = |index: u64, width: usize| Span::styled(format!("{index:>width$}"), theme::FAINT);
+    let index = |axis, offset, width: usize| {
+        Span::styled(format!("{:>width$}", array.label(axis, offset)), theme::FAINT)
+    };
     let selected = app.viewport.cell(array).map(|cell| (cell.row, cell.column));
     let shown = |cell: &Cell| {
         let text = format!("{}{}", if cell.error > 0.0 { "≠" } else { "" }, number(cell.device));
@@ -29,11 +31,11 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
         let is_selected = selected == Some((cell.row, cell.column));
         Span::styled(format!("{text:>width$}"), if is_selected { style.reversed() } else { style })
     };
-    let columns = array.grid.first().into_iter().flatten().map(|cell| index(cell.column, width));
+    let columns = array.grid.first().into_iter().flatten().map(|cell| index(1, cell.column, width));
     let mut text =
         Text::from(Line::from_iter([" ".repeat(margin).into()].into_iter().chain(columns)));
     for cells in &array.grid {
-        let row = cells.first().map(|cell| index(cell.row, margin));
+        let row = cells.first().map(|cell| index(0, cell.row, margin));
         text.push_line(Line::from_iter(row.into_iter().chain(cells.iter().map(shown))));
     }
     frame.render_widget(text, table);

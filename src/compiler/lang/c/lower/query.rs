@@ -1,11 +1,10 @@
 //! Expressions that the user types into the debugger. They are lowered as the program's own are.
 
-use std::collections::HashMap;
-
 use super::scope::Symbol;
 use super::{Lowerer, Offload};
+use crate::compiler::lang::Temporaries;
 use crate::compiler::lang::c::syntax::{Node, SyntaxTree};
-use crate::model::ir::{Denoted, Expr, Module, StmtKind, Type, VarId};
+use crate::model::ir::{Denoted, Expr, Module, Type, VarId};
 
 pub fn condition(module: &Module, scope: &[VarId], text: &str) -> Result<Expr, String> {
     let value = expression(module, scope, text)?.value();
@@ -42,34 +41,10 @@ pub fn expression(module: &Module, scope: &[VarId], text: &str) -> Result<Denote
     }
     let mut query = lowerer.operand(node).map_err(|error| error.diagnostic().message)?;
 
-    // A function such as `isnan` keeps its argument in a temporary, which is put back in its place.
-    let mut kept: HashMap<VarId, Expr> = HashMap::new();
-    let restore = |expr: &mut Expr, kept: &HashMap<VarId, Expr>| {
-        expr.substitute(&mut |part| kept.get(&part.as_variable()?).cloned());
-    };
+    let temporaries = Temporaries::of(lowerer.ir.block, module);
+    let whole =
+        temporaries.ok_or(format!("`{text}` would change something"))?.remove_from(&mut query);
     let is_new = |var: &VarId| var.0 >= module.variables.len();
-    for stmt in lowerer.ir.block {
-        match stmt.kind {
-            StmtKind::Declare(_) => {}
-            StmtKind::Assign(place, mut value)
-                if let Some(var) = place.as_variable().filter(is_new) =>
-            {
-                restore(&mut value, &kept);
-                kept.insert(var, value);
-            }
-            _ => return Err(format!("`{text}` would change something")),
-        }
-    }
-    let whole = match &mut query {
-        Denoted::Place(place) => {
-            place.inputs_mut().into_iter().for_each(|input| restore(input, &kept));
-            place.clone().address()
-        }
-        Denoted::Value(value) => {
-            restore(value, &kept);
-            value.clone()
-        }
-    };
     let adds_types = lowerer.ir.module.records.len() > module.records.len();
     match adds_types || whole.ty == Type::Void || whole.variables().any(|var| is_new(&var)) {
         true => Err(format!("`{text}` has no value to show")),

@@ -4,6 +4,7 @@
 
 use std::path::Path;
 
+use crate::base::source::includes;
 use crate::compiler::lang::fortran::settings::{Form, Settings};
 use crate::compiler::lang::fortran::syntax::logical_lines;
 
@@ -18,7 +19,8 @@ pub fn standard_limit(form: Form) -> usize {
 /// How to read `text`, which has no lines for the preprocessor.
 pub fn settings(file: &str, text: &[u8]) -> Settings {
     let lines = || text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_end);
-    let form = match Form::of(Path::new(file)) {
+    let of_includer = || Form::of(Path::new(&*includes::includer(file)?));
+    let form = match Form::of(Path::new(file)).or_else(of_includer) {
         _ if lines().any(suits_only_free_form) => Form::Free,
         _ if lines().any(suits_only_fixed_form) => Form::Fixed,
         implied => implied.unwrap_or(Form::Free),

@@ -6,7 +6,7 @@
 
 mod conditionals;
 mod directive;
-mod layout;
+pub(super) mod layout;
 mod placement;
 mod region;
 mod statement;

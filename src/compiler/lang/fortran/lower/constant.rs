@@ -6,9 +6,10 @@ use super::derived::constant_array;
 use super::types::{Storage, is_integer, value_type};
 use super::value::Value;
 use super::{Lowerer, Result, ast};
+use crate::base::source::Span;
 use crate::compiler::lang::fortran::scope::{Scope, Symbol};
 use crate::model::ir::BinaryOp::{Add, Div, Eq, Mul, Rem};
-use crate::model::ir::{Expr, Type};
+use crate::model::ir::{Expr, LocalConstant, Type};
 
 /// The most elements that a constant array may have.
 pub const LONGEST: usize = 10_000;
@@ -95,12 +96,31 @@ impl Lowerer<'_> {
             self.in_new_body(&symbol.scope, |this| this.initial_value(symbol))?;
         if statements.is_empty() {
             self.constants.insert(symbol.path(), value.clone());
-            if value.rank() == 0 && is_integer(&value.ty) && symbol.variable().is_constant() {
-                let constant = self.load(&value, &[])?;
-                self.ir.module.constants.push((symbol.name.clone(), constant));
-            }
         }
         self.ir.block.extend(statements);
+        Ok(value)
+    }
+
+    /// The value of the named constant `symbol`, which the debugger then knows as `name` in this scope.
+    pub fn constant_named(&mut self, name: &str, symbol: &Symbol) -> Result<Value> {
+        let value = self.named_constant(symbol)?;
+        let is_number = value.rank() == 0 && value.ty.is_arithmetic();
+        if is_number && self.constants.contains_key(&symbol.path()) {
+            let node = self.body.scope.node.clone();
+            // Device code may be in a file that the scope includes.
+            let (span, last_line) = match self.ir.span.file == node.span.file {
+                true => (node.span.clone(), node.last_span().line),
+                false => (Span { line: 1, ..self.ir.span.clone() }, u32::MAX),
+            };
+            let constant = LocalConstant {
+                name: name.into(),
+                value: self.load(&value, &[])?,
+                span,
+                last_line,
+            };
+            let known = &mut self.ir.module.local_constants;
+            known.extend((!known.contains(&constant)).then_some(constant));
+        }
         Ok(value)
     }
 

@@ -64,7 +64,7 @@ pub fn column_major(lower_bounds: impl IntoIterator<Item = LowerBound>) -> Array
     let lower_bounds: Vec<_> = lower_bounds.into_iter().collect();
     let order =
         if lower_bounds.is_empty() { ArrayOrder::default() } else { ArrayOrder::ColumnMajor };
-    ArrayShape { order, lower_bounds }
+    ArrayShape { order, lower_bounds, descriptor: Vec::new() }
 }
 
 /// The type and shape of an object whose bounds are constants.
@@ -95,8 +95,17 @@ impl Value {
         let exists = Some(is_not_null(address.clone()));
         let dimensions: Vec<_> = extents.iter().cloned().zip(memory.byte_strides.clone()).collect();
         let element_type = ty.clone();
-        // A type's extents must be variables.
+        // A type's extents must be variables, which a query cannot have.
         let element = move |this: &mut Lowerer, offsets: &[Expr]| {
+            if this.is_query {
+                let steps = offsets.iter().zip(&dimensions);
+                let steps =
+                    steps.map(|(offset, (_, stride))| offset.clone().binary(Mul, stride.clone()));
+                let distance = steps.fold(Expr::long(0), |sum, step| sum.binary(Add, step));
+                let byte = address.clone().convert(&Type::CHAR.pointer()).index(distance);
+                let pointer = byte.address().convert(&element_type.clone().pointer());
+                return Ok(Denoted::Place(pointer.index(Expr::long(0))));
+            }
             let extents = dimensions.iter().map(|(extent, stride)| match is_strided {
                 true => Extent::Strided {
                     length: this.variable_for(extent),

@@ -34,7 +34,7 @@ impl Lowerer<'_> {
             self.scopes.variable(&self.body.scope, name).map_err(|why| self.untranslatable(why))?;
         let variable = symbol.variable();
         if variable.is_constant() {
-            return self.named_constant(&symbol);
+            return self.constant_named(name, &symbol);
         }
         if variable.is_equivalenced {
             return Err(self.unsupported(format!("`{name}`, which is in an `equivalence`,")));

@@ -149,10 +149,9 @@ impl Lowerer<'_> {
             (Storage::Constant(bounds), _) => constant_array(&ty.element, bounds),
             (_, Some(words)) => {
                 let bounds = lower_bound_words(ty.rank, ty.is_strided);
-                (
-                    descriptor_pointer(&ty),
-                    column_major(bounds.map(|at| LowerBound::Runtime(words[at]))),
-                )
+                let shape = column_major(bounds.map(|at| LowerBound::Runtime(words[at])));
+                let descriptor = if ty.rank > 0 { words.clone() } else { Vec::new() };
+                (descriptor_pointer(&ty), ArrayShape { descriptor, ..shape })
             }
             _ => self.host_array(
                 symbol,

@@ -29,6 +29,7 @@ mod numeric_intrinsics;
 mod operator;
 mod output;
 mod procedure;
+pub mod query;
 mod reduction;
 mod region;
 mod routine;
@@ -78,6 +79,8 @@ pub struct Lowerer<'a> {
     constants: HashMap<String, Value>,
     body: Body,
     depth: usize,
+    /// It lowers an expression of the debugger's.
+    is_query: bool,
 }
 
 /// The state of the region or routine that is being lowered.
@@ -167,6 +170,7 @@ impl<'a> Lowerer<'a> {
             constants: HashMap::new(),
             body: Body::new(scope),
             depth: 0,
+            is_query: false,
         }
     }
 

@@ -1,19 +1,28 @@
 //! How Fortran's users write and read expressions.
 
+mod highlight;
 mod show;
+#[cfg(test)]
+mod tests;
 
-use crate::compiler::lang::c::C;
-use crate::compiler::lang::notation::*;
-use crate::model::ir::*;
 use std::ops::Range;
+
+use super::lower::query;
+use crate::compiler::lang::notation::{
+    Highlight, Notation, Query, QueryScope, SectionRange, Selector, SubscriptRange,
+};
+use crate::model::ir::{ArrayOrder, Expr, Float, Module, Place};
+use crate::model::value::{Number, Scalar};
 
 impl Notation for super::Fortran {
     fn show_place(&self, module: &Module, place: &Place) -> String {
         show::place(module, place)
     }
+
     fn show_expr(&self, module: &Module, expr: &Expr) -> String {
         show::expr(module, expr)
     }
+
     fn show_part(&self, name: &str, selectors: &[Selector]) -> String {
         let mut text = name.to_owned();
         let are_subscripts =
@@ -33,6 +42,7 @@ impl Notation for super::Fortran {
         }
         text
     }
+
     fn show_section(&self, name: &str, ranges: &[SectionRange]) -> String {
         let subscripts = ranges.iter().rev().map(|range| match range {
             SectionRange::Subscript(subscript) => subscript.to_string(),
@@ -48,6 +58,7 @@ impl Notation for super::Fortran {
             false => format!("{name}({})", subscripts.join(",")),
         }
     }
+
     fn explain_section(&self) -> &'static str {
         "A section is a first and a last subscript."
     }
@@ -73,32 +84,52 @@ impl Notation for super::Fortran {
     }
 
     fn show_aggregate(&self, items: &[(Option<&str>, String)], is_truncated: bool) -> String {
+        if let [(Some("real"), real), (Some("imag"), imaginary)] = items {
+            return format!("({real}, {imaginary})");
+        }
+        if items.is_empty() && is_truncated {
+            return "...".into();
+        }
         let is_record = items.iter().any(|(name, _)| name.is_some());
         let items = items.iter().filter_map(|(name, value)| match name {
-            Some("") => None,
             Some(name) => Some(format!("{name} = {value}")),
-            None => Some(value.clone()),
+            // A record's nameless members are the words of descriptors.
+            None => (!is_record).then(|| value.clone()),
         });
         let items = Vec::from_iter(items.chain(is_truncated.then(|| "...".into()))).join(", ");
         if is_record { format!("({items})") } else { format!("[{items}]") }
     }
-    fn parse_expr(&self, module: &Module, scope: &[VarId], text: &str) -> Result<Denoted, String> {
-        C.parse_expr(module, scope, text)
+
+    /// An address belongs to a pointer or allocatable component, whose value is its target.
+    fn show_number(&self, scalar: Scalar, number: Number) -> String {
+        let is_set = number != Number::Int(0);
+        match scalar {
+            Scalar::Int { signed: false, .. } => show::logical(is_set).into(),
+            Scalar::Address => if is_set { "..." } else { "null()" }.into(),
+            _ => scalar.show(number),
+        }
     }
-    fn parse_condition(
-        &self,
-        module: &Module,
-        scope: &[VarId],
-        text: &str,
-    ) -> Result<Expr, String> {
-        C.parse_condition(module, scope, text)
+
+    fn fold_case(&self, text: &str) -> String {
+        text.to_ascii_lowercase()
     }
-    fn parse_range(&self, text: &str) -> Option<SubscriptRange> {
-        C.parse_range(text)
+
+    fn parse_expr(&self, scope: QueryScope, text: &str) -> Result<Query, String> {
+        query::expression(scope, text)
     }
+
+    fn parse_condition(&self, scope: QueryScope, text: &str) -> Result<Expr, String> {
+        query::condition(scope, text)
+    }
+
+    fn parse_range(&self, _text: &str) -> Option<SubscriptRange> {
+        None
+    }
+
     fn subscripted_array<'a>(&self, element: &'a str) -> Option<&'a str> {
         element.split_once('(').map(|(array, _)| array)
     }
+
     fn is_directive_line(&self, line: &str) -> bool {
         match line.as_bytes() {
             [b'!' | b'c' | b'C' | b'*', b'$', sentinel, ..] => sentinel.is_ascii_alphabetic(),
@@ -107,7 +138,8 @@ impl Notation for super::Fortran {
             _ => false,
         }
     }
-    fn highlight(&self, text: &str) -> Vec<(Range<usize>, Highlight)> {
-        C.highlight(text)
+
+    fn highlight(&self, file: &str, text: &str) -> Vec<(Range<usize>, Highlight)> {
+        highlight::highlight(file, text)
     }
 }

@@ -53,7 +53,7 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
         None => (0, spare(lines).max(region_lines(app, &here).map_or(0, spare))),
     };
 
-    let code = lines.iter().map(|line| outdented(marked(line, &app.source.search_text), outdent));
+    let code = lines.iter().map(|line| outdented(marked(line, &app.source), outdent));
     let mut rows: Vec<_> = window.clone().zip(gutter.lines).zip(code).collect();
     let stop = app.stop.as_ref().filter(|_| app.page.is_debugger());
     if let Some(at) = window.clone().position(|row| stop.is_some_and(|it| it.span == place(row))) {
@@ -105,10 +105,12 @@ fn used<'a>(app: &'a App, line: &str) -> Vec<&'a ValuePair> {
     // The iteration is on the status line, and an address or an aggregate says little.
     let iteration = app.stop.iter().flat_map(|stop| &stop.iteration).map(|(name, _)| name);
     let told = iteration.chain(effects.iter().map(|effect| &effect.name));
+    let line = app.source.notation().fold_case(line);
     let named = locals.iter().filter(|local| {
         line.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == local.name)
             && !told.clone().any(|name| *name == local.name)
-            && !["0x", "{", "<"].iter().any(|start| local.device.starts_with(start))
+            && !["0x", "{", "[", "<", "..."].iter().any(|start| local.device.starts_with(start))
+            && !local.device.contains(" = ")
     });
     named.chain(effects).collect()
 }
@@ -153,12 +155,18 @@ fn annotation(value: &ValuePair) -> Span<'static> {
     }
 }
 
-/// The line with each occurrence of `search_text` picked out.
-fn marked(line: &Line<'static>, search_text: &str) -> Line<'static> {
+/// The line with each occurrence of the sought text picked out.
+fn marked(line: &Line<'static>, source: &State) -> Line<'static> {
+    let notation = source.notation();
+    let search_text = &notation.fold_case(&source.search_text);
     if search_text.is_empty() {
         return line.clone();
     }
-    let found: Vec<_> = line.to_string().match_indices(search_text).map(|(at, _)| at).collect();
+    let found: Vec<_> = notation
+        .fold_case(&line.to_string())
+        .match_indices(search_text)
+        .map(|(at, _)| at)
+        .collect();
     let mut offset = 0;
     let characters =
         line.spans.iter().flat_map(|span| span.content.chars().map(|c| (c, span.style)));

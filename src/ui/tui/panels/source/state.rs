@@ -145,7 +145,12 @@ impl State {
 
     pub fn is_on_match(&self) -> bool {
         let line = || self.file()?.text.lines().nth(self.cursor.row);
-        !self.search_text.is_empty() && line().is_some_and(|line| line.contains(&self.search_text))
+        line().is_some_and(|line| self.is_match(self.notation(), line))
+    }
+
+    fn is_match(&self, notation: &dyn Notation, line: &str) -> bool {
+        let sought = notation.fold_case(&self.search_text);
+        !sought.is_empty() && notation.fold_case(line).contains(&sought)
     }
 
     /// Goes to the next match, on through the other files and round again.
@@ -168,9 +173,10 @@ impl State {
     }
 
     fn matches(&self) -> impl Iterator<Item = Place> {
-        self.files.iter().filter(|_| !self.search_text.is_empty()).flat_map(|(name, file)| {
+        self.files.iter().filter(|_| !self.search_text.is_empty()).flat_map(move |(name, file)| {
+            let notation = notation::of_file(name);
             let lines =
-                (1..).zip(file.text.lines()).filter(|(_, text)| text.contains(&self.search_text));
+                (1..).zip(file.text.lines()).filter(move |(_, text)| self.is_match(notation, text));
             lines.map(|(line, _)| Place { file: name.clone(), line })
         })
     }
