@@ -242,9 +242,13 @@ fn in_loop(
 
 /// Whether the region itself gives a variable of this name its values.
 fn is_local(context: &RuleContext, name: &str) -> bool {
-    context.launch.captures().all(|(capture, binding, _)| {
-        context.launch.module[capture.var].name != name || binding.assigned.is_some()
-    })
+    let launch = context.launch;
+    // A private copy has the name of the host's variable, which may be captured too.
+    let changed = crate::model::ir::changed(&launch.translated.region.body);
+    changed.iter().any(|&var| launch.module[var].name == name)
+        || launch.captures().all(|(capture, binding, _)| {
+            launch.module[capture.var].name != name || binding.assigned.is_some()
+        })
 }
 
 fn between_loops(context: &RuleContext, write: &Site, other: &Site) -> Diagnosis {
