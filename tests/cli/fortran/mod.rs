@@ -9,6 +9,7 @@ mod library;
 mod mpi;
 mod programs;
 mod random;
+mod samples;
 mod tui;
 
 use crate::support::Project;

@@ -1,7 +1,7 @@
 //! A page of Markdown on each kind of finding.
 //!
-//! A page is its kind's name, a line of summary, and the rest. Where it has two programs, the first
-//! draws the finding and the second does not, and the tests hold them to that.
+//! A page is its kind's name, a line of summary, and the rest. Where it has two programs in one
+//! language, the first draws the finding and the second does not, and the tests hold them to that.
 
 use crate::model::recording::Kind;
 
