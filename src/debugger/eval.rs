@@ -129,6 +129,7 @@ impl<'a> Evaluator<'a> {
     pub fn bytes(&mut self, place: &Place, length: u64) -> Result<Vec<u8>> {
         match self.locate(place)? {
             Location::Register(bytes) => Ok(bytes),
+            Location::Memory(0) => bail!("that is absent, or behind a null pointer"),
             Location::Memory(address) => {
                 let end = address.checked_add(length).context("that lies outside memory")?;
                 let known = self.ahead.as_ref().and_then(|(start, bytes, is_unordered)| {
