@@ -14,6 +14,9 @@ use crate::base::limits::DEPTH;
 
 const OPENING: &str = "subroutine s\ncall f(";
 
+/// The words that the grammar takes for a type at the start of an array constructor.
+const TYPE_NAMES: [&str; 6] = ["integer", "double", "complex", "logical", "character", "byte"];
+
 const RELATIONS: [(&str, &str); 6] =
     [(".lt.", "<"), (".le.", "<="), (".gt.", ">"), (".ge.", ">="), (".eq.", "=="), (".ne.", "/=")];
 
@@ -47,8 +50,10 @@ pub fn expr(text: &str) -> Expr {
         return Expr::Number(text.into(), None);
     }
     let source = format!("{OPENING}{text})\nend\n");
-    // The grammar reserves this one name. Nodes take their text from `source`.
-    let masked = source.replace("null", "name");
+    // The grammar must not see the names that it reserves. Nodes take their text from `source`.
+    let types = TYPE_NAMES.into_iter().filter(|_| !text.contains("::"));
+    let mask = |source: String, name: &str| source.replace(name, &"q".repeat(name.len()));
+    let masked = types.chain(["null"]).fold(source.clone(), mask);
     let tree = PARSER.with_borrow_mut(|parser| parser.parse(&masked, None));
     let converted = tree.filter(|tree| !tree.root_node().has_error()).and_then(|tree| {
         let call = tree.root_node().named_child(0)?.named_child(1)?;
