@@ -36,6 +36,9 @@ pub struct Directive {
     pub finalize: bool,
     /// Skips an item that is not on the device, which is otherwise an error.
     pub if_present: bool,
+    /// Stands for a declaration, so its items stay mapped for as long as their variables live.
+    #[serde(default)]
+    pub is_declaration: bool,
 }
 
 impl Directive {
@@ -54,6 +57,7 @@ impl Directive {
             host_context: HostContext::default(),
             finalize: false,
             if_present: false,
+            is_declaration: false,
         }
     }
 }

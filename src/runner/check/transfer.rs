@@ -257,7 +257,7 @@ pub fn at_exit(runtime: &Runtime) -> Vec<Finding> {
         .present()
         .iter()
         .flat_map(Mapping::sections)
-        .filter(|mapping| mapping.dynamic > 0 && !mapping.borrowed);
+        .filter(|mapping| mapping.dynamic > 0 && !mapping.borrowed && !mapping.by_declaration);
     let mut findings: Vec<_> = left.filter_map(|mapping| leak(runtime, mapping)).collect();
     findings.extend(unchecked_child(runtime).map(|span| Finding {
         notes: vec!["Only the process that accscope started has the device and the checks.".into()],

@@ -19,6 +19,7 @@ fn agrees(device: &str, name: &str) {
     assert_eq!(words(&run.stdout), words(&expected), "{run}");
     let report = project.check(device, &[name, "-fcray-pointer"]);
     assert!(report.errors().is_empty(), "{report}");
+    assert!(report.of_kind("leak").is_empty(), "{report}");
     assert!(report.verdicts().iter().all(|verdict| *verdict == "right"), "{report}");
 }
 
@@ -38,6 +39,7 @@ programs! {
     nvfortrans_extensions_are_translated: "extensions.f90",
     fixed_form_is_translated: "legacy.f",
     mappings_end_on_every_path: "lifetimes.f90",
+    two_names_of_a_variable_stay_one_variable: "names.f90",
     routines_reach_their_data: "routines.f90",
     derived_types_are_followed_on_the_device: "types.f90",
 }
@@ -84,6 +86,7 @@ fn a_mistake_in_a_directive_is_an_error_at_its_line() {
         ("!$acc update host(b)", "`b` is not a variable"),
         ("!$acc update host(a(1, 2))", "has 1 dimensions"),
         ("!$acc paralel loop", "unknown directive"),
+        ("!$acc serial\n7 a = 1\n!$acc end serial\nif (a(1) < 0) goto 7", "line 6 jumps into"),
         ("!$acc parallel loop\na = 1", "must be followed by a `do` loop"),
         ("!$acc parallel loop reduction(.and.:i)\ndo j = 1, 2\nend do", "cannot reduce this type"),
     ];

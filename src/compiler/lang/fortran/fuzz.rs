@@ -146,7 +146,8 @@ fn cost_is_linear() {
     let numbered = |count: usize, line: &str| {
         String::from_iter((1..=count).map(|at| line.replace('#', &at.to_string())))
     };
-    let inputs: [(&str, usize, &dyn Fn(usize) -> String); 14] = [
+    type Writer<'a> = &'a dyn Fn(usize) -> String;
+    let inputs: [(&str, usize, Writer); 14] = [
         ("host statements", 4000, &|n| {
             "i = 1\n".repeat(n) + &serial("i = 1".into()).replace(DECLARATIONS, "")
         }),

@@ -75,6 +75,7 @@ pub fn associate(
         host_bytes: None,
         borrowed: true,
         by_call: true,
+        by_declaration: false,
         text,
         name,
         clause,

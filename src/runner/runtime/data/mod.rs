@@ -223,6 +223,7 @@ fn map(runtime: &mut Runtime, item: &Item, piece: &Piece) -> Result<()> {
         dynamic: 0,
         borrowed: false,
         by_call: runtime.location.directive.is_none(),
+        by_declaration: runtime.location.directive.is_some_and(|it| it.is_declaration),
         text: item.text.clone(),
         name: item.name.clone(),
         clause: item.clause,

@@ -36,6 +36,8 @@ pub struct Mapping {
     pub borrowed: bool,
     /// Whether an API call has made the mapping, so that no directive can name it by its text.
     pub by_call: bool,
+    /// Whether a declaration has made the mapping, so that the program need not end it.
+    pub by_declaration: bool,
     /// The item as the user wrote it, its variable, its clause and its line.
     pub text: String,
     pub name: String,

@@ -167,6 +167,7 @@ impl ManagedHeap<'_> {
             dynamic: 0,
             borrowed: false,
             by_call: true,
+            by_declaration: false,
             text: "a block of the heap".into(),
             name: String::new(),
             clause: DataClause::Present,

@@ -98,7 +98,8 @@ impl HostWalker<'_> {
             .map(|(clause, item)| self.data_item(&mut site, *clause, item))
             .collect::<Result<_>>()?;
         let number = self.add_directive(node, &mut site, None, (action, None, items));
-        self.unit.directives[number].0.finalize = true;
+        let (directive, _) = &mut self.unit.directives[number];
+        (directive.finalize, directive.is_declaration) = (true, true);
         Ok(site.call(number, procedure))
     }
 
@@ -139,9 +140,10 @@ impl HostWalker<'_> {
             Statement::Deallocate(objects) => (objects, DataClause::Delete),
             Statement::Return => {
                 let released = self.release_locals(node)?;
-                return Ok(if !released.is_empty() {
-                    self.rewrite.surround(node, released, Vec::new())
-                });
+                if !released.is_empty() {
+                    self.rewrite.surround(node, released, Vec::new());
+                }
+                return Ok(());
             }
             _ => return self.follow_reallocation(node),
         };

@@ -19,14 +19,14 @@ mod shadow;
 mod site;
 mod watch;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 pub use self::loops::without_locality;
 use self::rewrite::Rewrite;
-use super::lower::{Lowerer, Result};
+use super::lower::{Lowerer, Result, is_intrinsic};
 use super::outline::outline;
-use super::scope::{Scope, Scopes};
+use super::scope::{Scope, Scopes, Symbol};
 use super::syntax::{DIALECT, DoControl, Expr, Node, Source, Statement, near_misses};
 use crate::base::source::{Diagnostic, Span};
 use crate::compiler::directive::{ClauseKind, DefaultData, DirectiveKind};
@@ -148,11 +148,11 @@ impl HostWalker<'_> {
         let outcome = match (&node.statement, node.directive()) {
             (_, Some(pragma)) => self.walk_directive(node, pragma),
             (Statement::Interface(_) | Statement::TypeDefinition { .. }, _) => Ok(()),
-            (Statement::OtherPragma, _) => Ok(self.note_other_pragma(node)),
+            (Statement::OtherPragma, _) => return self.note_other_pragma(node),
             (Statement::Do(_, DoControl::Concurrent(_)), _) if self.is_stdpar_region() => {
                 self.stdpar_region(node)
             }
-            _ if node.children().next().is_some() => Ok(self.walk_construct(node)),
+            _ if node.children().next().is_some() => return self.walk_construct(node),
             _ => self.follow_allocation(node).map(|()| self.end_data_at_jump(node)),
         };
         self.report(outcome);
@@ -208,10 +208,12 @@ impl HostWalker<'_> {
         self.unit_scope().path.rsplit("::").next().unwrap_or_default().to_owned()
     }
 
-    /// A statement that mentions the implicitly typed variables under `node`. gfortran takes one that
-    /// first appears in a `block` to be the block's own.
+    /// Statements that mention what `node` uses and no declaration fully describes. If it first appears
+    /// in a `block`, gfortran takes an implicitly typed variable to be the block's own, and a function
+    /// that has only a type to be a variable.
     fn implicit_mentions(&self, node: &Node) -> Vec<String> {
         let (mut names, mut procedures) = (BTreeSet::new(), BTreeSet::new());
+        let mut calls = BTreeMap::new();
         for node in node.descendants() {
             let mut exprs = node.statement.exprs();
             if let Some(pragma) = node.directive() {
@@ -228,6 +230,7 @@ impl HostWalker<'_> {
             names.extend(parts().filter_map(Expr::as_name).chain(node.counter()));
             procedures
                 .extend(parts().filter(|it| matches!(it, Expr::Apply(..))).filter_map(Expr::root));
+            calls.extend(parts().filter_map(|it| Some((self.typed_function(it)?, it))));
             if let Statement::Call(callee) = node.statement.action() {
                 procedures.extend(callee.root());
             }
@@ -236,11 +239,28 @@ impl HostWalker<'_> {
         let is_implicit = |name: &&&str| {
             scopes.lookup(&self.scope, name).is_none() && scopes.variable(&self.scope, name).is_ok()
         };
-        names
-            .difference(&procedures)
-            .filter(is_implicit)
-            .map(|name| format!("if (.false.) print *, {name}"))
-            .collect()
+        let variables = names.difference(&procedures).filter(is_implicit).map(|it| it.to_string());
+        let mentions = variables.chain(calls.into_values().map(Expr::to_string));
+        mentions.map(|mention| format!("if (.false.) print *, {mention}")).collect()
+    }
+
+    /// The name of the function that `call` references, if its declaration gives only its type.
+    fn typed_function<'e>(&self, call: &'e Expr) -> Option<&'e str> {
+        let Expr::Apply(function, arguments) = call else { return None };
+        let (name, scopes) = (function.as_name()?, self.lowerer.scopes);
+        let Symbol { scope, name: original } = scopes.lookup(&self.scope, name)?;
+        let declared = scope.variables.get(&original)?;
+        let is_other = !declared.dimensions.is_empty()
+            || declared.selector.is_some()
+            || ["external", "intrinsic"].iter().any(|it| declared.has(it))
+            || scope.statement_functions.contains_key(&original)
+            || arguments.iter().any(|it| matches!(it, Expr::Triplet(_)));
+        let is_known = |name: &str| {
+            scopes.lookup(&self.scope, name).is_some()
+                || scopes.variable(&self.scope, name).is_ok()
+                || is_intrinsic(name)
+        };
+        (!is_other && call.names().all(is_known)).then_some(name)
     }
 
     fn note_orphan(&mut self, node: &Node) {

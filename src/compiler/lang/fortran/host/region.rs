@@ -1,7 +1,7 @@
 //! The host's side of a compute construct: the addresses of the variables that its region captures,
 //! and the declarations that have the CPU's run of the region use others.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::HostWalker;
@@ -37,6 +37,7 @@ impl HostWalker<'_> {
         (pragma, compute): (&Pragma, Compute),
         statements: &[Rc<Node>],
     ) -> Result<()> {
+        self.refuse_jumps_into(node)?;
         let mut site = Site::default();
         let (condition, mut items) = self.condition_and_items(&mut site, pragma)?;
         // A reduction of a section implies its copy.
@@ -89,6 +90,23 @@ impl HostWalker<'_> {
             ["call accscope_end_region(accscope_w)", "end if", "end block"].map(String::from);
         self.rewrite.after(node.last, &node.span, [&shadows.closing(), &closing[..]].concat());
         Ok(())
+    }
+
+    fn refuse_jumps_into(&self, construct: &Node) -> Result<()> {
+        let labels: BTreeSet<u32> = construct.descendants().filter_map(|it| it.label).collect();
+        if labels.is_empty() {
+            return Ok(());
+        }
+        let enters = |node: &&Node| {
+            !(construct.first..=construct.last).contains(&node.first)
+                && node.statement.targets().iter().any(|label| labels.contains(label))
+        };
+        let unit = self.unit_scope();
+        let jump = unit.node.body.iter().flat_map(|it| it.descendants()).find(enters);
+        jump.map_or(Ok(()), |jump| {
+            let line = jump.span.line;
+            Err(self.lowerer.invalid(format!("line {line} jumps into this construct")))
+        })
     }
 
     fn region(
@@ -222,7 +240,9 @@ impl HostWalker<'_> {
         let (in_routines, written) =
             (module.globals_of_callees(&region.body), changed(&region.body));
         let is_named = |it: &HostObject| {
-            it.symbol.variable().is_declared || self.environment.named.contains(&it.symbol.path())
+            [&it.symbol, &self.lowerer.scopes.original(&it.symbol)].into_iter().any(|symbol| {
+                symbol.variable().is_declared || self.environment.named.contains(&symbol.path())
+            })
         };
         let all = || objects.iter().map(|(object, _)| object).chain(&self.lowerer.host.nonlocal);
         let named: VarSet = all().filter(|it| is_named(it)).map(|it| it.var).collect();
@@ -283,16 +303,22 @@ impl HostWalker<'_> {
             self.hide_pointer(&mut shadows, name, &ty)?;
         }
         let declarations = uses.bound_calls.iter().filter_map(|call| call.declaration.clone());
-        shadows.declarations.extend(declarations.collect::<std::collections::BTreeSet<_>>());
+        shadows.declarations.extend(declarations.collect::<BTreeSet<_>>());
         let module = &self.lowerer.ir.module;
         let written = used(&region.body, &[Use::Write, Use::Atomic, Use::Escape]);
         // Another file's routine may use any global, and the region must then see what it does.
         let calls_import =
             !module.callees(&region.body).is_disjoint(&self.lowerer.routines.imports);
+        let mut first_names = BTreeMap::new();
         for (object @ HostObject { name, ty, var, .. }, it) in &objects[..uses.objects.len()] {
             let capture =
                 region.captures.iter().find(|capture| capture.var == *var && !capture.in_routine);
             let Some(&Capture { sharing, address, .. }) = capture else { continue };
+            let first_name = *first_names.entry(*var).or_insert(name);
+            if first_name != name && !uses.passed_by_element.contains(first_name) {
+                shadows.alias(name, first_name);
+                continue;
+            }
             let (variable, bytes, mut address) =
                 (&module[*var], module.size(&ty.element).unwrap_or(0), word(address));
             if variable.ty.is_arithmetic()

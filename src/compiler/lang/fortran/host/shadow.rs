@@ -46,6 +46,11 @@ impl Shadows {
         }));
     }
 
+    /// Hides a second name of a variable, whose `first` name is hidden already.
+    pub fn alias(&mut self, name: &str, first: &str) {
+        self.associations.push(format!("{name}=>{first}"));
+    }
+
     pub fn opening(&self) -> Vec<String> {
         let mut statements = [vec!["block".into()], self.uses.clone()].concat();
         if !self.pointers.is_empty() {

@@ -82,6 +82,14 @@ impl Lowerer<'_> {
         if ty.is_polymorphic && (ty.rank > 0 || (self.body.is_routine && ty.is_deferred())) {
             return Err(self.unsupported(format!("the polymorphic `{name}`")));
         }
+        if self.body.is_routine
+            && !symbol.is_static()
+            && self.routines.runs_on_device(&symbol.scope)
+        {
+            return Err(self.unsupported(format!(
+                "a procedure's use of `{name}` from the routine that contains it"
+            )));
+        }
         let representation = match () {
             () if self.body.is_routine && ty.is_deferred() => Representation::Descriptor,
             () if ty.is_strided && self.body.uses.copied.contains(name) => {
@@ -92,9 +100,11 @@ impl Lowerer<'_> {
         // The members of a common block may have other shapes in other scopes.
         let declared =
             symbol.variable().common.is_some().then(|| format!("{:?}", (&ty.element, &ty.storage)));
-        let key = (format!("{}::{}{declared:?}", symbol.namespace(), symbol.name), representation);
+        let original = self.scopes.original(symbol);
+        let key =
+            (format!("{}::{}{declared:?}", original.namespace(), original.name), representation);
         let known = self.host.objects.get(&key).cloned();
-        let object = known.unwrap_or_else(|| self.host_object(symbol, ty, representation));
+        let object = known.unwrap_or_else(|| self.host_object(&original, ty, representation));
         let object = HostObject { name: name.into(), symbol: symbol.clone(), ..object };
         self.host.objects.insert(key, object.clone());
         self.note_use(&object);

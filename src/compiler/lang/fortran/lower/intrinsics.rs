@@ -151,7 +151,10 @@ impl Lowerer<'_> {
             )
         };
         match (name, list) {
-            ("abort", []) => Ok(self.abort()),
+            ("abort", []) => {
+                self.abort();
+                Ok(())
+            }
             ("exit", _) => self.exit_silently(list.first()),
             ("mvbits", [from, from_position, length, to, to_position]) => {
                 let ones = call(

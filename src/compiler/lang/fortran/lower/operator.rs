@@ -173,7 +173,7 @@ impl Lowerer<'_> {
                 let half = self.product_of(base.clone(), count / 2);
                 let half = self.repeatable(half);
                 let square = half.clone().binary(Mul, half);
-                if count % 2 == 0 { square } else { square.binary(Mul, base) }
+                if count.is_multiple_of(2) { square } else { square.binary(Mul, base) }
             }
         }
     }

@@ -90,6 +90,9 @@ pub fn in_order<T: Clone>(
     Some(ordered)
 }
 
+/// A dummy, with its argument unless that is absent.
+type Association = (Dummy, Option<Argument>);
+
 impl Lowerer<'_> {
     pub fn arguments(&mut self, list: &[ast::Expr]) -> Result<Vec<Argument>> {
         let argument = |item: &ast::Expr| {
@@ -113,7 +116,7 @@ impl Lowerer<'_> {
         &mut self,
         interface: &Rc<Scope>,
         arguments: &[Argument],
-    ) -> Result<Option<Vec<(Dummy, Option<Argument>)>>> {
+    ) -> Result<Option<Vec<Association>>> {
         let dummies = self.dummies(interface)?;
         let names: Vec<&str> = dummies.iter().map(|dummy| &*dummy.symbol.name).collect();
         let ordered = in_order(&names, arguments.iter().map(|it| (it.keyword.clone(), it.clone())));

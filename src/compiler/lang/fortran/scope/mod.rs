@@ -12,7 +12,7 @@ use std::rc::Rc;
 pub use self::table::{Scope, Variable};
 use super::interface::{module_name, parent_name};
 use super::settings::Settings;
-use super::syntax::{Node, Source, Statement};
+use super::syntax::{Expr, Node, Source, Statement};
 
 /// A name, in the scope that declares it.
 #[derive(Clone)]
@@ -159,6 +159,23 @@ impl<'a> Scopes<'a> {
         let owner = owner.filter(|owner| owner.implicit_type(name).is_some());
         let scope = owner.ok_or(format!("`{name}` is not a variable here"))?.clone();
         Ok(Symbol { scope, name: name.into() })
+    }
+
+    /// The scalar variable for which `symbol` is another name by `associate`, or else `symbol` itself.
+    pub fn original(&self, symbol: &Symbol) -> Symbol {
+        let declared = symbol.variable();
+        let is_plain = |it: &Symbol| {
+            let it = it.variable();
+            it.dimensions.is_empty()
+                && !it.is_deferred()
+                && !it.is_constant()
+                && !it.has("optional")
+        };
+        let is_associated = matches!(symbol.scope.node.statement, Statement::Associate(_));
+        let name = declared.selector.as_ref().and_then(Expr::as_name).filter(|_| is_associated);
+        let selector = name.zip(symbol.scope.parent.as_ref());
+        let selector = selector.and_then(|(name, outer)| self.variable(outer, name).ok());
+        selector.filter(is_plain).map_or_else(|| symbol.clone(), |it| self.original(&it))
     }
 
     /// The modules that a scope uses with no `only`.
