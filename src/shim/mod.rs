@@ -50,7 +50,7 @@ pub const HEADERS: [(&str, &str); 3] = [
 ];
 
 /// The library functions that the shim stands in front of, in a program whose accesses are watched.
-pub const WRAPPED: [&str; 27] = [
+pub const WRAPPED: [&str; 31] = [
     "memcpy",
     "memmove",
     "memset",
@@ -66,6 +66,10 @@ pub const WRAPPED: [&str; 27] = [
     "free",
     "_gfortran_internal_pack",
     "_gfortran_internal_unpack",
+    "_gfortran_st_read",
+    "_gfortran_st_set_nml_var",
+    "_gfortran_st_set_nml_var_dim",
+    "_gfortran_st_write",
     "_gfortran_transfer_integer",
     "_gfortran_transfer_integer_write",
     "_gfortran_transfer_logical",

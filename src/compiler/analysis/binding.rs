@@ -78,7 +78,7 @@ pub fn bindings(
     region.captures.iter().map(bind).collect()
 }
 
-/// The variables that plain assignments change, but for those that a clause makes private there.
+/// The variables that plain assignments and loops change, but for those that a clause makes private there.
 fn assignments(block: &[Stmt]) -> BTreeMap<VarId, Span> {
     let mut found = BTreeMap::new();
     for stmt in block.iter().rev() {
@@ -88,6 +88,9 @@ fn assignments(block: &[Stmt]) -> BTreeMap<VarId, Span> {
         assigned
             .extend(parts.place.and_then(Place::as_variable).map(|var| (var, stmt.span.clone())));
         if let StmtKind::For(counted) = &stmt.kind {
+            if counted.clauses.is_none() {
+                assigned.insert(counted.counter.var, stmt.span.clone());
+            }
             for private in counted.clauses.iter().flat_map(|clauses| &clauses.privates) {
                 assigned.remove(&private.section.var);
             }

@@ -100,7 +100,8 @@ impl Linker<'_> {
                         sharing,
                         named: false,
                         used_after: true,
-                        in_routine,
+                        // The region's own text does not name it.
+                        in_routine: true,
                         address: Operand(operands + region.linked.len()),
                         declared_bytes: None,
                     });

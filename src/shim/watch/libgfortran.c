@@ -61,6 +61,40 @@ TRANSFERS(character, size_t, length)
 TRANSFER_ARRAY(array, 1)
 TRANSFER_ARRAY(array_write, 0)
 
+/* The members of a namelist are named before the call that tells whether they are read or written. */
+enum { NAMELIST_MEMBERS = 256 };
+static __thread struct member { accscope_word start, size, element_bytes; } members[NAMELIST_MEMBERS];
+static __thread int member_count;
+
+struct element_type {
+    size_t bytes;
+    long rank_and_type;
+};
+
+WRAPS(void, _gfortran_st_set_nml_var, (void *statement, void *item, char *name, int kind, size_t length, struct element_type type)) {
+    if (member_count < NAMELIST_MEMBERS) members[member_count] = (struct member){W(item), type.bytes, type.bytes};
+    member_count++;
+    __real__gfortran_st_set_nml_var(statement, item, name, kind, length, type);
+}
+
+WRAPS(void, _gfortran_st_set_nml_var_dim, (void *statement, int at, long stride, long lower, long upper)) {
+    struct member *last = member_count <= NAMELIST_MEMBERS ? &members[member_count - 1] : NULL;
+    if (last && stride * last->element_bytes == last->size) last->size *= upper < lower ? 0 : upper - lower + 1;
+    __real__gfortran_st_set_nml_var_dim(statement, at, stride, lower, upper);
+}
+
+WRAPS(void, _gfortran_st_write, (void *statement)) {
+    for (int at = 0; at < member_count && at < NAMELIST_MEMBERS; at++)
+        if (members[at].size) note_item(0, members[at].start, members[at].size, CALLER);
+    member_count = 0;
+    __real__gfortran_st_write(statement);
+}
+
+WRAPS(void, _gfortran_st_read, (void *statement)) {
+    member_count = 0;
+    __real__gfortran_st_read(statement);
+}
+
 /* Copies the states of bytes that a library has copied. */
 static void note_moved(accscope_word to, accscope_word from, size_t size, void *code) {
     if (in_shim) return;

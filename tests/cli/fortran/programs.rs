@@ -138,3 +138,38 @@ end
     report.assert_clean();
     assert_eq!((report.verdicts(), words(&report.output())), (vec!["right"], "400 400".into()));
 }
+
+#[test]
+#[ignore = "needs gfortran"]
+fn routines_of_two_files_share_an_allocatable() {
+    let module = "module m
+real, allocatable :: u(:)
+!$acc declare create(u)
+contains
+subroutine set(j)
+!$acc routine seq
+u(j) = j
+end subroutine
+end module
+";
+    let external = "subroutine negate(j)\nuse m\n!$acc routine seq\nu(j) = -u(j)\nend\n";
+    let main = "use m
+!$acc routine(negate) seq
+allocate (u(3))
+!$acc parallel loop
+do j = 1, 3
+  call set(j)
+end do
+!$acc parallel loop
+do j = 1, 3
+  call negate(j)
+end do
+!$acc update self(u)
+print *, nint(u)
+end
+";
+    let project = Project::new(&[("m.f90", module), ("e.f90", external), ("main.f90", main)]);
+    let report = project.check(EMULATOR, &["m.f90", "e.f90", "main.f90"]);
+    report.assert_clean();
+    assert_eq!(words(&report.output()), "-1 -2 -3");
+}

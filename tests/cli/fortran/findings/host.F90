@@ -46,6 +46,14 @@ contains
     close (unit)
   end subroutine
 
+  subroutine listed()
+    real(8) :: a(4, 4)
+    namelist /values/ a
+    a = 1
+    call compute(a(:, 4:4))
+    write (text, values) ! stale-host: a newer value
+  end subroutine
+
   subroutine intrinsics(n)
     integer :: n
     real(8) :: a(n, n), b(n, n), c(n, n), d(n, n), row(n * n)
@@ -175,6 +183,7 @@ program main
   use host
   real(8) :: a(2, 2) = 0, b(2, 2) = 0
   call printed()
+  call listed()
   call intrinsics(40)
   call overwritten(a, b)
   call assigned(a, b)

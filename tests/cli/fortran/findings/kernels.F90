@@ -61,6 +61,17 @@ contains
     print *, found
   end subroutine
 
+  subroutine lost_counter()
+    integer :: k
+    k = 0
+    !$acc kernels EITHER(num_gangs(1), copy(k))
+    do k = 1, n ! lost-write: never reaches the host
+      if (k * k > 5) exit
+    end do
+    !$acc end kernels
+    print *, k
+  end subroutine
+
   subroutine components()
     type(mesh) :: m
     integer :: i
@@ -132,6 +143,7 @@ program main
   call missing_atomic()
   call carried_dependence()
   call lost_flag()
+  call lost_counter()
   call components()
   call unset_on_device(a(20:1:-2))
   call stale_scalar()

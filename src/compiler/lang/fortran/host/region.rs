@@ -269,8 +269,10 @@ impl HostWalker<'_> {
                 false => sharing.map_err(|message| self.lowerer.invalid(message))?,
             };
             let symbol = all().find(|object| object.var == var).map(|object| &object.symbol);
-            let is_asked =
-                sharing == Sharing::Mapped && module[var].ty.is_scalar() && written.contains(&var);
+            let is_asked = uses.counters.contains(&var)
+                || (sharing == Sharing::Mapped
+                    && module[var].ty.is_scalar()
+                    && written.contains(&var));
             captures.push(Capture {
                 var,
                 sharing,
