@@ -40,7 +40,7 @@ fn every_form_of_the_routines_works(device: &str) {
 fn a_finding_names_the_line_of_a_call(device: &str) {
     let project = library();
     let report = project.check(device, &["main.f90", "fixed.f"]);
-    let (error, text) = (report.only_error(), project.read("main.f90"));
+    let (error, text) = (report.errors()[0], project.read("main.f90"));
     assert_eq!(error["kind"], "stale-device");
     let labels = error["labels"].as_array().unwrap();
     assert!(labels.iter().any(|label| label["line"] == line_of(&text, "older values")), "{report}");

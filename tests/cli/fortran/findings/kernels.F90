@@ -64,11 +64,11 @@ contains
   subroutine lost_counter()
     integer :: k
     k = 0
-    !$acc kernels EITHER(num_gangs(1), copy(k))
+    !$acc serial EITHER(default(present), copy(k))
     do k = 1, n ! lost-write: never reaches the host
       if (k * k > 5) exit
     end do
-    !$acc end kernels
+    !$acc end serial
     print *, k
   end subroutine
 
