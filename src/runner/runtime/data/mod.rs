@@ -89,7 +89,8 @@ pub fn enter(runtime: &mut Runtime, mut items: Vec<Item>, count: Count) -> Resul
             item.pieces.push(piece);
         }
     }
-    for (item, piece) in each_piece(&items).filter(|(_, piece)| piece.length() > 0) {
+    let may_be_new = |(_, piece): &(_, &Piece)| !created.is_empty() && piece.length() > 0;
+    for (item, piece) in each_piece(&items).filter(may_be_new) {
         let mapping = runtime.present().containing(piece.host.start);
         let section = mapping.and_then(|mapping| mapping.section_at(piece.host.start));
         let Some(mapping) = section.filter(|it| created.contains(&it.piece.host.start)) else {
@@ -132,9 +133,7 @@ pub fn exit(runtime: &mut Runtime, items: &[Item], count: Count) -> Result<()> {
     let mut ended = Vec::new();
     for (item, piece) in released {
         let mapping = runtime.present().containing(piece.host.start);
-        let Some(mapping) = mapping.filter(|it| !it.holders(&piece).any(Mapping::is_in_use)) else {
-            continue;
-        };
+        let Some(mapping) = mapping.filter(|it| !it.is_in_use_at(&piece)) else { continue };
         let (start, device) = (mapping.piece.host.start, mapping.translate(piece.host.start));
         if matches!(item.clause, DataClause::Copy | DataClause::CopyOut { .. }) {
             transfer::copy_item(runtime, item, &piece.runs(), device, false)?;

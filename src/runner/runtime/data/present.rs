@@ -150,6 +150,11 @@ impl Mapping {
 
     /// How many of the bytes of `piece` it holds.
     pub fn shared_bytes(&self, piece: &Piece) -> u64 {
+        // Every launch asks this several times for each array, and few arrays have gaps.
+        if self.parts.is_empty() && self.piece.runs.is_none() && piece.runs.is_none() {
+            let (ours, theirs) = (&self.piece.host, &piece.host);
+            return ours.end.min(theirs.end).saturating_sub(ours.start.max(theirs.start));
+        }
         self.sharing(piece).into_iter().map(|(_, bytes)| bytes).sum()
     }
 
@@ -160,6 +165,13 @@ impl Mapping {
         }
         self.sharing(piece).into_iter().for_each(|(at, _)| change(&mut self.parts[at]));
         self.count_parts();
+    }
+
+    pub(super) fn is_in_use_at(&self, piece: &Piece) -> bool {
+        if self.parts.is_empty() {
+            return self.is_in_use();
+        }
+        self.holders(piece).any(Self::is_in_use)
     }
 
     pub(super) fn count_parts(&mut self) {

@@ -52,7 +52,7 @@ pub fn begin<'p>(
         descriptors: Default::default(),
     };
 
-    let implicit: Vec<Item> = (launch.captures())
+    let mut implicit: Vec<Item> = (launch.captures())
         .filter_map(|(capture, binding, bound)| {
             implicit_item(runtime, &launch, capture, binding, bound)
         })
@@ -62,7 +62,8 @@ pub fn begin<'p>(
         present.holding(piece).or_else(|| present.containing(piece.slot?)).is_none()
     };
     members.retain(|member| member.pieces.iter().all(is_absent));
-    for item in data::enter(runtime, [implicit, members].concat(), Count::Structured)? {
+    implicit.append(&mut members);
+    for item in data::enter(runtime, implicit, Count::Structured)? {
         let members = mapped_members(runtime, &item)?;
         launch.held.extend(data::enter(runtime, vec![members], Count::Structured)?);
         launch.held.push(item);
