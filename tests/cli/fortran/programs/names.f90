@@ -1,4 +1,4 @@
-! Variables with two names, and functions that only a type declares.
+! Variables with two names, constants that name themselves, and functions that only a type declares.
 module state
   integer :: g = 1
   real :: v(4) = 0
@@ -15,6 +15,8 @@ program names
   use state, only: g, h => g, v, w => v, kept
   implicit none
   real :: a(4), s, sqrt, twice
+  real, parameter :: weights(0:1, 0:1) = reshape(0.5 * [1, 2, 3, 4], shape(weights), order=[2, 1])
+  real, parameter :: biases(0:*) = [5, 6, 7, 8]
   integer :: i
   !$acc routine(twice) seq
 
@@ -43,7 +45,7 @@ program names
   allocate (kept(4))
   !$acc parallel loop
   do i = 1, 4
-    kept(i) = sqrt(real(i * i)) + twice(a(i))
+    kept(i) = sqrt(real(i * i)) + twice(a(i)) + weights(mod(i, 2), 0) + biases(i - 1)
   end do
   !$acc update self(kept)
   print *, kept

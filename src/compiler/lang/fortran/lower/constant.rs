@@ -40,6 +40,10 @@ pub fn offsets_at(mut position: Expr, extents: &[Expr]) -> Vec<Expr> {
     offsets
 }
 
+fn extents_and_lower_bounds(bounds: &[(i64, u64)]) -> (Vec<Expr>, Vec<Expr>) {
+    bounds.iter().map(|&(lower, extent)| (Expr::long(extent as i64), Expr::long(lower))).unzip()
+}
+
 impl Value {
     /// An array of these `items` in array element order, which have the type `ty`.
     pub fn list(ty: Type, extents: Vec<Expr>, items: Vec<Expr>) -> Self {
@@ -129,8 +133,16 @@ impl Lowerer<'_> {
         let initial = symbol.variable().initial.clone().ok_or(unknown.clone())?;
         let ty = self.object_type(symbol)?;
         let element = value_type(&ty.element);
+        // Its value may ask for its own shape or kind.
+        let mut own = Vec::new();
+        if let Storage::Constant(bounds) = &ty.storage {
+            let (extents, lower_bounds) = extents_and_lower_bounds(bounds);
+            let problem = unknown.clone();
+            let shape = Value::computed(element.clone(), extents, move |_, _| Err(problem.clone()));
+            own.push((symbol.name.clone(), Value { lower_bounds, ..shape }));
+        }
         let (code, (rank, items)) = self.collect(|this| {
-            let value = this.value(&initial)?;
+            let value = this.with_bindings(own, |this| this.value(&initial))?;
             Ok((value.rank(), this.items(&value)?))
         })?;
         if items.iter().any(|item| item.variables().next().is_some()) {
@@ -140,16 +152,16 @@ impl Lowerer<'_> {
         let mut items = items.collect::<Result<Vec<_>>>()?;
         let bounds = match ty.storage {
             Storage::Constant(bounds) => bounds,
-            Storage::AssumedSize
-                if ty.rank == 1 && symbol.variable().dimensions == [ast::Expr::Star] =>
-            {
-                vec![(1, items.len() as u64)]
+            Storage::AssumedSize if ty.rank == 1 => {
+                let declared = symbol.variable();
+                let (lower, _) = super::types::bounds(&declared.dimensions[0]);
+                let lower = lower.map_or(Some(1), |lower| self.constant(lower));
+                vec![(lower.ok_or(unknown.clone())?, items.len() as u64)]
             }
             _ => return Err(unknown),
         };
-        let extents: Vec<_> = bounds.iter().map(|&(_, extent)| Expr::long(extent as i64)).collect();
+        let (extents, lower_bounds) = extents_and_lower_bounds(&bounds);
         let size = bounds.iter().fold(1_u64, |size, (_, extent)| size.saturating_mul(*extent));
-        let lower_bounds = bounds.iter().map(|&(lower, _)| Expr::long(lower)).collect();
         let array = match items.len() {
             1 if bounds.is_empty() => return Ok(Value::scalar(items.remove(0))),
             1 if rank == 0 => Value::computed(element, extents, move |_, _| Ok(items[0].clone())),
