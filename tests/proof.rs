@@ -156,6 +156,7 @@ fn no_edit_is_written_while_a_value_is_lost_in_a_private_copy() {
         ("copy(sum) private(s)", sums, takes_scalar, false),
         ("copy(a, t)", scratch, takes_array, false),
         ("copy(sum)", "sum += i;", r#"printf("%g\n", sum / i);"#, false),
+        ("copy(sum)", "for (j = 0; j < 3; j++) sum += i;", r#"printf("%g\n", sum / j);"#, false),
         (
             "copy(sum)",
             "for (j = 0; j < 3; j++) sum += i;",
@@ -189,22 +190,6 @@ int main(void) {{
         let report = fix(&project, &[]).expect_status(if is_written { 0 } else { 1 });
         assert_eq!(project.read("main.c") != source, is_written, "{source}{report}");
     }
-}
-
-#[test]
-fn a_counter_that_the_host_reads_stays_an_error_after_another_fix() {
-    let project = Project::main(
-        "int main(void) {
-    int j = 1, sum = 0;
-    #pragma acc parallel loop copy(sum)
-    for (int i = 0; i < 100; i++)
-        for (j = 0; j < 3; j++) sum += i;
-    return sum / j == 0;
-}
-",
-    );
-    let report = fix(&project, &[]).expect_status(1);
-    assert_eq!(report.only_error()["kind"], "lost-write", "{report}");
 }
 
 #[test]

@@ -20,7 +20,12 @@ pub fn bindings(
 ) -> Result<Vec<Binding>, Diagnostic> {
     let symbolic = SymbolicContext::new(module, &[&region.body]);
     let all = accesses(&symbolic, &region.body);
-    let assigned = assignments(&region.body);
+    let mut assigned = assignments(&region.body);
+    // The counter of an inner loop has no last value once a loop around it is parallel.
+    assigned.extend(region.body.iter().filter_map(|stmt| match &stmt.kind {
+        StmtKind::For(it) if it.clauses.is_none() => Some((it.counter.var, stmt.span.clone())),
+        _ => None,
+    }));
     let bind = |&Capture { var, sharing, .. }: &Capture| {
         let rooted: Vec<&MemoryAccess> = all.iter().filter(|access| access.root == var).collect();
         let ty = &module[var].ty;
@@ -78,7 +83,7 @@ pub fn bindings(
     region.captures.iter().map(bind).collect()
 }
 
-/// The variables that plain assignments and loops change, but for those that a clause makes private there.
+/// The variables that plain assignments change, but for those that a clause makes private there.
 fn assignments(block: &[Stmt]) -> BTreeMap<VarId, Span> {
     let mut found = BTreeMap::new();
     for stmt in block.iter().rev() {
@@ -88,9 +93,6 @@ fn assignments(block: &[Stmt]) -> BTreeMap<VarId, Span> {
         assigned
             .extend(parts.place.and_then(Place::as_variable).map(|var| (var, stmt.span.clone())));
         if let StmtKind::For(counted) = &stmt.kind {
-            if counted.clauses.is_none() {
-                assigned.insert(counted.counter.var, stmt.span.clone());
-            }
             for private in counted.clauses.iter().flat_map(|clauses| &clauses.privates) {
                 assigned.remove(&private.section.var);
             }

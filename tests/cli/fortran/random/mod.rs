@@ -44,8 +44,16 @@ fn data(name: &str) -> String {
 
 /// Runs the program that plain gfortran builds from `file`.
 fn reference(project: &Project, file: &str) -> Run {
-    let flags =
-        ["-w", "-ffp-contract=off", "-fcheck=bounds,do,bits", "-ftrapv", "-o", "serial", file];
+    let flags = [
+        "-w",
+        "-ffree-line-length-none",
+        "-ffp-contract=off",
+        "-fcheck=bounds,do,bits",
+        "-ftrapv",
+        "-o",
+        "serial",
+        file,
+    ];
     let built = Run::of(Command::new("gfortran").args(flags).current_dir(project.path()));
     assert_eq!(built.status, Some(0), "{built}");
     Run::of(&mut Command::new(project.path().join("serial")))

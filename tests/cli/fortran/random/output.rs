@@ -16,7 +16,9 @@ const STATEMENTS: usize = 300;
 fn assert_prints_alike(device: &str, text: &str) {
     let project = program(text);
     let expected = reference(&project, "main.f90").expect_status(0).stdout;
-    let run = project.subcommand("run", device, &["main.f90"]).expect_status(0);
+    let run = project
+        .subcommand("run", device, &["main.f90", "-ffree-line-length-none"])
+        .expect_status(0);
     assert!(!run.stderr.contains("unsupported"), "{run}");
     let difference =
         similar::TextDiff::from_lines(&expected, &run.stdout).unified_diff().to_string();
