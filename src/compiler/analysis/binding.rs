@@ -21,11 +21,7 @@ pub fn bindings(
     let symbolic = SymbolicContext::new(module, &[&region.body]);
     let all = accesses(&symbolic, &region.body);
     let mut assigned = assignments(&region.body);
-    // The counter of an inner loop has no last value once a loop around it is parallel.
-    assigned.extend(region.body.iter().filter_map(|stmt| match &stmt.kind {
-        StmtKind::For(it) if it.clauses.is_none() => Some((it.counter.var, stmt.span.clone())),
-        _ => None,
-    }));
+    assigned.extend(outermost_counters(&region.body));
     let bind = |&Capture { var, sharing, .. }: &Capture| {
         let rooted: Vec<&MemoryAccess> = all.iter().filter(|access| access.root == var).collect();
         let ty = &module[var].ty;
@@ -81,6 +77,17 @@ pub fn bindings(
         })
     };
     region.captures.iter().map(bind).collect()
+}
+
+/// The counters of the loops that have no directive and are in no other counted loop. That of an inner loop
+/// has no last value once a loop around it is parallel.
+fn outermost_counters(block: &[Stmt]) -> Vec<(VarId, Span)> {
+    let counters = |stmt: &Stmt| match &stmt.kind {
+        StmtKind::For(it) if it.clauses.is_none() => vec![(it.counter.var, stmt.span.clone())],
+        StmtKind::For(_) => Vec::new(),
+        _ => stmt.parts().blocks.into_iter().flat_map(|inner| outermost_counters(inner)).collect(),
+    };
+    block.iter().flat_map(counters).collect()
 }
 
 /// The variables that plain assignments change, but for those that a clause makes private there.

@@ -3,6 +3,7 @@
 
 use crate::compiler::codegen::types::suffix;
 use crate::compiler::codegen::writer::KernelWriter;
+use crate::model::ir::Intrinsic::{J0, J1, Jn, Y0, Y1, Yn};
 use crate::model::ir::{BinaryOp, Expr, ExprKind, Float, Intrinsic, Place, Type};
 
 /// How many terms one statement may add to a sum: `ACC_TERMS`.
@@ -26,6 +27,11 @@ impl KernelWriter<'_> {
                 if function.is_exact() && !matches!(arguments[0].ty, Type::Complex(_)) =>
             {
                 None
+            }
+            // CUDA bounds the error of a Bessel function absolutely, and not in units of its value.
+            ExprKind::Intrinsic(J0 | J1 | Jn | Y0 | Y1 | Yn, _) => {
+                let error = if expr.ty.float() == Some(Float::Single) { 2.2e-6 } else { 5e-12 };
+                Some(format!("acc_perturb_{ty}(acc, acc_within({}, {error:e}))", self.exact(expr)))
             }
             ExprKind::Binary(..) | ExprKind::Intrinsic(..) => {
                 Some(format!("acc_perturb_{ty}(acc, {})", self.exact(expr)))
