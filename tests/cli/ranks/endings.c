@@ -1,6 +1,5 @@
 /* Every rank reads a stale value. Then rank 1 ends as the argument says, while the others wait for it. */
 #include <mpi.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,7 +17,7 @@ int main(int argc, char **argv) {
     }
     MPI_Barrier(MPI_COMM_WORLD);
     if (rank == 1) {
-        if (!strcmp(argv[1], "crash")) raise(SIGSEGV);
+        if (!strcmp(argv[1], "crash")) *(volatile int *)NULL = 0;
         if (!strcmp(argv[1], "abort")) MPI_Abort(MPI_COMM_WORLD, 7);
         if (!strcmp(argv[1], "exit")) exit(3);
         if (!strcmp(argv[1], "misuse")) MPI_Send(&rank, 1, MPI_INT, 99, 0, MPI_COMM_WORLD);
