@@ -6,6 +6,7 @@ use crate::compiler::lang::c::SHIM_INTERFACE;
 /// The shim's source. One of the two [`WATCH`] parts follows it, and perhaps [`MANAGED`].
 pub const SHIM: &str = concat!(
     include_str!("shim.c"),
+    include_str!("image_guard.c"),
     include_str!("connect.c"),
     include_str!("library.c"),
     include_str!("fortran/sites.c"),

@@ -28,7 +28,8 @@ enum { PROGRAM, RUNNER, WORDS = 8000 };
 /* The staging area, here with the pinned pool that follows it. */
 enum { STAGING_OFFSET = 1 << 16, STAGING = (32 + 256) << 20 };
 enum request { DIRECTIVE, RESUME, LEAVE, API, COMMAND_DONE, HOOK, CUDA_LIBRARY, OPENCL, HEAP };
-enum command { ANSWER, READ, WRITE, MAP_IMAGE, RUN_REGION, CALL, PRINT, QUERY, INVOKE, PEEK, PROTECT, REALLOCATE, RETRY, EXIT };
+enum command { ANSWER, READ, WRITE, MAP_IMAGE, RUN_REGION, CALL, PRINT, QUERY, INVOKE, PEEK, PROTECT, REALLOCATE, RETRY, EXIT,
+               GUARD_IMAGE, UNGUARD_IMAGE };
 
 static struct channel {
     unsigned turn, asleep[2], spin_microseconds;
@@ -50,6 +51,10 @@ static __thread int could_be_cancelled, must_retry;
 /* Where the executable lies. */
 static accscope_word load_bias;
 void accscope_connect(void);
+
+/* From image_guard.c. */
+static void guard_image(const accscope_word *words, const accscope_word *end);
+static int unguard_image(void);
 
 /* From hooks.c, or else from unwatched.c. */
 static void start_watch(void *states, size_t size);
@@ -224,6 +229,12 @@ static accscope_word run_commands(accscope_word *operands) {
         case MAP_IMAGE:
             channel->argument = (accscope_word)mmap((void *)words[0], words[1], PROT_READ | PROT_WRITE,
                                                     MAP_SHARED | MAP_NORESERVE, image, words[2]);
+            break;
+        case GUARD_IMAGE:
+            guard_image(words, end);
+            break;
+        case UNGUARD_IMAGE:
+            channel->argument = unguard_image();
             break;
         case CALL:
             channel->argument = call_generated(staging + channel->argument, (void **)words);

@@ -6,6 +6,7 @@
 
 mod cause;
 mod compare;
+mod comparer;
 mod difference;
 mod experiment;
 mod fixes;
@@ -18,24 +19,20 @@ pub mod transfer;
 mod unset_locals;
 mod view;
 
-use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use self::compare::compare;
-use self::difference::{combine, finding, skipped};
-use self::experiment::{Cause, Mismatch, investigate};
+use self::comparer::Comparer;
+use self::difference::{combine, skipped};
 pub use self::layout::TypeLayout;
 use self::observe::Observer;
-use self::view::results;
 pub use self::view::{MemoryView, views};
 use crate::model::recording::{Finding, Kind, Severity};
 use crate::model::tolerance::Tolerances;
 use crate::runner::runtime::{
-    Launch, Noise, Observations, Purpose, Runtime, Snapshot, UncheckedReason, assume_coherent,
-    run_serial,
+    Launch, Noise, Purpose, Runtime, Snapshot, UncheckedReason, assume_coherent, run_serial,
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -85,16 +82,13 @@ impl Sides for DefaultSides {
 }
 
 pub struct Checker {
-    options: Options,
-    /// The cause of the last difference in each variable of each region. A cause other than rounding
-    /// needs no experiments again.
-    known: HashMap<(usize, String), Cause>,
+    comparer: Comparer,
     observer: Observer,
 }
 
 impl Checker {
     pub fn new(options: Options) -> Self {
-        Self { options, known: HashMap::new(), observer: Observer::default() }
+        Self { comparer: Comparer::new(options), observer: Observer::default() }
     }
 
     /// Checks a launch that `sides` runs. It is its region's `ordinal`th, from 1.
@@ -111,8 +105,8 @@ impl Checker {
         let Some(mut inputs) = Snapshot::take(runtime.memory_mut(), &launch.written)? else {
             assume_coherent(runtime, launch)?;
             let time = sides.on_device(runtime, launch)?;
-            sides.on_cpu(runtime, launch)?;
-            let differences = self.compare(runtime, launch, ordinal, None, false)?;
+            self.comparer.run_reference(sides, runtime, launch, None)?;
+            let differences = self.comparer.compare(runtime, launch, ordinal, None, false)?;
             return Ok(CheckResult {
                 time,
                 findings: [differences, vec![skipped(launch, UncheckedReason::OutOfMemory)]]
@@ -146,83 +140,21 @@ impl Checker {
             launch.written.iter().for_each(|range| runtime.memory_mut().invalidate(range.start));
         } else {
             inputs.restore(runtime.memory_mut())?;
-            let runs = sides
-                .on_device(runtime, launch)
-                .and_then(|time| sides.on_cpu(runtime, launch).map(|()| time));
+            let runs = sides.on_device(runtime, launch).and_then(|time| {
+                self.comparer
+                    .run_reference(sides, runtime, launch, Some((seen, &findings)))
+                    .map(|()| time)
+            });
             // What has been found may be why the program has died.
             time = runs.inspect_err(|_| runtime.findings.extend(findings.iter().cloned()))?;
             let is_racy = findings
                 .iter()
                 .any(|finding| finding.kind == Kind::Race && finding.severity == Severity::Error);
             let differences =
-                self.compare(runtime, launch, ordinal, Some((&inputs, seen)), is_racy)?;
+                self.comparer.compare(runtime, launch, ordinal, Some((&inputs, seen)), is_racy)?;
             combine(&mut findings, differences);
         }
         inputs.free(runtime.memory_mut());
         Ok(CheckResult { time, findings, probe_ns: seen.time_ns, ran })
-    }
-
-    /// Compares the device's results with the CPU's. A known race needs no experiments to explain it.
-    fn compare(
-        &mut self,
-        runtime: &mut Runtime,
-        launch: &Launch,
-        ordinal: u64,
-        observed: Option<(&Snapshot, &Observations)>,
-        racy: bool,
-    ) -> Result<Vec<Finding>> {
-        let (inputs, seen) = observed.unzip();
-        let views = results(runtime, launch, seen, &self.options.tolerances)?;
-        let (mut new, mut explained) = (Vec::new(), Vec::new());
-        for view in &views {
-            let differences = compare(runtime, view)?;
-            if differences.count > 0 {
-                let earlier = self.known.get(&(launch.number, view.variable.clone())).copied();
-                let mismatch =
-                    Mismatch { view, differences, cause: Cause::Bug, writer: None, earlier };
-                match earlier.filter(|&cause| cause >= Cause::Order) {
-                    Some(cause) => explained.push(Mismatch { cause, ..mismatch }),
-                    None => new.push(mismatch),
-                }
-            }
-        }
-        if let Some(inputs) = inputs.filter(|_| !new.is_empty()) {
-            investigate(runtime, launch, inputs, &mut new, racy)?;
-        }
-        let has_no_race = !racy && seen.is_some_and(|seen| seen.unchecked.is_none());
-        for Mismatch { view, cause, .. } in &mut new {
-            if *cause == Cause::Bug && has_no_race && order::may_affect(launch, &view.variable) {
-                *cause = Cause::Order;
-            }
-            let known = self.known.entry((launch.number, view.variable.clone())).or_insert(*cause);
-            *known = if *known < *cause { *cause } else { *known };
-        }
-
-        let mut by_variable: BTreeMap<&str, Vec<&Mismatch>> = BTreeMap::new();
-        for mismatch in new.iter().chain(&explained) {
-            by_variable.entry(&mismatch.view.variable).or_default().push(mismatch);
-            if self.options.continue_from_cpu && mismatch.cause >= Cause::Bug {
-                let (memory, staging) = runtime.memory_and_staging();
-                memory.store_image(mismatch.view.range.clone(), staging)?;
-            }
-            runtime.memory_mut().invalidate(mismatch.view.range.start);
-        }
-        // The image is sure to be current only where it has just been compared.
-        let is_compared =
-            |start: u64| views.binary_search_by_key(&start, |view| view.range.start).is_ok();
-        for range in
-            launch.written.iter().filter(|range| !new.is_empty() || !is_compared(range.start))
-        {
-            runtime.memory_mut().invalidate(range.start);
-        }
-        let findings = by_variable
-            .into_values()
-            .map(|mismatches| {
-                let mut finding = finding(launch, ordinal, &views, &mismatches, inputs.is_some());
-                long_double::explain(runtime, launch, &mismatches, &mut finding);
-                finding
-            })
-            .collect();
-        Ok(findings)
     }
 }

@@ -171,4 +171,8 @@ pub enum Command {
     Retry,
     /// Writes the start of the staging area to standard error, and exits with the first word.
     Exit,
+    /// Makes parts of the image read-only until the first write. The words are starts and ends.
+    GuardImage,
+    /// Ends that, and tells whether there was a write.
+    UnguardImage,
 }

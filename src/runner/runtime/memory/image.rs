@@ -33,25 +33,31 @@ impl Memory {
 
     /// Notes that the device and the image may differ in the allocation that holds `address`.
     pub fn invalidate(&mut self, address: u64) {
-        if let Some(allocation) = self.allocation(address) {
-            self.stale.insert(allocation.start);
-            self.scalars.forget(allocation);
+        if let Some(Range { start, end }) = self.allocation(address) {
+            // The padding stays as it is, so that reading past a section's end shows as a difference.
+            self.invalidate_range(start..end - ALIGNMENT);
         }
     }
 
-    /// Whether the image of the allocation at `start` was stale. The caller must bring it up to date.
+    /// Notes that the device and the image may differ in `range`, which lies in one allocation.
+    pub fn invalidate_range(&mut self, range: Range<u64>) {
+        if !range.is_empty() && self.allocation(range.start).is_some() {
+            self.stale.insert(range.clone());
+            self.scalars.forget(range);
+        }
+    }
+
+    /// Whether any of the image of the allocation at `start` was stale. The caller must bring all of
+    /// it up to date.
     pub fn take_staleness(&mut self, start: u64) -> bool {
-        self.stale.remove(&start)
+        let stale = self.allocation(start).filter(|allocation| self.stale.overlaps(allocation));
+        stale.map(|allocation| self.stale.remove(allocation)).is_some()
     }
 
     /// Brings the whole image up to date, through `buffer`.
     pub fn refresh_image(&mut self, buffer: &mut [u8]) -> Result<()> {
-        for start in std::mem::take(&mut self.stale) {
-            let end = self.allocation(start).expect("freeing ends staleness").end;
-            // The padding stays as it is, so that reading past a section's end shows as a difference.
-            self.load_image(start..end - ALIGNMENT, start, buffer)?;
-        }
-        Ok(())
+        let mut stale = std::mem::take(&mut self.stale).into_iter();
+        stale.try_for_each(|range| self.load_image(range.clone(), range.start, buffer))
     }
 
     /// Fills `range` of the image with the device's bytes from `source` on, through `buffer`.

@@ -9,13 +9,14 @@ mod scalars;
 mod snapshot;
 mod validity;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::Result;
 use memmap2::{MmapMut, MmapOptions};
+use rangemap::RangeSet;
 
 use self::allocator::{ALIGNMENT, Allocator};
 use self::scalars::ScalarCache;
@@ -52,8 +53,8 @@ pub struct Memory {
     /// For each [retained](Self::retain) allocation, how often it is, and whether it has been freed.
     retained: BTreeMap<u64, (u64, bool)>,
     image: MmapMut,
-    /// The allocations whose image is not known to equal the device's bytes.
-    stale: BTreeSet<u64>,
+    /// Where the image is not known to equal the device's bytes.
+    stale: RangeSet<u64>,
 }
 
 impl Memory {
@@ -86,7 +87,7 @@ impl Memory {
             unset_origins: BTreeMap::new(),
             retained: BTreeMap::new(),
             image,
-            stale: BTreeSet::new(),
+            stale: RangeSet::new(),
         })
     }
 
@@ -124,7 +125,7 @@ impl Memory {
             let end = self.allocation(start).expect("it was just allocated").end;
             self.device.fill(start, POISON, end - start)?;
         }
-        self.stale.insert(start);
+        self.invalidate(start);
         self.track(start, size)?;
         Ok(start)
     }
@@ -132,7 +133,7 @@ impl Memory {
     /// Frees the allocation that holds `address`.
     pub fn free(&mut self, address: u64) {
         let Some(allocation) = self.allocation(address) else { return };
-        self.stale.remove(&allocation.start);
+        self.stale.remove(allocation.clone());
         self.unset_origins.remove(&allocation.start);
         self.scalars.forget(allocation.clone());
         if let Some(marks) = self.validity.remove(&allocation.start) {
@@ -183,8 +184,7 @@ impl Memory {
         // Even a stale image spares a remote device from sending these bytes back.
         let is_guess = self.tracks_validity && self.device.is_remote();
         let allocation = self.allocation(to);
-        if allocation.is_some_and(|allocation| is_guess || !self.stale.contains(&allocation.start))
-        {
+        if allocation.is_some_and(|allocation| is_guess || !self.stale.overlaps(&allocation)) {
             self.image(range.clone()).copy_from_slice(bytes);
         }
         self.mark(range, Validity::Shared)?;
