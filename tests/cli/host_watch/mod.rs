@@ -141,3 +141,18 @@ crate::on_each_device!(
     several_devices,
     managed_memory_on_a_queue
 );
+
+fn a_value_is_stale_after_a_launch_that_left_it_as_it_was(device: &str) {
+    let source = "int main(int argc, char **argv) {
+        static double a[8], sum;
+        #pragma acc data copyin(a)
+        for (int step = 0; step < 3; step++) {
+            #pragma acc parallel loop
+            for (int i = 0; i < 8; i++) a[i] = step * (argc - 1);
+            sum += a[3]; // stale-host: element 3
+        }
+    }";
+    faulty_and_sound(&Project::main(source), source, &["--device", device], &[]);
+}
+
+crate::on_each_device!(a_value_is_stale_after_a_launch_that_left_it_as_it_was);

@@ -110,9 +110,13 @@ impl HostWatch<'_> {
                 let is_written_here = is_only_device || *validity == Validity::New as u8;
                 if *equal && is_written_here && *state == HostState::Behind as u8 {
                     *state = HostState::Shared as u8;
+                    // A kernel tells of a write only if that changes the mark.
+                    if *validity == Validity::New as u8 {
+                        *validity = Validity::Shared as u8;
+                    }
                 }
             }
-            false
+            true
         })
     }
 
