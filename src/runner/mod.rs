@@ -160,7 +160,7 @@ impl<'a> Server<'a> {
         &mut self,
         launch: &Launch,
         Occurrence { ordinal, is_checked }: Occurrence,
-        CheckResult { time, probe_ns, findings, .. }: CheckResult,
+        CheckResult { time, probe_ns, findings, is_uncompared, avoidable, .. }: CheckResult,
     ) -> Result<()> {
         let suspects = self.replayer.as_mut().and_then(|replayer| replayer.suspects(&findings));
         let is_whole = findings.iter().all(|finding| finding.kind != Kind::Skipped);
@@ -170,7 +170,9 @@ impl<'a> Server<'a> {
         self.count(launch.number, None, |tally| {
             tally.checked_time_ns =
                 Some(tally.checked_time_ns.unwrap_or(0) + probe_ns).filter(|&time| time > 0);
-            tally.checked += u64::from(is_checked && is_whole);
+            tally.checked += u64::from(is_checked && is_whole && !is_uncompared);
+            tally.uncompared += u64::from(is_uncompared);
+            tally.avoidable_ns += avoidable.as_nanos() as u64;
             tally.partly_checked += u64::from(is_checked && !is_whole);
             tally.time_ns = time
                 .map(|time| tally.time_ns.unwrap_or(0) + time.as_nanos() as u64)

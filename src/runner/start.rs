@@ -113,7 +113,9 @@ fn serve(driver: UnixStream, reporter: &Reporter) -> Result<std::convert::Infall
     let mut profiler = profile.then(|| Profiler::new(&mut runtime, reporter)).transpose()?;
     reporter.outbox().send(&Report::Ready);
 
-    let options = checks.as_ref().map(|checks| checks.options.clone()).unwrap_or_default();
+    let mut options = checks.as_ref().map(|checks| checks.options.clone()).unwrap_or_default();
+    // A trial of a fix goes on from the CPU's results of every launch.
+    options.is_sampled &= role.is_none();
     let mut server = Server {
         digester: role.map(|_| Digester::new(options.tolerances.clone())),
         unsets_privatized: matches!(role, Some(ProofRole::UnsetPrivatized)),

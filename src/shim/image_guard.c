@@ -10,11 +10,11 @@ static struct {
 
 static int open_image(void) { return mprotect((void *)image_guard.start, image_guard.end - image_guard.start, PROT_READ | PROT_WRITE); }
 
-/* The first write opens all parts. Any other fault recurs under the program's own handler. */
+/* The first write opens all parts. Any other fault goes to the previous handler, or recurs with none. */
 static void on_image_fault(int signal, siginfo_t *info, void *context) {
-    (void)context;
     int is_guarded = (accscope_word)info->si_addr - image_guard.start < image_guard.end - image_guard.start;
     if (is_guarded && !open_image()) image_guard.was_written = 1;
+    else if (image_guard.previous_action.sa_flags & SA_SIGINFO) image_guard.previous_action.sa_sigaction(signal, info, context);
     else sigaction(signal, &image_guard.previous_action, NULL);
 }
 

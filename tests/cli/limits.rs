@@ -7,7 +7,7 @@ use std::process::Command;
 
 use crate::support::{Project, Run, binary};
 
-fn capped(project: &Project, gibibytes: u32, arguments: &[&str]) -> Run {
+pub fn capped(project: &Project, gibibytes: u32, arguments: &[&str]) -> Run {
     limited(project, &format!("-v {}", gibibytes << 20), arguments)
 }
 

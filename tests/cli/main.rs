@@ -35,6 +35,7 @@ mod reruns;
 mod rounding;
 mod runtime;
 mod samples;
+mod scale;
 mod stepping;
 mod targets;
 mod terminal;

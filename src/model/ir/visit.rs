@@ -208,6 +208,13 @@ impl Stmt {
         exprs.into_iter().flat_map(Expr::uses).chain(place.map(|place| (place, stored))).collect()
     }
 
+    /// All the expressions in this statement itself, with those that locate its store.
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        let Parts { exprs, place, .. } = self.parts();
+        let located = place.into_iter().flat_map(Place::inputs);
+        exprs.into_iter().chain(located).flat_map(Expr::descendants)
+    }
+
     /// Whether this statement itself uses `var`, or a part of it.
     pub fn uses_variable(&self, var: VarId) -> bool {
         self.uses().iter().any(|(place, _)| place.owner() == Some(var))

@@ -192,6 +192,12 @@ pub struct Tally {
     /// The launches that were compared, but had some other check skipped.
     #[serde(default)]
     pub partly_checked: u64,
+    /// The launches that had all the device's checks, but were not compared with the CPU.
+    #[serde(default)]
+    pub uncompared: u64,
+    /// The time of the comparisons that sampling would have left out.
+    #[serde(default)]
+    pub avoidable_ns: u64,
     /// The iterations of all launches, as far as loop bounds are known at launch. Only a check
     /// counts them.
     #[serde(default)]
@@ -202,6 +208,13 @@ pub struct Tally {
     pub time_ns: Option<u64>,
     /// The time of the instrumented kernels on a GPU.
     pub checked_time_ns: Option<u64>,
+}
+
+impl Tally {
+    /// The launches that had all the device's checks, whether or not they were compared.
+    pub fn examined(self) -> u64 {
+        self.checked + self.uncompared
+    }
 }
 
 /// How a run ended.

@@ -30,6 +30,8 @@ impl std::iter::Sum for Tally {
             launches: a.launches + b.launches,
             checked: a.checked + b.checked,
             partly_checked: a.partly_checked + b.partly_checked,
+            uncompared: a.uncompared + b.uncompared,
+            avoidable_ns: a.avoidable_ns + b.avoidable_ns,
             iterations: a.iterations.saturating_add(b.iterations),
             on_host: a.on_host + b.on_host,
             time_ns: time(a.time_ns, b.time_ns),

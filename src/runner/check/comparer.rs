@@ -41,10 +41,9 @@ impl Comparer {
         runtime: &mut Runtime,
         launch: &Launch,
         ordinal: u64,
-        observed: Option<(&Snapshot, &Observations)>,
+        (inputs, seen): (&Snapshot, &Observations),
         racy: bool,
     ) -> Result<Vec<Finding>> {
-        let (inputs, seen) = observed.unzip();
         let views = results(runtime, launch, seen, &self.options.tolerances)?;
         let (mut new, mut explained) = (Vec::new(), Vec::new());
         for view in &views {
@@ -59,10 +58,10 @@ impl Comparer {
                 }
             }
         }
-        if let Some(inputs) = inputs.filter(|_| !new.is_empty()) {
+        if !new.is_empty() {
             investigate(runtime, launch, inputs, &mut new, racy)?;
         }
-        let has_no_race = !racy && seen.is_some_and(|seen| seen.unchecked.is_none());
+        let has_no_race = !racy && seen.unchecked.is_none();
         for Mismatch { view, cause, .. } in &mut new {
             if *cause == Cause::Bug && has_no_race && order::may_affect(launch, &view.variable) {
                 *cause = Cause::Order;
@@ -91,7 +90,7 @@ impl Comparer {
         let findings = by_variable
             .into_values()
             .map(|mismatches| {
-                let mut finding = finding(launch, ordinal, &views, &mismatches, inputs.is_some());
+                let mut finding = finding(launch, ordinal, &views, &mismatches);
                 long_double::explain(runtime, launch, &mismatches, &mut finding);
                 finding
             })

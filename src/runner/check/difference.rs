@@ -11,7 +11,12 @@ pub fn skipped(launch: &Launch, reason: UncheckedReason) -> Finding {
     let (message, note) = match reason {
         UncheckedReason::OutOfMemory => (
             "the device has no room for the checks of races and validity, so they were skipped here",
-            "They need up to eight times the region's data. Try a smaller problem.",
+            "They need a little more memory than the data itself. Try a smaller problem.",
+        ),
+        UncheckedReason::InputsLost => (
+            "this launch writes through a device address that is kept in data, so it could not be \
+             repeated to find races",
+            "`--compare all` keeps the copy that a repeat needs.",
         ),
         UncheckedReason::TooManySites => (
             "the file's device code has too many accesses to memory, so the last are not checked",
@@ -56,7 +61,6 @@ pub fn finding(
     ordinal: u64,
     views: &[MemoryView],
     mismatches: &[&Mismatch],
-    investigated: bool,
 ) -> Finding {
     let cause = mismatches
         .iter()
@@ -84,6 +88,9 @@ pub fn finding(
         .reduce(|a, b| if b.1.error() > a.1.error() { b } else { a })
         .expect("a mismatch has a difference");
 
+    let mut of_variable = Vec::from_iter(views.iter().filter(|view| view.variable == *variable));
+    of_variable.dedup_by_key(|view| view.whole());
+
     let (kind, message, note) = match cause {
         Cause::Fusing => (
             Kind::Rounding,
@@ -100,11 +107,6 @@ pub fn finding(
             "depends on the order of atomic operations",
             "The region has no race, but what its atomics capture or leave behind differs with \
              their order.",
-        ),
-        Cause::Bug if !investigated => (
-            Kind::Mismatch,
-            "differs from the CPU's result",
-            "The device had no room to repeat the launch, so rounding has not been ruled out.",
         ),
         Cause::Bug if launch.work_item().is_some() => (
             Kind::Mismatch,
@@ -135,11 +137,7 @@ pub fn finding(
         difference: Some(Difference {
             launch: ordinal,
             differing: mismatches.iter().map(|mismatch| mismatch.differences.count).sum(),
-            compared: views
-                .iter()
-                .filter(|view| view.variable == *variable)
-                .map(MemoryView::count)
-                .sum(),
+            compared: of_variable.into_iter().map(MemoryView::count).sum(),
             elements: listed.take(256).map(element).collect(),
             worst: element(worst),
             writer: mismatches[0].writer.clone(),

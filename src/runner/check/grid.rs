@@ -5,12 +5,14 @@ use crate::compiler::lang::notation::Selector;
 use crate::model::ir::{ArrayOrder, Field, LowerBound, Type, Variable};
 use crate::runner::runtime::Launch;
 
+#[derive(Clone)]
 pub struct Grid {
     pub element_bytes: i64,
     /// From the longest stride to the shortest. Empty if the bounds are unknown.
     axes: Vec<Axis>,
 }
 
+#[derive(Clone)]
 struct Axis {
     /// The position of its subscript, as users write them.
     position: usize,

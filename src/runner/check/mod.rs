@@ -15,11 +15,15 @@ mod layout;
 mod long_double;
 mod observe;
 mod order;
+mod sampling;
+mod sparse;
 pub mod transfer;
 mod unset_locals;
 mod view;
 
-use std::time::Duration;
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -27,12 +31,15 @@ use serde::{Deserialize, Serialize};
 use self::comparer::Comparer;
 use self::difference::{combine, skipped};
 pub use self::layout::TypeLayout;
-use self::observe::Observer;
+use self::observe::{Observed, Observer};
+use self::sampling::Sampler;
+use self::sparse::SparseLaunches;
 pub use self::view::{MemoryView, views};
+use crate::base::ranges::set_of;
 use crate::model::recording::{Finding, Kind, Severity};
 use crate::model::tolerance::Tolerances;
 use crate::runner::runtime::{
-    Launch, Noise, Purpose, Runtime, Snapshot, UncheckedReason, assume_coherent, run_serial,
+    Launch, Noise, Purpose, Runtime, UncheckedReason, run_serial, with_guarded_image,
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -40,6 +47,8 @@ pub struct Options {
     pub tolerances: Tolerances,
     /// After a mismatch, the program goes on with the CPU's values.
     pub continue_from_cpu: bool,
+    /// Only some of the launches in which the device finds nothing are run on the CPU.
+    pub is_sampled: bool,
 }
 
 /// The result of checking one launch.
@@ -52,6 +61,10 @@ pub struct CheckResult {
     pub findings: Vec<Finding>,
     /// False if the launch was too harmful to run. Memory then holds the checked variant's results.
     pub ran: bool,
+    /// The launch had the device's checks, but sampling kept it from the CPU.
+    pub is_uncompared: bool,
+    /// The time that sampling would have saved.
+    pub avoidable: Duration,
 }
 
 /// The two runs of a launch that are compared.
@@ -82,13 +95,27 @@ impl Sides for DefaultSides {
 }
 
 pub struct Checker {
-    comparer: Comparer,
+    is_sampled: bool,
+    continues_from_cpu: bool,
+    /// The regions whose results have been wrong, if the program continues from the CPU's.
+    corrected: HashSet<usize>,
+    sampler: Sampler,
+    sparse: SparseLaunches,
     observer: Observer,
+    comparer: Comparer,
 }
 
 impl Checker {
     pub fn new(options: Options) -> Self {
-        Self { comparer: Comparer::new(options), observer: Observer::default() }
+        Self {
+            is_sampled: options.is_sampled,
+            continues_from_cpu: options.continue_from_cpu,
+            corrected: HashSet::new(),
+            sampler: Sampler::default(),
+            sparse: SparseLaunches::default(),
+            observer: Observer::default(),
+            comparer: Comparer::new(options),
+        }
     }
 
     /// Checks a launch that `sides` runs. It is its region's `ordinal`th, from 1.
@@ -101,60 +128,119 @@ impl Checker {
     ) -> Result<CheckResult> {
         runtime.if_watched(|watch| watch.before_launch(launch))?;
         transfer::note_layouts(runtime, launch);
-        runtime.reference().refresh_image()?;
-        let Some(mut inputs) = Snapshot::take(runtime.memory_mut(), &launch.written)? else {
-            assume_coherent(runtime, launch)?;
-            let time = sides.on_device(runtime, launch)?;
-            self.comparer.run_reference(sides, runtime, launch, None)?;
-            let differences = self.comparer.compare(runtime, launch, ordinal, None, false)?;
-            return Ok(CheckResult {
-                time,
-                findings: [differences, vec![skipped(launch, UncheckedReason::OutOfMemory)]]
-                    .concat(),
-                probe_ns: 0,
-                ran: true,
-            });
-        };
-        let mut findings = cause::scalars(runtime, launch)?;
-        let (launch, seen) = &self.observer.observe(runtime, launch, &mut inputs)?;
-        findings.extend(cause::findings(runtime, launch, seen));
-        let mut strays = cause::nonconforming(launch);
-        let conforms = strays.is_empty();
-        strays.extend(cause::written_gaps(runtime, launch, seen)?);
-        // A finding that names the iteration says more.
-        strays.retain(|it| {
-            findings.iter().all(|known| (known.kind, &known.span) != (it.kind, &it.span))
-        });
-        findings.extend(strays);
-        let lost = findings.iter().filter(|finding| finding.kind == Kind::LostWrite);
-        let reported: Vec<_> = lost.filter_map(|finding| finding.variable.as_deref()).collect();
-        if let Some(mut watch) = runtime.host_watch() {
-            watch.watch_lost_writes(launch, &reported);
+        let is_due = self.sampler.is_due(launch) || self.corrected.contains(&launch.number);
+        let started = Instant::now();
+        if is_due || !self.is_sampled {
+            runtime.reference().refresh_image()?;
         }
-        findings.extend(seen.unchecked.map(|reason| skipped(launch, reason)));
-
-        // The checked variant has refused the accesses that would crash the plain one, or the CPU.
-        let mut time = None;
-        let ran = conforms && !cause::is_harmful(launch, seen);
-        if !ran {
-            launch.written.iter().for_each(|range| runtime.memory_mut().invalidate(range.start));
-        } else {
-            inputs.restore(runtime.memory_mut())?;
-            let runs = sides.on_device(runtime, launch).and_then(|time| {
-                self.comparer
-                    .run_reference(sides, runtime, launch, Some((seen, &findings)))
-                    .map(|()| time)
-            });
+        let mut result = CheckResult { avoidable: started.elapsed(), ..CheckResult::default() };
+        result.findings = cause::scalars(runtime, launch)?;
+        let is_sparse = self.sparse.expects(runtime.memory(), launch);
+        let mut observed = self.observer.observe(runtime, launch, is_sparse)?;
+        result.probe_ns = observed.seen.time_ns;
+        result.ran = explain(runtime, &observed, &mut result.findings)?;
+        let is_due = is_due || !result.findings.is_empty();
+        result.is_uncompared = self.is_sampled && !is_due;
+        if result.ran {
             // What has been found may be why the program has died.
-            time = runs.inspect_err(|_| runtime.findings.extend(findings.iter().cloned()))?;
-            let is_racy = findings
-                .iter()
-                .any(|finding| finding.kind == Kind::Race && finding.severity == Severity::Error);
-            let differences =
-                self.comparer.compare(runtime, launch, ordinal, Some((&inputs, seen)), is_racy)?;
-            combine(&mut findings, differences);
+            self.run_sides(sides, runtime, &mut observed, ordinal, &mut result)
+                .inspect_err(|_| runtime.findings.extend(result.findings.iter().cloned()))?;
+        } else {
+            invalidate(runtime, &observed.launch);
         }
-        inputs.free(runtime.memory_mut());
-        Ok(CheckResult { time, findings, probe_ns: seen.time_ns, ran })
+        observed.inputs.free(runtime.memory_mut());
+        if self.continues_from_cpu && result.findings.iter().any(is_wrong_result) {
+            self.corrected.insert(launch.number);
+        }
+        Ok(CheckResult { avoidable: result.avoidable * u32::from(!is_due), ..result })
     }
+
+    /// Runs the plain launch from the inputs that the checked variant had, and compares it with the CPU's.
+    fn run_sides(
+        &mut self,
+        sides: &mut dyn Sides,
+        runtime: &mut Runtime,
+        observed: &mut Observed,
+        ordinal: u64,
+        result: &mut CheckResult,
+    ) -> Result<()> {
+        let narrowed = self.sparse.narrowed(observed);
+        let Observed { launch: whole, seen, inputs } = observed;
+        let (mut launch, mut guarded) = (Cow::Borrowed(&*whole), Vec::new());
+        if let Some(narrowed) = &narrowed {
+            inputs.narrow(narrowed);
+            launch = Cow::Owned(sparse::narrow(whole, narrowed));
+            guarded = sparse::skipped_by(narrowed, whole);
+        }
+        inputs.add_from_image(runtime.memory_mut(), set_of(launch.written.clone()));
+        inputs.restore(runtime.memory_mut())?;
+        if result.is_uncompared {
+            invalidate(runtime, &launch);
+            result.time = sides.on_device(runtime, &launch)?;
+            return Ok(());
+        }
+        runtime.reference().refresh_image()?;
+        result.time = sides.on_device(runtime, &launch)?;
+
+        let started = Instant::now();
+        let findings = &mut result.findings;
+        let has_strayed = with_guarded_image(runtime, &guarded, |runtime| {
+            let observed = narrowed.is_none().then_some((&*seen, &findings[..]));
+            self.comparer.run_reference(sides, runtime, &launch, observed)
+        })?;
+        if has_strayed {
+            self.sparse.note_unsteady(whole);
+            let memory = runtime.memory_mut();
+            guarded.iter().try_for_each(|range| inputs.add_from_device(memory, range))?;
+            launch = Cow::Borrowed(whole);
+        }
+        let is_racy = findings
+            .iter()
+            .any(|finding| finding.kind == Kind::Race && finding.severity == Severity::Error);
+        let differences =
+            self.comparer.compare(runtime, &launch, ordinal, (inputs, seen), is_racy)?;
+        // Plain kernels that have gone wrong may have written anywhere.
+        if narrowed.is_some() && differences.iter().any(is_wrong_result) {
+            self.sparse.note_unsteady(whole);
+            invalidate(runtime, whole);
+        }
+        combine(findings, differences);
+        result.avoidable += started.elapsed();
+        Ok(())
+    }
+}
+
+/// Adds the findings for what the checked variant has seen. Returns whether the launch can run
+/// without its hooks, which have refused the accesses that would crash the plain kernels or the CPU.
+fn explain(
+    runtime: &mut Runtime,
+    observed: &Observed,
+    findings: &mut Vec<Finding>,
+) -> Result<bool> {
+    let Observed { launch, seen, .. } = observed;
+    findings.extend(cause::findings(runtime, launch, seen));
+    let mut strays = cause::nonconforming(launch);
+    let conforms = strays.is_empty();
+    strays.extend(cause::written_gaps(runtime, launch, seen)?);
+    // A finding that names the iteration says more.
+    strays
+        .retain(|it| findings.iter().all(|known| (known.kind, &known.span) != (it.kind, &it.span)));
+    findings.extend(strays);
+    let lost = findings.iter().filter(|finding| finding.kind == Kind::LostWrite);
+    let reported: Vec<_> = lost.filter_map(|finding| finding.variable.as_deref()).collect();
+    if let Some(mut watch) = runtime.host_watch() {
+        watch.watch_lost_writes(launch, &reported);
+    }
+    findings.extend(seen.unchecked.map(|reason| skipped(launch, reason)));
+    let has_inputs = seen.unchecked != Some(UncheckedReason::InputsLost);
+    Ok(conforms && has_inputs && !cause::is_harmful(launch, seen))
+}
+
+fn is_wrong_result(finding: &Finding) -> bool {
+    finding.difference.is_some() && finding.severity == Severity::Error
+}
+
+/// Notes that the image lacks a launch's results.
+fn invalidate(runtime: &mut Runtime, launch: &Launch) {
+    launch.written.iter().for_each(|range| runtime.memory_mut().invalidate_range(range.clone()));
 }

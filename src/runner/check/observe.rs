@@ -3,9 +3,14 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
+use rangemap::RangeSet;
 
-use super::{cause, unset_locals};
-use crate::runner::runtime::{Launch, Observations, Pass, Runtime, Snapshot};
+use super::cause;
+use super::unset_locals::{self, FIRST_FILL};
+use crate::base::ranges::set_of;
+use crate::runner::runtime::{
+    Launch, Observations, Pass, Problem, Runtime, Snapshot, UncheckedReason, total_size,
+};
 
 #[derive(Default)]
 pub struct Observer {
@@ -13,48 +18,125 @@ pub struct Observer {
     identified_races: HashSet<(usize, usize)>,
 }
 
+/// A launch whose checked variant has run.
+pub struct Observed<'p> {
+    /// The launch, with all the memory that it has turned out to write. Kernels can reach more than
+    /// their variables show, through device addresses that are kept in data.
+    pub launch: Launch<'p>,
+    pub seen: Observations,
+    /// What the written memory held before. The image has what this lacks of `launch.written`.
+    pub inputs: Snapshot,
+}
+
 impl Observer {
-    /// Runs the checked variant. Returns its observations and the launch with all the memory that it
-    /// has turned out to write, and adds that memory to `inputs`. Kernels can reach more than their
-    /// variables show, through device addresses that are kept in data.
+    /// Runs the checked variant. For a launch that is expected to be `sparse`, nothing is saved or
+    /// shadowed until a first pass has shown what it writes.
     pub fn observe<'p>(
         &mut self,
         runtime: &mut Runtime,
         launch: &Launch<'p>,
-        inputs: &mut Snapshot,
-    ) -> Result<(Launch<'p>, Observations)> {
-        let mut seen = runtime
-            .launcher()
-            .probe(launch, Pass::First, unset_locals::FIRST_FILL)
+        sparse: bool,
+    ) -> Result<Observed<'p>> {
+        let (memory, staging) = runtime.memory_and_staging();
+        let is_saved = !sparse && total_size(&launch.written) <= memory.room() / 2;
+        let inputs = if is_saved { Snapshot::take(memory, &launch.written)? } else { None };
+        if inputs.is_none() {
+            memory.refresh_image_in(&launch.written, staging)?;
+        }
+        let window = if sparse { RangeSet::new() } else { set_of(launch.written.clone()) };
+        let seen = (runtime.launcher().probe(launch, Pass::First, &window, FIRST_FILL))
             .map_err(|error| cause::explain_stack_overflow(launch, error))?;
-        let mut launch = launch.clone();
+        let mut observed =
+            Observed { launch: launch.clone(), seen, inputs: inputs.unwrap_or_default() };
+        observed.add_unpredicted_writes();
+        if observed.find_remaining_races(runtime)? {
+            self.identify_races(runtime, &mut observed)?;
+            let Observed { launch, seen, inputs } = &mut observed;
+            seen.ignores_unset_locals = unset_locals::are_ignored(runtime, launch, inputs, seen)?;
+        } else {
+            observed.seen.unchecked = Some(UncheckedReason::InputsLost);
+        }
+        let Observed { launch, seen, .. } = &observed;
+        cause::note_unset_origins(runtime, launch, seen)?;
+        runtime.if_watched(|watch| watch.pull_device_writes(launch, seen))?;
+        Ok(observed)
+    }
+
+    /// Finds the other access of each race, if any race is new.
+    fn identify_races(&mut self, runtime: &mut Runtime, observed: &mut Observed) -> Result<()> {
+        let races = || observed.seen.reports.iter().filter(|report| report.is_race());
+        let region = observed.launch.number;
+        if races().filter(|race| self.identified_races.insert((region, race.site))).count() > 0 {
+            let window = set_of(races().map(|race| race.address..race.address + 1));
+            observed.inputs.restore(runtime.memory_mut())?;
+            let Observed { launch, seen, .. } = observed;
+            let again =
+                runtime.launcher().probe(launch, Pass::Witness(seen), &window, FIRST_FILL)?;
+            seen.written.extend(again.written);
+            observed.save_inputs(runtime);
+        }
+        Ok(())
+    }
+}
+
+impl Observed<'_> {
+    fn add_unpredicted_writes(&mut self) {
+        let Self { launch, seen, .. } = self;
         for (range, _) in &seen.unpredicted_writes {
-            inputs.add_from_image(runtime.memory_mut(), range.clone())?;
             launch.written.retain(|known| !range.contains(&known.start));
             launch.written.push(range.clone());
+            seen.written.insert(range.clone());
+            seen.unshadowed.insert(range.clone());
         }
-        if !seen.unpredicted_writes.is_empty() {
-            launch.written.sort_by_key(|range| range.start);
-            inputs.restore(runtime.memory_mut())?;
+        launch.written.sort_by_key(|range| range.start);
+    }
+
+    /// The parts of `launch.written` that some pass may have written.
+    pub fn written(&self) -> RangeSet<u64> {
+        &self.seen.written & &set_of(self.launch.written.clone())
+    }
+
+    /// Completes `inputs` for what has been written. False if the image was out of date there.
+    fn save_inputs(&mut self, runtime: &mut Runtime) -> bool {
+        let written = self.written();
+        self.inputs.add_from_image(runtime.memory_mut(), written)
+    }
+
+    /// Repeats the launch until each written byte has had a shadow. False if it cannot be repeated.
+    fn find_remaining_races(&mut self, runtime: &mut Runtime) -> Result<bool> {
+        let mut has_room = true;
+        while self.save_inputs(runtime) {
+            let window = &self.written() & &self.seen.unshadowed;
+            if window.is_empty() || !has_room {
+                self.seen.unchecked = (self.seen.unchecked)
+                    .or((!window.is_empty()).then_some(UncheckedReason::OutOfMemory));
+                return Ok(true);
+            }
+            self.inputs.restore(runtime.memory_mut())?;
             let again =
-                runtime.launcher().probe(&launch, Pass::Repeat, unset_locals::FIRST_FILL)?;
-            seen.reports.retain(|report| !report.is_race());
-            seen.reports.extend(again.reports.into_iter().filter(|report| report.is_race()));
-            seen.unchecked = seen.unchecked.or(again.unchecked);
+                runtime.launcher().probe(&self.launch, Pass::Repeat, &window, FIRST_FILL)?;
+            has_room = &window & &again.unshadowed != window;
+            self.add_repeat(again);
         }
-        let races = seen.reports.iter().filter(|report| report.is_race());
-        if races.filter(|race| self.identified_races.insert((launch.number, race.site))).count() > 0
-        {
-            inputs.restore(runtime.memory_mut())?;
-            runtime.launcher().probe(
-                &launch,
-                Pass::Witness(&mut seen),
-                unset_locals::FIRST_FILL,
-            )?;
+        Ok(false)
+    }
+
+    fn add_repeat(&mut self, again: Observations) {
+        let seen = &mut self.seen;
+        // A repeat follows no validity, and so cannot tell the accesses that an unset index has misled.
+        let has_unset = seen.reports.iter().any(|report| report.problem == Problem::Unset);
+        for race in again.reports.into_iter().filter(|report| report.is_race()) {
+            let is_known = (seen.reports.iter())
+                .any(|known| (known.problem, known.site) == (race.problem, race.site));
+            if !(is_known || has_unset && seen.sites()[race.site].indirect) {
+                seen.reports.push(race);
+            }
         }
-        seen.ignores_unset_locals = unset_locals::are_ignored(runtime, &launch, inputs, &seen)?;
-        cause::note_unset_origins(runtime, &launch, &seen)?;
-        runtime.if_watched(|watch| watch.pull_device_writes(&launch, &seen))?;
-        Ok((launch, seen))
+        seen.unchecked = seen.unchecked.or(again.unchecked);
+        seen.unshadowed = &seen.unshadowed & &again.unshadowed;
+        // A launch that writes other memory each time may write any.
+        if &seen.written & &again.written != again.written {
+            seen.written.extend(set_of(self.launch.written.clone()));
+        }
     }
 }

@@ -34,7 +34,7 @@ pub fn are_ignored(
     let (first, mut is_same) = (results(runtime, launch)?, true);
     for fill in OTHER_FILLS {
         inputs.restore(runtime.memory_mut())?;
-        let again = runtime.launcher().probe(launch, Pass::Repeat, fill)?;
+        let again = runtime.launcher().probe(launch, Pass::Repeat, &Default::default(), fill)?;
         let is_new =
             |report: &ProbeReport| seen.reports.iter().all(|known| known.problem != report.problem);
         is_same &= !again.reports.iter().any(is_new) && results(runtime, launch)? == first;

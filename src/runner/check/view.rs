@@ -4,10 +4,11 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use anyhow::Result;
+use rangemap::RangeSet;
 
 use super::grid::Grid;
 use super::layout::TypeLayout;
-use crate::base::ranges::overlap;
+use crate::base::ranges::{overlap, set_of, within};
 use crate::compiler::lang::notation::{self, Notation, Selector};
 use crate::model::ir::{Extent, Float, Sharing, Type, VarId, Variable};
 use crate::model::plan::Need;
@@ -16,10 +17,13 @@ use crate::model::value::{Number, Scalar};
 use crate::runner::runtime::{Launch, Mapping, Observations, PresentTable, Runtime, Validity};
 
 /// A range of device memory, with its type and its tolerances.
+#[derive(Clone)]
 pub struct MemoryView {
     /// The captured variable through which it is reached.
     pub variable: String,
     pub range: Range<u64>,
+    /// The range before it was cut down to what a launch has written, if it was.
+    uncut: Option<Range<u64>>,
     /// The device address that `name` stands for, or points to.
     origin: u64,
     name: String,
@@ -147,11 +151,12 @@ fn layout_of_target(
 pub fn results(
     runtime: &mut Runtime,
     launch: &Launch,
-    seen: Option<&Observations>,
+    seen: &Observations,
     tolerances: &Tolerances,
 ) -> Result<Vec<MemoryView>> {
-    let mut views = views(launch, runtime.present(), tolerances, true);
-    let Some(seen) = seen else { return Ok(views) };
+    let written = set_of(launch.written.clone());
+    let whole = views(launch, runtime.present(), tolerances, true);
+    let mut views = Vec::from_iter(whole.iter().flat_map(|view| view.parts_in(&written)));
     views.extend(MemoryView::of_unpredicted_writes(launch, seen, tolerances));
     views.sort_by_key(|view| view.range.start);
     let memory = runtime.memory_mut();
@@ -204,8 +209,34 @@ impl MemoryView {
             [Float::Single, Float::Double].map(|float| tolerances.get(&name, float));
         let (variable, origin) = (name.clone(), range.start);
         let notation = notation::of_module(launch.module);
-        let (grid, validity) = (None, None);
-        Self { variable, range, origin, name, notation, grid, layout, single, double, validity }
+        let (uncut, grid, validity) = (None, None, None);
+        Self {
+            variable,
+            range,
+            uncut,
+            origin,
+            name,
+            notation,
+            grid,
+            layout,
+            single,
+            double,
+            validity,
+        }
+    }
+
+    /// Views of its parts that lie in `set`.
+    fn parts_in(&self, set: &RangeSet<u64>) -> impl Iterator<Item = Self> {
+        within(set, &self.range).map(|range| Self {
+            range,
+            uncut: Some(self.whole()),
+            ..self.clone()
+        })
+    }
+
+    /// All the memory behind its name, of which it may be a part.
+    pub fn whole(&self) -> Range<u64> {
+        self.uncut.clone().unwrap_or(self.range.clone())
     }
 
     /// Whether other views may lie between its elements.
@@ -234,7 +265,7 @@ impl MemoryView {
         let mut path = Vec::new();
         let offset = self.in_element(address, Some(&mut path))?;
         let (leaf, _) = self.layout.find(offset, bits, Some(&mut path))?;
-        let is_one_struct = matches!(self.layout, TypeLayout::Array { stride, .. } if stride == self.range.end - self.range.start);
+        let is_one_struct = matches!(self.layout, TypeLayout::Array { stride, .. } if stride == self.whole().end - self.whole().start);
         if is_one_struct && let [first @ Selector::Index(0), ..] = &mut path[..] {
             *first = Selector::Target;
         }
@@ -263,7 +294,7 @@ impl MemoryView {
             .map_or(self.name.clone(), |(_, path)| path)
     }
 
-    /// How many numbers it holds.
+    /// How many numbers the [whole](Self::whole) holds.
     pub fn count(&self) -> u64 {
         fn numbers(layout: &TypeLayout, size: u64) -> u64 {
             match layout {
@@ -279,7 +310,7 @@ impl MemoryView {
                 _ => 1,
             }
         }
-        let bytes = self.range.end - self.range.start;
+        let bytes = self.whole().end - self.whole().start;
         match &self.grid {
             Some(grid) => grid.count(bytes) * numbers(&self.layout, grid.element_bytes as u64),
             None => numbers(&self.layout, bytes),

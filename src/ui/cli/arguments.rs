@@ -92,12 +92,21 @@ pub struct Comparison {
     /// Check only these launches of each region, as in 1-3,50,100-
     #[arg(long, value_name = "RANGES", value_delimiter = ',', value_parser = launch_range)]
     launches: Vec<RangeInclusive<u64>>,
+    /// Which launches also run on the CPU; the device checks all of them
+    #[arg(long, value_enum, default_value = "all", value_name = "LAUNCHES")]
+    compare: Compared,
     /// Accept this much difference in a variable, in `float` or `double`, or in all
     #[arg(long, value_name = "[NAME:]abs=X,rel=X,ulps=N")]
     tolerance: Vec<Tolerances>,
     /// Whose values the program goes on with after a mismatch
     #[arg(long, value_enum, default_value = "device", value_name = "SIDE")]
     continue_from: Side,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Compared {
+    All,
+    Sampled,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -173,8 +182,11 @@ impl Comparison {
         let settings = Settings::load(program.config.as_deref())?;
         let mut tolerances = settings.tolerance;
         self.tolerance.into_iter().for_each(|flag| tolerances.merge(flag));
-        let options =
-            check::Options { tolerances, continue_from_cpu: self.continue_from == Side::Cpu };
+        let options = check::Options {
+            tolerances,
+            continue_from_cpu: self.continue_from == Side::Cpu,
+            is_sampled: self.compare == Compared::Sampled,
+        };
         let ignores = settings.ignore.into_iter().map(Into::into).collect();
         Ok(Checks { regions: self.region, launches: self.launches, options, ignores })
     }

@@ -11,6 +11,8 @@ use crate::model::recording::Recording;
 const INITIAL_DELAY: Duration = Duration::from_secs(2);
 /// The time between lines in a log, where none can be redrawn.
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
+/// From this time on, the line may name a faster way to check.
+const LONG_RUN: Duration = Duration::from_secs(10);
 
 pub struct Progress {
     began: Instant,
@@ -77,9 +79,20 @@ fn status(recording: &Recording, elapsed: Duration) -> String {
     if tried > 0 {
         return format!("tuning: {} tried ({seconds} s)", counted(tried as u64, "candidate"));
     }
-    let Totals { launches, checked, errors, .. } = Totals::of(recording);
-    let (launches, errors) = (counted(launches, "launch"), counted(errors, "error"));
-    format!("{launches}, {checked} checked, {errors} ({seconds} s)")
+    let totals = Totals::of(recording);
+    let (launches, errors) = (counted(totals.launches, "launch"), counted(totals.errors, "error"));
+    let estimate = sampled_time(recording, elapsed)
+        .map(|time| format!("; about {} s with `--compare sampled`", time.as_secs().max(1)));
+    let estimate = estimate.unwrap_or_default();
+    format!("{launches}, {} checked, {errors} ({seconds} s{estimate})", totals.checked)
+}
+
+/// How long a sampled check would have taken to get this far, if the run is long and that is much less.
+fn sampled_time(recording: &Recording, elapsed: Duration) -> Option<Duration> {
+    let avoidable: u64 = recording.regions.iter().map(|region| region.tally.avoidable_ns).sum();
+    // Ranks compare side by side.
+    let avoidable = Duration::from_nanos(avoidable / recording.ranks.len().max(1) as u64);
+    (elapsed >= LONG_RUN && avoidable >= elapsed / 3).then(|| elapsed.saturating_sub(avoidable))
 }
 
 #[cfg(test)]
@@ -94,5 +107,14 @@ mod tests {
             status(&fixture::heat(), INITIAL_DELAY),
             "202 launches, 202 checked, 1 error (2 s)"
         );
+    }
+
+    #[test]
+    fn a_long_run_names_sampling_only_if_that_would_save_much() {
+        let mut recording = fixture::heat();
+        recording.regions[0].tally.avoidable_ns = 34_000_000_000;
+        let after = |seconds| status(&recording, Duration::from_secs(seconds));
+        assert!(after(40).ends_with("(40 s; about 6 s with `--compare sampled`)"), "{}", after(40));
+        assert!(after(400).ends_with("(400 s)"), "{}", after(400));
     }
 }

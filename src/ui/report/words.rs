@@ -14,6 +14,7 @@ use crate::model::recording::{
 #[derive(Serialize)]
 pub struct Totals {
     pub launches: u64,
+    pub examined: u64,
     pub checked: u64,
     pub on_host: u64,
     /// Findings, and the reasons why accscope could not do the job.
@@ -32,6 +33,7 @@ impl Totals {
         };
         Self {
             launches: sum(|tally| tally.launches),
+            examined: sum(Tally::examined),
             checked: sum(|tally| tally.checked),
             on_host: sum(|tally| tally.on_host),
             errors: (recording.count(Severity::Error) + failures) as u64,
@@ -51,6 +53,14 @@ pub fn verdict(verdict: Verdict) -> &'static str {
         Verdict::Wrong => "wrong",
         Verdict::Unsupported => "unsupported",
     }
+}
+
+/// A region's verdict, which says so if it rests on a sample of the launches.
+pub fn region_verdict(recording: &Recording, region: usize) -> String {
+    let judged = recording.verdict(region);
+    let is_sampled = recording.regions[region].tally.uncompared > 0
+        && matches!(judged, Verdict::Right | Verdict::Rounding);
+    format!("{}{}", verdict(judged), if is_sampled { " (sampled)" } else { "" })
 }
 
 pub fn device(device: &DeviceInfo) -> String {

@@ -65,6 +65,13 @@ ACC_HOOK void acc_mark_use(const acc_area *area, acc_word offset, acc_word size,
     if (ACC_WORK_ITEM && area->uses[0]) memset(area->uses[how & ACC_WRITES] + offset, 1, size);
 }
 
+/* Flags the blocks that hold some written bytes. */
+ACC_DEVICE void acc_flag_blocks(const acc_area *area, acc_word address, acc_word size) {
+    acc_word offset = address - area->origin, shift = area->block_shift;
+    for (acc_word block = offset >> shift; size && block << shift < offset + size; block++)
+        if (!area->written[block]) area->written[block] = 1;
+}
+
 /* Checks an access to any place. `hint` is the area that it must be in, if that is known. An atomic's `hash` says
  * whether it uses the old value. */
 ACC_COLD void *acc_check_access(acc_context *context, void *place, acc_word size, unsigned site, int hint, int how, unsigned hash,
@@ -86,6 +93,7 @@ ACC_COLD void *acc_check_access(acc_context *context, void *place, acc_word size
     acc_bool reads = how & ACC_ATOMIC ? hash : !(how & ACC_WRITES);
     if (area->forbidden & (reads | (how & ACC_WRITES) << 1)) acc_add_report(context, ACC_FORBIDDEN, site, address, number, 0, 0);
     acc_mark_use(area, address - area->start, size, how);
+    if (how & ACC_WRITES && area->written) acc_flag_blocks(area, address, size);
     if (area->validity) {
         unsigned char *validity = area->validity + (address - area->start);
         if (reads && !acc_is_valid(validity, size)) acc_read_validity(context, validity, size, site, location, how, source);

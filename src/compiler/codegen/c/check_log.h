@@ -23,10 +23,17 @@ typedef struct {
     unsigned char *validity;
     acc_word *shadow;
     acc_word shift;
+    /* The start of the mapping or variable, from which its shadow and its blocks count. */
+    acc_word origin;
+    /* For a large area, as in runner/runtime/launch/probe/blocks.rs: a flag for each block that is written, and unless
+     * all blocks have a shadow, each one's slot there from 1. */
+    acc_word block_shift;
+    unsigned char *written;
+    const unsigned *slots;
     /* One more than the site that last made a byte newer than the host's. */
     acc_word renewed;
-    /* Where the mark of address 0 would be, if it has marks of what queues use. */
-    acc_word marks;
+    /* Where the mark of address 0 would be, and its group's flag, if it has marks of what queues use. */
+    acc_word marks, group_flags;
     /* The area's size if it has validity but neither shadow nor marks, and otherwise 0. */
     acc_word plain_bytes;
     /* For a variable in scratch memory: how far apart its instances are, their size, and the scope that shares one. */

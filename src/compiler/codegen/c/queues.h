@@ -4,6 +4,9 @@
  * write. */
 enum { ACC_USE_ATOMIC_READ = 1, ACC_USE_READ = 3, ACC_USE_ATOMIC_WRITE = 5, ACC_USE_WRITE = 7, ACC_PENDING_SHIFT = 4 };
 
+/* The base-2 logarithm of the number of marks in a group. */
+enum { ACC_GROUP_SHIFT = 14 };
+
 /* Checks an access to the area of this number, which has marks. */
 ACC_DEVICE void acc_check_queues(acc_context *context, acc_word number, acc_word address, acc_word size, unsigned site, int how) {
     const acc_log *log = context->log;
@@ -15,6 +18,9 @@ ACC_DEVICE void acc_check_queues(acc_context *context, acc_word number, acc_word
         const unsigned pending = mark >> ACC_PENDING_SHIFT;
         if (pending && (pending | use) == ACC_USE_WRITE)
             acc_add_report(context, ACC_UNWAITED, site, element << shift < address ? address : element << shift, number, use, 0);
-        if (~mark & use) *place = mark | use;
+        if (!(~mark & use)) continue;
+        *place = mark | use;
+        unsigned char *flag = (unsigned char *)(log->areas[number].group_flags + (element >> ACC_GROUP_SHIFT));
+        if (!*flag) *flag = 1;
     }
 }

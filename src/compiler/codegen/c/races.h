@@ -121,6 +121,17 @@ ACC_DEVICE void acc_race(acc_context *context, int space, acc_word *shadow, acc_
     if (acc_conflict(context, space, other, current)) acc_add_report(context, ACC_RACE, site, address, area, current, other);
 }
 
+/* The shadow words of the granule at `address`, or null if its block has none in this pass. */
+ACC_DEVICE acc_word *acc_shadow(const acc_area *area, acc_word address) {
+    acc_word offset = address - area->origin;
+    if (area->slots) {
+        acc_word slot = area->slots[offset >> area->block_shift];
+        if (!slot) return 0;
+        offset = (slot - 1) << area->block_shift | (offset & ((1ull << area->block_shift) - 1));
+    }
+    return area->shadow + 3 * (offset >> area->shift);
+}
+
 /* Checks an access to the area of this number, which has a shadow. */
 ACC_DEVICE void acc_check_races(acc_context *context, acc_word number, acc_word address, acc_word size, unsigned site, int how,
                                 unsigned hash) {
@@ -140,9 +151,10 @@ ACC_DEVICE void acc_check_races(acc_context *context, acc_word number, acc_word 
     current |= acc_put(log, ACC_HASH, (acc_word)hash >> (32 - (log->shifts[ACC_EPOCH] - log->shifts[ACC_HASH])));
     /* One instance of a variable in scratch memory serves all rounds of the threads that share it. */
     for (int scope = area->stride ? (int)area->team : ACC_GANG + 1; scope <= ACC_GANG; scope++) current &= ~acc_mask(log, ACC_ROUND_OF(scope));
-    acc_word shift = area->shift, *shadow = area->shadow + 3 * ((address - area->start) >> shift);
-    for (acc_word at = 0; at << shift < size; at++)
-        acc_race(context, ACC_WORK_ITEM && area->stride, shadow + 3 * at, address + (at << shift), number, site, current);
+    for (acc_word at = address; at < address + size; at += 1ull << area->shift) {
+        acc_word *shadow = acc_shadow(area, at);
+        if (shadow) acc_race(context, ACC_WORK_ITEM && area->stride, shadow, at, number, site, current);
+    }
 }
 
 /* Hashes a stored value. A shadow word keeps the top bits, in which values that are close differ most. */

@@ -90,7 +90,12 @@ fn results(runtime: &mut Runtime, launch: &Launch) -> Result<Option<Vec<Vec<u8>>
     let Some(inputs) = Snapshot::take(runtime.memory_mut(), &everything)? else {
         return Ok(None);
     };
-    runtime.launcher().probe(launch, Pass::Repeat, unset_locals::FIRST_FILL)?;
+    runtime.launcher().probe(
+        launch,
+        Pass::Repeat,
+        &Default::default(),
+        unset_locals::FIRST_FILL,
+    )?;
     let results = unset_locals::results(runtime, launch)?;
     inputs.restore(runtime.memory_mut())?;
     inputs.free(runtime.memory_mut());

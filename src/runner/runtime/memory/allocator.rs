@@ -23,12 +23,18 @@ pub struct Allocator {
     /// The free ranges below `top`.
     gaps: RangeSet<u64>,
     top: u64,
+    bytes_in_use: u64,
 }
 
 impl Allocator {
     /// `base` is the device's first address.
     pub fn new(base: u64) -> Self {
-        Self { allocations: BTreeMap::new(), gaps: RangeSet::new(), top: base + MARGIN }
+        Self {
+            allocations: BTreeMap::new(),
+            gaps: RangeSet::new(),
+            top: base + MARGIN,
+            bytes_in_use: 0,
+        }
     }
 
     /// The end of the addresses that the device must back.
@@ -54,11 +60,13 @@ impl Allocator {
             return Ok(None);
         }
         self.allocations.insert(start, start + padded);
+        self.bytes_in_use += padded;
         Ok(Some(start))
     }
 
     pub fn free(&mut self, allocation: Range<u64>) {
         self.allocations.remove(&allocation.start);
+        self.bytes_in_use -= allocation.end - allocation.start;
         if allocation.end != self.top {
             return self.gaps.insert(allocation);
         }
@@ -76,6 +84,6 @@ impl Allocator {
     }
 
     pub fn bytes_in_use(&self) -> u64 {
-        self.allocations.iter().map(|(start, end)| end - start).sum()
+        self.bytes_in_use
     }
 }

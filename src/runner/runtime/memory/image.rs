@@ -9,6 +9,7 @@ use anyhow::{Result, ensure};
 
 use super::Memory;
 use super::allocator::ALIGNMENT;
+use crate::base::ranges::within;
 use crate::device::MAX_MEMORY;
 use crate::runner::runtime::{Channel, Command, pieces};
 
@@ -58,6 +59,15 @@ impl Memory {
     pub fn refresh_image(&mut self, buffer: &mut [u8]) -> Result<()> {
         let mut stale = std::mem::take(&mut self.stale).into_iter();
         stale.try_for_each(|range| self.load_image(range.clone(), range.start, buffer))
+    }
+
+    /// Brings some `ranges` of the image up to date, through `buffer`.
+    pub fn refresh_image_in(&mut self, ranges: &[Range<u64>], buffer: &mut [u8]) -> Result<()> {
+        let stale: Vec<_> = ranges.iter().flat_map(|range| within(&self.stale, range)).collect();
+        stale.into_iter().filter(|range| !range.is_empty()).try_for_each(|range| {
+            self.stale.remove(range.clone());
+            self.load_image(range.clone(), range.start, buffer)
+        })
     }
 
     /// Fills `range` of the image with the device's bytes from `source` on, through `buffer`.

@@ -178,13 +178,19 @@ impl Memory {
         self.allocator.bytes_in_use()
     }
 
+    /// How many more bytes the device may have room for. Other processes can make it fewer.
+    pub fn room(&self) -> u64 {
+        let addresses = self.device.addresses();
+        addresses.end - addresses.start - self.bytes_in_use()
+    }
+
     /// Copies the host's values to data on the device, and updates its image and its validity.
     pub fn upload(&mut self, to: u64, bytes: &[u8]) -> Result<()> {
         let range = to..to + bytes.len() as u64;
         // Even a stale image spares a remote device from sending these bytes back.
         let is_guess = self.tracks_validity && self.device.is_remote();
-        let allocation = self.allocation(to);
-        if allocation.is_some_and(|allocation| is_guess || !self.stale.overlaps(&allocation)) {
+        let is_stale = self.stale.get(&to).is_some_and(|stale| range.end <= stale.end);
+        if self.allocation(to).is_some() && (is_guess || !is_stale) {
             self.image(range.clone()).copy_from_slice(bytes);
         }
         self.mark(range, Validity::Shared)?;

@@ -3,15 +3,20 @@
 use std::ops::Range;
 
 use anyhow::Result;
+use rangemap::RangeSet;
 
 use super::Memory;
+use crate::base::ranges::{set_of, within};
 use crate::runner::runtime::Runtime;
 
-/// A copy of some ranges of device memory, which is itself on the device.
+/// A copy of some ranges of device memory. It is taken on the device, and can be added to on the host.
+#[derive(Default)]
 pub struct Snapshot {
-    /// Each range, and where its copy is.
+    /// Each range, and where its copy is on the device.
     parts: Vec<(Range<u64>, u64)>,
-    allocations: Vec<u64>,
+    allocation: Option<u64>,
+    /// The start of each added range, and its bytes.
+    on_host: Vec<(u64, Vec<u8>)>,
     /// Whether the originals are retained for as long as it lasts.
     retains: bool,
 }
@@ -20,7 +25,7 @@ impl Snapshot {
     /// `None` if the device has no room for it.
     pub fn take(memory: &mut Memory, ranges: &[Range<u64>]) -> Result<Option<Self>> {
         let Some(mut next) = memory.try_allocate(total_size(ranges))? else { return Ok(None) };
-        let mut snapshot = Self { parts: Vec::new(), allocations: vec![next], retains: false };
+        let mut snapshot = Self { allocation: Some(next), ..Self::default() };
         for range in ranges {
             memory.device.copy(next, range.start, range.end - range.start)?;
             snapshot.parts.push((range.clone(), next));
@@ -37,15 +42,32 @@ impl Snapshot {
         Ok(Some(Self { retains: true, ..snapshot }))
     }
 
-    /// Adds memory that the device has already written. The image still has what it held.
-    pub fn add_from_image(&mut self, memory: &mut Memory, range: Range<u64>) -> Result<()> {
-        let copy = memory.allocate(range.end - range.start)?;
-        let bytes = memory.image(range.clone()).to_vec();
-        self.allocations.push(copy);
-        self.parts.push((range, copy));
-        memory.device.upload(copy, &bytes)
+    /// Adds what it lacks of some memory that the device may have written since the image was current.
+    /// False if the image was out of date even before that.
+    pub fn add_from_image(&mut self, memory: &mut Memory, wanted: RangeSet<u64>) -> bool {
+        let added = self.on_host.iter().map(|(start, bytes)| *start..start + bytes.len() as u64);
+        let held = set_of(self.parts().map(|(range, _)| range).chain(added));
+        wanted.iter().flat_map(|range| held.gaps(range)).all(|missing| {
+            self.on_host.push((missing.start, memory.image(missing.clone()).to_vec()));
+            !memory.stale.overlaps(&missing)
+        })
     }
 
+    /// Adds a range that it lacks, as the device has it now.
+    pub fn add_from_device(&mut self, memory: &mut Memory, range: &Range<u64>) -> Result<()> {
+        self.on_host.push((range.start, memory.read(range)?));
+        Ok(())
+    }
+
+    /// Drops the parts that were taken on the device, as far as they lie outside `kept`.
+    pub fn narrow(&mut self, kept: &RangeSet<u64>) {
+        let narrowed = self.parts.iter().flat_map(|(range, copy)| {
+            within(kept, range).map(move |part| (part.clone(), copy + (part.start - range.start)))
+        });
+        self.parts = narrowed.collect();
+    }
+
+    /// The ranges that were taken on the device, and where their copies are.
     pub fn parts(&self) -> impl Iterator<Item = (Range<u64>, u64)> {
         self.parts.iter().cloned()
     }
@@ -57,6 +79,7 @@ impl Snapshot {
     }
 
     pub fn restore(&self, memory: &mut Memory) -> Result<()> {
+        self.on_host.iter().try_for_each(|(start, bytes)| memory.device.upload(*start, bytes))?;
         self.parts().try_for_each(|(range, copy)| {
             memory.device.copy(range.start, copy, range.end - range.start)
         })
@@ -64,6 +87,9 @@ impl Snapshot {
 
     pub fn load_into_image(&self, runtime: &mut Runtime) -> Result<()> {
         let (memory, staging) = runtime.memory_and_staging();
+        for (start, bytes) in &self.on_host {
+            memory.image(*start..start + bytes.len() as u64).copy_from_slice(bytes);
+        }
         self.parts().try_for_each(|(range, copy)| memory.load_image(range, copy, staging))
     }
 
@@ -71,7 +97,7 @@ impl Snapshot {
         if self.retains {
             self.parts.iter().for_each(|(range, _)| memory.release(range.start));
         }
-        self.allocations.into_iter().for_each(|start| memory.free(start));
+        self.allocation.into_iter().for_each(|start| memory.free(start));
     }
 }
 

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use super::{History, HostState, HostWatch, Tracker};
+use crate::base::ranges::within;
 use crate::base::source::Span;
 use crate::model::ir::{Directive, Sharing};
 use crate::model::recording::{Finding, Kind};
@@ -66,17 +67,24 @@ impl HostWatch<'_> {
         }
         for (range, site) in &seen.renewed {
             let Some(host) = self.context.present.host_range(range) else { continue };
-            self.update_both(host.clone(), range.start, |_, states, validity| {
-                for (state, validity) in states.iter_mut().zip(validity) {
-                    if *validity == Validity::New as u8
-                        && *state != HostState::Arriving as u8
-                        && *state != HostState::Freed as u8
-                    {
-                        *state = HostState::Behind as u8;
-                    }
-                }
-                false
-            })?;
+            for part in within(&seen.written, range) {
+                let start = host.start + (part.start - range.start);
+                self.update_both(
+                    start..start + (part.end - part.start),
+                    part.start,
+                    |_, states, validity| {
+                        for (state, validity) in states.iter_mut().zip(validity) {
+                            if *validity == Validity::New as u8
+                                && *state != HostState::Arriving as u8
+                                && *state != HostState::Freed as u8
+                            {
+                                *state = HostState::Behind as u8;
+                            }
+                        }
+                        false
+                    },
+                )?;
+            }
             if let Some(history) = self.tracker.history_mut(host.start) {
                 history.device_write = device_write(launch, &seen.sites()[*site].span);
                 history.in_writer = history.mapping.as_ref().map(|it| launch.as_named_here(it));

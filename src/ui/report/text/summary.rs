@@ -24,9 +24,13 @@ pub fn regions(recording: &Recording, color: bool) -> String {
         column("construct", false, &Region::title),
         verdicts(recording),
         column("launches", true, &|region| region.tally.launches.to_string()),
-        column("checked", true, &|region| region.tally.checked.to_string()),
     ];
-    if Totals::of(recording).on_host > 0 {
+    let totals = Totals::of(recording);
+    if totals.examined > totals.checked {
+        columns.push(column("examined", true, &|region| region.tally.examined().to_string()));
+    }
+    columns.push(column("checked", true, &|region| region.tally.checked.to_string()));
+    if totals.on_host > 0 {
         columns.push(column("on host", true, &|region| region.tally.on_host.to_string()));
     }
     if words::is_timed(recording) {
@@ -37,19 +41,18 @@ pub fn regions(recording: &Recording, color: bool) -> String {
 
 fn verdicts(recording: &Recording) -> Column {
     let cells = (0..recording.regions.len()).map(|region| {
-        let verdict = recording.verdict(region);
-        let style = match verdict {
+        let style = match recording.verdict(region) {
             Verdict::Right | Verdict::Rounding => GOOD,
             Verdict::Wrong | Verdict::Unsupported => BAD,
             Verdict::NotRun | Verdict::Unchecked => PLAIN,
         };
-        (words::verdict(verdict).into(), style)
+        (words::region_verdict(recording, region), style)
     });
     Column::styled("verdict", false, cells)
 }
 
 pub fn totals(recording: &Recording, color: bool) -> String {
-    let Totals { launches, checked, on_host, errors, warnings, notes, silenced } =
+    let Totals { launches, examined, checked, on_host, errors, warnings, notes, silenced } =
         Totals::of(recording);
     let device = recording.device.as_ref().map_or("none".into(), words::device_with_fallback);
     let more = recording.more_devices.iter().map(|other| format!("; {}", words::device(other)));
@@ -59,6 +62,10 @@ pub fn totals(recording: &Recording, color: bool) -> String {
         counted(launches, "launch"),
         counted(on_host, "run")
     );
+    if examined > checked {
+        let more = examined - checked;
+        coverage += &format!("\n{more} more had the device's checks, but no run on the CPU");
+    }
     if let Some(reason) = recording.nothing_checked() {
         coverage = format!("{coverage}\n{reason}");
     }

@@ -15,7 +15,7 @@ use crate::ui::tui::page::Page;
 use crate::ui::tui::theme;
 
 pub fn draw(frame: &mut Frame, area: Rect, body: Rect, app: &mut App) {
-    let Totals { launches, checked, errors, warnings, notes, silenced, .. } =
+    let Totals { launches, examined, checked, errors, warnings, notes, silenced, .. } =
         Totals::of(&app.recording);
     let device = app.recording.device.as_ref();
     let mut parts = vec![state(app)];
@@ -24,6 +24,7 @@ pub fn draw(frame: &mut Frame, area: Rect, body: Rect, app: &mut App) {
     let ranks = app.recording.ranks.len() as u64;
     parts.extend((ranks > 0).then(|| counted(ranks, "rank").into()));
     parts.push(format!("{checked}/{launches} checked").into());
+    parts.extend((examined > checked).then(|| format!("{examined} examined").into()));
     let alarm = if errors > 0 { theme::BAD } else { theme::PLAIN };
     parts.push(Span::styled(counted(errors, "error"), alarm));
     if warnings > 0 {

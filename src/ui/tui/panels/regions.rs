@@ -25,9 +25,8 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
     let regions = || recording.regions.iter();
     let tallies = || regions().map(|region| region.tally);
     let verdicts = (0..recording.regions.len()).map(|region| {
-        let verdict = recording.verdict(region);
-        let mark = theme::verdict(verdict);
-        Span::styled(format!("{mark} {}", words::verdict(verdict)), mark.style)
+        let mark = theme::verdict(recording.verdict(region));
+        Span::styled(format!("{mark} {}", words::region_verdict(recording, region)), mark.style)
     });
     let mut columns = vec![
         Column::new("region", regions().map(|region| short_place(&region.span))).fit(Fit::Cut),
@@ -36,7 +35,12 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &mut App) {
         Column::new("checked", tallies().map(|t| format!("{}/{}", t.checked, t.launches)))
             .numeric(),
     ];
-    if Totals::of(recording).on_host > 0 {
+    let totals = Totals::of(recording);
+    if totals.examined > totals.checked {
+        let examined = tallies().map(|tally| tally.examined().to_string());
+        columns.push(Column::new("examined", examined).numeric().fit(Fit::Drop));
+    }
+    if totals.on_host > 0 {
         let runs = tallies().map(|tally| tally.on_host.to_string());
         columns.push(Column::new("on host", runs).numeric().fit(Fit::Drop));
     }

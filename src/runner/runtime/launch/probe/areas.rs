@@ -1,17 +1,20 @@
-//! The ranges of device memory that a checked kernel may reach, and their shadows.
+//! The ranges of device memory that a checked kernel may reach.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use anyhow::Result;
 
 use super::UncheckedReason;
-use super::log::{self, Origin, PRIVATE, Problem, SHADOW_BYTES};
+use super::blocks::Blocks;
+use super::log::{self, Origin, PRIVATE, Problem};
 use crate::base::ranges::overlap;
-use crate::model::ir::{Kernel, Module, Passing, Place, ThreadScope, Type, VarId};
+use crate::model::ir::{
+    Expr, ExprKind, Kernel, Module, Passing, Place, Stmt, ThreadScope, Type, VarId,
+};
 use crate::runner::runtime::launch::Access;
 use crate::runner::runtime::queues::{Marks, Queues};
-use crate::runner::runtime::{KernelCalls, Launch, Memory, PresentTable};
+use crate::runner::runtime::{KernelCalls, Launch, Mapping, Memory, PresentTable};
 
 /// A range of device memory that holds one mapping or one variable.
 #[derive(Clone, Default)]
@@ -20,8 +23,13 @@ pub struct Area {
     /// The private or local variable whose memory it is.
     pub temporary: Option<VarId>,
     pub access: Access,
+    pub(super) may_be_written: bool,
     pub(super) shadow: u64,
-    shift: u64,
+    /// The base-2 logarithm of the bytes that share their shadow words.
+    pub(super) shift: u32,
+    /// The start of the whole mapping or variable, of which a parameter's area may be a part.
+    origin: u64,
+    pub(super) blocks: Option<Blocks>,
     pub(super) marks: Option<Marks>,
     instances: Option<Instances>,
 }
@@ -101,12 +109,7 @@ impl Area {
                 .map(|(_, area)| area.clone())
                 .filter(|whole| range.end <= whole.range.end)
                 .unwrap_or_default();
-            let skipped = if whole.shadow == 0 {
-                0
-            } else {
-                ((range.start - whole.range.start) >> whole.shift) * SHADOW_BYTES
-            };
-            Self { range, access, shadow: whole.shadow + skipped, ..whole }
+            Self { range, access, ..whole }
         });
         of_parameters.chain([Self::default()]).chain(sorted.values().cloned()).collect()
     }
@@ -116,7 +119,8 @@ impl Area {
         let &Area {
             range: Range { start, end }, temporary, access, shadow, shift, instances, ..
         } = self;
-        let marks = self.marks.as_ref().map_or(0, Marks::origin);
+        let blocks = self.blocks.clone().unwrap_or_default();
+        let (marks, group_flags) = self.marks.as_ref().map_or((0, 0), Marks::origins);
         let validity = memory.validity(start);
         let validity = validity.filter(|_| !is_repeat || temporary.is_some()).unwrap_or(0);
         let is_plain = validity != 0 && shadow == 0 && marks == 0 && access != Access::WriteOnly;
@@ -127,9 +131,14 @@ impl Area {
             end,
             validity,
             shadow,
-            shift,
+            shift: shift.into(),
+            origin: self.origin,
+            block_shift: blocks.shift.into(),
+            written: blocks.flags,
+            slots: blocks.slots,
             renewed: 0,
             marks,
+            group_flags,
             plain_bytes: if is_plain && instances.is_none() { end - start } else { 0 },
             stride,
             instance_bytes,
@@ -144,15 +153,15 @@ impl Area {
     }
 }
 
-/// All data on the device by its start, with fresh shadow memory for what the kernel may write.
-pub(super) fn all_areas(
-    memory: &mut Memory,
+/// The areas that a kernel may reach, by their starts. They have no shadows yet.
+pub(super) fn reachable_areas(
+    memory: &Memory,
     present: &PresentTable,
     launch: &Launch,
     calls: &KernelCalls,
     kernel: &Kernel,
     unchecked: &mut Option<UncheckedReason>,
-) -> Result<BTreeMap<u64, Area>> {
+) -> BTreeMap<u64, Area> {
     let instances = |var: VarId| {
         let parameter = kernel.parameters.iter().find(|parameter| parameter.var == var)?;
         let Passing::Scratch { per: team, bytes } = &parameter.passing else { return None };
@@ -162,19 +171,20 @@ pub(super) fn all_areas(
     };
     let area = |range: Range<u64>, temporary: Option<VarId>| {
         let instances = temporary.and_then(instances);
-        (range.start, Area { range, temporary, instances, ..Area::default() })
+        (range.start, Area { origin: range.start, range, temporary, instances, ..Area::default() })
     };
-    let mut areas: BTreeMap<u64, Area> = memory.tracked().map(|range| area(range, None)).collect();
-    for mapping in present.iter().filter(|mapping| !mapping.borrowed) {
-        if let Some(allocation) = memory.allocation(mapping.device) {
-            areas.remove(&allocation.start);
-        }
-        areas.extend([area(mapping.device_range(), None)]);
-    }
-    // A work-item can name only its arguments, whose sizes are known to the byte.
-    if launch.work_item().is_some() {
-        areas = launch.reached.iter().map(|range| area(range.clone(), None)).collect();
-    }
+    let around = |range: &Range<u64>| {
+        let mapping = present.at_device(range.start).filter(|mapping| !mapping.borrowed);
+        mapping.map(Mapping::device_range).or_else(|| memory.data(range.start))
+    };
+    let mut areas: BTreeMap<u64, Area> = if launch.work_item().is_some() {
+        // A work-item can name only its arguments, whose sizes are known to the byte.
+        launch.reached.iter().map(|range| area(range.clone(), None)).collect()
+    } else if follows_addresses(launch, kernel) {
+        all_data(memory, present).map(|range| area(range, None)).collect()
+    } else {
+        launch.reached.iter().filter_map(around).map(|range| area(range, None)).collect()
+    };
     areas.extend(calls.temporaries.iter().map(|(var, memory)| area(memory.clone(), Some(*var))));
 
     let written = launch.captures().filter(|(_, binding, _)| binding.written);
@@ -198,26 +208,37 @@ pub(super) fn all_areas(
         })
     };
     for area in areas.values_mut() {
-        let Range { start, end } = area.range;
         let size = match area.temporary {
             Some(var) if is_shared(var) => granule(launch.module, &launch.module[var].ty, 0),
             None if may_write(launch, &area.range) => finest,
             _ => continue,
         };
-        let size = size.min(stored);
-        let bytes = (end - start).div_ceil(size) * SHADOW_BYTES;
-        match memory.try_allocate(bytes)? {
-            Some(shadow) => {
-                memory.device.fill(shadow, 0, bytes)?;
-                (area.shadow, area.shift) = (shadow, size.ilog2().into());
-                if memory.validity(start).is_none() {
-                    *unchecked = Some(UncheckedReason::OutOfMemory);
-                }
-            }
-            None => *unchecked = Some(UncheckedReason::OutOfMemory),
+        (area.may_be_written, area.shift) = (true, size.min(stored).ilog2());
+        area.blocks = Blocks::of(&area.range).filter(|_| area.temporary.is_none());
+        if memory.validity(area.range.start).is_none() {
+            *unchecked = Some(UncheckedReason::OutOfMemory);
         }
     }
-    Ok(areas)
+    areas
+}
+
+/// Whether a kernel may use an address that is kept in data or in a number, and so may lead anywhere.
+fn follows_addresses(launch: &Launch, kernel: &Kernel) -> bool {
+    let is_made_up = |expr: &Expr| {
+        matches!(&expr.kind, ExprKind::Cast(from)
+            if expr.ty.is_pointer() && from.ty.is_integer() && from.kind != ExprKind::Int(0))
+    };
+    launch.captures().any(|(_, binding, _)| binding.deep)
+        || launch.module.reachable(&kernel.body).flat_map(Stmt::expressions).any(is_made_up)
+}
+
+/// Each mapping's device memory, and all other data that the program has allocated.
+fn all_data(memory: &Memory, present: &PresentTable) -> impl Iterator<Item = Range<u64>> {
+    let mappings = || present.iter().filter(|mapping| !mapping.borrowed);
+    let allocations = mappings().filter_map(|mapping| memory.allocation(mapping.device));
+    let mapped: HashSet<u64> = allocations.map(|allocation| allocation.start).collect();
+    let others = memory.tracked().filter(move |range| !mapped.contains(&range.start));
+    others.chain(mappings().map(Mapping::device_range))
 }
 
 /// Gives marks to the areas in which the launch may meet another queue's work, now or later.

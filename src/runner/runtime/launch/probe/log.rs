@@ -119,8 +119,13 @@ pub struct Area {
     pub validity: u64,
     pub shadow: u64,
     pub shift: u64,
+    pub origin: u64,
+    pub block_shift: u64,
+    pub written: u64,
+    pub slots: u64,
     pub renewed: u64,
     pub marks: u64,
+    pub group_flags: u64,
     pub plain_bytes: u64,
     pub stride: u64,
     pub instance_bytes: u64,
@@ -142,8 +147,8 @@ fn the_structs_are_laid_out_as_in_c() {
         [u8; AREAS as usize] = "acc_log" before "areas" {}
         Report = "acc_report" { problem, site, call, address, area, first, second, iteration }
         Area = "acc_area" {
-            start, end, validity, shadow, shift, renewed, marks, plain_bytes, stride,
-            instance_bytes, team, forbidden, uses,
+            start, end, validity, shadow, shift, origin, block_shift, written, slots, renewed,
+            marks, group_flags, plain_bytes, stride, instance_bytes, team, forbidden, uses,
         }
     );
 }

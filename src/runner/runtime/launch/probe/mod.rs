@@ -1,6 +1,7 @@
 //! Runs a region's checked variant, and reads what its hooks have seen.
 
 mod areas;
+mod blocks;
 mod log;
 mod shadow;
 
@@ -9,10 +10,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use rangemap::RangeSet;
 use zerocopy::{FromZeros, IntoBytes};
 
 pub use self::areas::Area;
-use self::areas::{all_areas, mark_areas, mark_shift, may_write};
+use self::areas::{mark_areas, mark_shift, may_write, reachable_areas};
+use self::blocks::{Blocks, allocate_shadows};
 pub use self::log::Problem;
 use self::log::{
     AREAS, CLOCK_BYTES, FIRST_REPORT, LogHeader, Origin, REPORTS, SLOTS, WITNESSES, ZEROS,
@@ -20,6 +23,7 @@ use self::log::{
 use self::shadow::ShadowLayout;
 use super::fault::explain_fault;
 use super::{CompiledModule, KernelCalls, Launch, LaunchId, Launcher};
+use crate::base::ranges::set_of;
 use crate::compiler::codegen::{DEPTH, Flavor, Site};
 use crate::model::ir::{Kernel, ThreadScope};
 use crate::runner::runtime::queues::{AsyncOperation, PendingOperations, Use};
@@ -60,6 +64,8 @@ pub enum UncheckedReason {
     TooManySites,
     TooManyReports,
     TooManyBarriers,
+    /// The launch has overwritten memory of which no copy was kept, so it cannot be repeated.
+    InputsLost,
 }
 
 /// What the checked variant of a launch has seen.
@@ -70,6 +76,10 @@ pub struct Observations {
     pub renewed: Vec<(Range<u64>, usize)>,
     /// The part of `renewed` that the launch's variables did not predict, so `Launch::written` lacks it.
     pub unpredicted_writes: Vec<(Range<u64>, usize)>,
+    /// The memory that may have been written: the flagged blocks of large areas, and all of small ones.
+    pub written: RangeSet<u64>,
+    /// The blocks in which no race could be seen.
+    pub unshadowed: RangeSet<u64>,
     pub unchecked: Option<UncheckedReason>,
     /// Unset local memory has been read, and the results have proved not to depend on it.
     pub ignores_unset_locals: bool,
@@ -84,6 +94,15 @@ pub enum Pass<'a> {
     Repeat,
     /// A repeat that fills in the other parties of these observations' races.
     Witness(&'a mut Observations),
+}
+
+/// One kernel's part in a [`Pass`].
+struct KernelPass<'a> {
+    position: usize,
+    kernel: &'a Kernel,
+    is_repeat: bool,
+    window: &'a RangeSet<u64>,
+    witnesses: Vec<&'a mut ProbeReport>,
 }
 
 impl ProbeReport {
@@ -104,14 +123,23 @@ impl Observations {
 }
 
 impl Launcher<'_> {
-    /// Runs the checked variant of a launch. Each byte of local memory starts as `local_fill`.
-    pub fn probe(&mut self, launch: &Launch, pass: Pass, local_fill: u8) -> Result<Observations> {
+    /// Runs the checked variant of a launch. In large areas, it looks for races only within `window`.
+    /// Each byte of local memory starts as `local_fill`.
+    pub fn probe(
+        &mut self,
+        launch: &Launch,
+        pass: Pass,
+        window: &RangeSet<u64>,
+        local_fill: u8,
+    ) -> Result<Observations> {
         let mut calls = self.calls(launch, Flavor::Checked, true)?;
         let mut seen = Observations {
             compiled: calls.compiled.clone(),
             reports: Vec::new(),
             renewed: Vec::new(),
             unpredicted_writes: Vec::new(),
+            written: RangeSet::new(),
+            unshadowed: RangeSet::new(),
             unchecked: Site::overflow(&calls.compiled.sites)
                 .then_some(UncheckedReason::TooManySites),
             ignores_unset_locals: false,
@@ -138,8 +166,11 @@ impl Launcher<'_> {
         for (position, kernel) in launch.translated.schedule.checked_kernels.iter().enumerate() {
             let in_kernel = races.iter_mut().filter(|race| race.kernel == position);
             let witnesses = in_kernel.take(WITNESSES).map(|race| &mut **race).collect();
-            let kernel = (position, kernel);
-            self.probe_kernel(launch, &mut calls, kernel, is_repeat, witnesses, &mut seen)?;
+            let pass = KernelPass { position, kernel, is_repeat, window, witnesses };
+            self.probe_kernel(launch, &mut calls, pass, &mut seen)?;
+        }
+        if Site::overflow(seen.sites()) {
+            seen.written.extend(set_of(launch.written.clone()));
         }
         seen.unpredicted_writes = seen.renewed.clone();
         seen.unpredicted_writes.retain(|(range, _)| !may_write(launch, range));
@@ -153,35 +184,38 @@ impl Launcher<'_> {
         &mut self,
         launch: &Launch,
         calls: &mut KernelCalls,
-        (position, kernel): (usize, &Kernel),
-        is_repeat: bool,
-        witnesses: Vec<&mut ProbeReport>,
+        KernelPass { position, kernel, is_repeat, window, witnesses }: KernelPass,
         seen: &mut Observations,
     ) -> Result<()> {
-        let mut sorted = all_areas(
-            self.queues.memory,
-            self.present,
-            launch,
-            calls,
-            kernel,
-            &mut seen.unchecked,
-        )?;
+        let memory = &*self.queues.memory;
+        let mut sorted =
+            reachable_areas(memory, self.present, launch, calls, kernel, &mut seen.unchecked);
+        let (shape, sites) = (calls.list[position].shape, calls.compiled.sites.len());
+        let is_serial = !self.assumptions_hold(launch, kernel);
+        let layout = ShadowLayout::new(launch, kernel, shape, sites, is_serial);
+
+        let area_count = kernel.parameters.len() + 1 + sorted.len();
+        let flags_at = AREAS + (area_count * size_of::<log::Area>()) as u64;
+        let flag_count: u64 =
+            sorted.values().flat_map(|area| &area.blocks).map(Blocks::count).sum();
+        let seen_at = flags_at + flag_count.next_multiple_of(8);
+        let clocks_at = seen_at + (4 * sites as u64).next_multiple_of(8);
+        let clocks = SLOTS + 2 * shape.gang_count() + shape.count(ThreadScope::Lane);
+        let end = clocks_at + u64::from(calls.compiled.synchronizes) * clocks * CLOCK_BYTES;
+        let log = self.queues.memory.allocate(end)?;
+        let mut next_flags = log + flags_at;
+        for blocks in sorted.values_mut().flat_map(|area| &mut area.blocks) {
+            blocks.flags = next_flags;
+            next_flags += blocks.count();
+        }
         let mark_shift = mark_shift(launch, kernel);
         if !is_repeat {
             mark_areas(&mut self.queues, launch, &mut sorted, mark_shift, &mut seen.unchecked)?;
         }
+        let shadows = allocate_shadows(self.queues.memory, &mut sorted, window, seen)?;
         let areas = Area::listed(launch, calls, kernel, &sorted);
         let mut table: Vec<_> =
             areas.iter().map(|area| area.logged(self.queues.memory, is_repeat)).collect();
-        let (call, sites) = (&mut calls.list[position], calls.compiled.sites.len());
-        let is_serial = !self.assumptions_hold(launch, kernel);
-        let layout = ShadowLayout::new(launch, kernel, call.shape, sites, is_serial);
-
-        let seen_at = AREAS + table.as_bytes().len() as u64;
-        let clocks_at = seen_at + (4 * sites as u64).next_multiple_of(8);
-        let clocks = SLOTS + 2 * call.shape.gang_count() + call.shape.count(ThreadScope::Lane);
-        let end = clocks_at + u64::from(calls.compiled.synchronizes) * clocks * CLOCK_BYTES;
-        let log = self.queues.memory.allocate(end)?;
         let addresses = self.queues.memory.device.addresses();
         let mut header = LogHeader {
             witness_count: witnesses.len() as u64,
@@ -203,6 +237,7 @@ impl Launcher<'_> {
         device.upload(log, header.as_bytes())?;
         device.upload(log + AREAS, table.as_bytes())?;
 
+        let call = &mut calls.list[position];
         call.arguments.push(log.into());
         device.start_clock()?;
         let time = device
@@ -214,7 +249,10 @@ impl Launcher<'_> {
 
         let device = &mut self.queues.memory.device;
         device.download(log, header.as_mut_bytes())?;
-        device.download(log + AREAS, table.as_mut_bytes())?;
+        let mut returned = vec![0; (seen_at - AREAS) as usize];
+        device.download(log + AREAS, &mut returned)?;
+        let (entries, flags) = returned.split_at((flags_at - AREAS) as usize);
+        table.as_mut_bytes().copy_from_slice(entries);
         let mut reports =
             vec![log::Report::new_zeroed(); REPORTS.min(header.report_count as usize)];
         if !reports.is_empty() {
@@ -245,10 +283,15 @@ impl Launcher<'_> {
             let site = (logged.renewed as usize).checked_sub(1);
             seen.renewed.extend(site.map(|site| (area.range.clone(), site)));
         }
-        sorted
-            .values()
-            .filter(|area| area.shadow != 0)
-            .for_each(|area| self.queues.memory.free(area.shadow));
+        for area in sorted.values().filter(|area| area.may_be_written && area.temporary.is_none()) {
+            seen.written.extend(match &area.blocks {
+                Some(blocks) => {
+                    set_of(blocks.flagged(&flags[(blocks.flags - log - flags_at) as usize..]))
+                }
+                None => set_of([area.range.clone()]),
+            });
+        }
+        shadows.into_iter().for_each(|shadow| self.queues.memory.free(shadow));
         sorted.values().flat_map(|area| &area.marks).try_for_each(|marks| {
             marks.collect(self.queues.memory, &mut self.queues.state.pending)
         })?;

@@ -1,0 +1,130 @@
+//! Checks of large data and of many launches, which handle only what a launch touches.
+
+use crate::limits::capped;
+use crate::support::{Project, Report, fixture, line_of};
+
+const MODES: [&str; 2] = ["--compare=all", "--compare=sampled"];
+
+fn project(name: &str) -> (Project, String) {
+    let text = fixture(format!("tests/cli/scale/{name}"));
+    (Project::main(&text), text)
+}
+
+#[track_caller]
+fn assert_examined(report: &Report, output: &str) {
+    assert_eq!((report.run.status, report.output().trim()), (Some(0), output), "{report}");
+    assert_eq!(report["summary"]["examined"], report["summary"]["launches"], "{report}");
+}
+
+#[track_caller]
+fn assert_error(report: &Report, kind: &str, line: u64) {
+    let error = report.only_error();
+    assert!(error["kind"] == kind && error["line"] == line, "{report}");
+}
+
+fn a_launch_that_writes_little_of_an_array_has_all_checks(device: &str) {
+    let (project, text) = project("sparse.c");
+    let (racing, summing) = (line_of(&text, "/* RACE"), line_of(&text, "/* STALE_HOST"));
+    for mode in MODES {
+        let check = |flag| project.check(device, &[mode, flag, "main.c"]);
+        assert_examined(&check("-DSOUND"), "14022");
+        let stale = check("-DSTALE_DEVICE").expect_status(1);
+        assert_eq!(stale.of_kind("stale-device")[0]["line"], racing, "{stale}");
+        assert_error(&check("-DSTALE_HOST"), "stale-host", summing);
+        let racy = check("-DRACE");
+        assert_error(&racy, "race", racing);
+        let message = racy.only_error()["message"].to_string();
+        assert!(racy.run.stdout.contains("i = 10") && message.contains("a[1048202]"), "{racy}");
+    }
+}
+
+fn a_queue_that_uses_little_of_an_array_is_waited_for_only_there(device: &str) {
+    let text = "#include <stdlib.h>
+        int main(int argc, char **argv) {
+            long n = 1 << 20, at = atol(argv[1]);
+            double *a = calloc(n, sizeof *a);
+            #pragma acc data copy(a[0:n])
+            {
+                #pragma acc parallel loop async(1)
+                for (int i = 0; i < 64; i++) a[i] = a[n - 64 + i];
+                #pragma acc parallel loop async(2)
+                for (int i = 0; i < 64; i++) a[at + i] = i;
+                #pragma acc wait
+            }
+        }";
+    let check = |at| Project::main(text).check(device, &["main.c", "--", at]);
+    for at in ["64", "1048448"] {
+        check(at).assert_clean();
+    }
+    for at in ["63", "1048449"] {
+        assert_error(&check(at), "missing-wait", line_of(text, "async(2)"));
+    }
+}
+
+/// C leaves the order of arguments open. GCC for x86 takes the last first, and accscope does not.
+fn a_write_that_only_the_cpu_makes_is_seen_in_an_array_of_any_size(device: &str) {
+    let project = Project::main(
+        "#include <stdlib.h>
+        #pragma acc routine seq
+        static int next(int *count) { return (*count)++; }
+        #pragma acc routine seq
+        static int first(int a, int b) { return a + 0 * b; }
+        int main(int argc, char **argv) {
+            long n = atol(argv[1]);
+            double *a = calloc(n, sizeof *a);
+            #pragma acc serial copy(a[0:n])
+            {
+                int count = 0;
+                if (first(next(&count), next(&count))) a[n / 2] = 1;
+            }
+        }",
+    );
+    let [small, large] = ["10", "1000000"].map(|n| project.check(device, &["main.c", "--", n]));
+    assert_eq!(small.verdicts(), large.verdicts(), "{large}");
+    assert_eq!(small.run.stdout.contains("a[5]"), large.run.stdout.contains("a[500000]"));
+}
+
+fn a_fault_in_one_late_launch_is_found_in_both_modes(device: &str) {
+    let (project, text) = project("late.c");
+    for mode in MODES {
+        for (flag, kind) in [("-DRACE=150", "race"), ("-DSTALE=150", "stale-device")] {
+            let report = project.check(device, &[mode, flag, "main.c"]);
+            assert_error(&report, kind, line_of(&text, "FAULT"));
+            assert_eq!(report.only_error()["count"], 1, "{report}");
+        }
+    }
+}
+
+fn sampling_compares_first_launches_new_shapes_and_launches_with_findings(device: &str) {
+    let (project, _) = project("late.c");
+    let counts = |flag| {
+        let report = project.check(device, &["--compare=sampled", flag, "main.c"]);
+        ["examined", "checked"].map(|key| report.regions()[0][key].as_u64().unwrap())
+    };
+    // Launches 1, 2, 3, 6, 13, 26, 53 and 106.
+    assert_eq!(counts("-DSOUND"), [200, 8]);
+    assert_eq!(counts("-DSHORTER=150"), [200, 9]);
+    assert_eq!(counts("-DRACE=150"), [200, 9]);
+    let run = project.subcommand("check", device, &["--compare=sampled", "main.c"]);
+    for words in ["right (sampled)", "8 of 200 launches checked", "192 more had the device's"] {
+        assert!(run.stdout.contains(words), "{run}");
+    }
+}
+
+crate::on_each_device!(
+    a_launch_that_writes_little_of_an_array_has_all_checks,
+    a_queue_that_uses_little_of_an_array_is_waited_for_only_there,
+    a_write_that_only_the_cpu_makes_is_seen_in_an_array_of_any_size,
+    a_fault_in_one_late_launch_is_found_in_both_modes,
+    sampling_compares_first_launches_new_shapes_and_launches_with_findings,
+);
+
+#[test]
+fn races_are_found_in_pieces_where_the_device_has_no_room_for_all_shadows() {
+    let (project, text) = project("filling.c");
+    let check = |flag| capped(&project, 4, &["check", "--format=json", flag, "main.c"]).report();
+    assert_examined(&check("-DSOUND"), "67100672");
+    for flag in ["-DRACE=0", "-DRACE=8190"] {
+        assert_error(&check(flag), "race", line_of(&text, "/* RACE"));
+    }
+}
