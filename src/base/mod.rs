@@ -6,6 +6,7 @@ pub mod files;
 pub mod launcher;
 pub mod limits;
 pub mod parallel;
+pub mod progress;
 pub mod ranges;
 pub mod source;
 pub mod sync;

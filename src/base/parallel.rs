@@ -11,10 +11,18 @@ pub fn in_parallel<T: Send, R: Send>(
     items: Vec<T>,
     work: impl Fn(T) -> Result<R, Vec<Diagnostic>> + Send + Sync,
 ) -> Result<Vec<R>, Vec<Diagnostic>> {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let stacks = limits::addresses(16 * STACK as u64) as usize / STACK;
-    let threads = items.len().min(cores).min(stacks).max(1);
+    let threads = thread_count(items.len());
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK).build();
     let pool = pool.map_err(|error| vec![anyhow::Error::from(error).into()])?;
-    pool.install(|| items.into_par_iter().map(work).collect::<Vec<_>>()).into_iter().collect()
+    // Items differ widely in cost, so each is a job of its own.
+    let results = || items.into_par_iter().with_max_len(1).map(work).collect::<Vec<_>>();
+    pool.install(results).into_iter().collect()
+}
+
+/// How many threads should share this many `items`: one for each core up to 16, as far as there are
+/// addresses for their stacks.
+pub fn thread_count(items: usize) -> usize {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let stacks = limits::addresses(16 * STACK as u64) as usize / STACK;
+    items.min(cores).min(stacks).max(1)
 }

@@ -5,16 +5,16 @@
 
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use libloading::Library;
 
+use super::background::CompileQueue;
 use super::library::Libraries;
 use super::{Argument, Call, Device, KernelFault, KernelId, MAX_MEMORY, ModuleId, Reply};
 use crate::base::limits;
-use crate::base::parallel::in_parallel;
 use crate::base::source::Diagnostic;
 use crate::base::toolchain::Compiler;
 use crate::compiler::analysis::{Capacity, Shape};
@@ -45,6 +45,7 @@ struct Launch {
 
 pub struct Emulator {
     compiler: Compiler,
+    queue: CompileQueue,
     seed: u64,
     fallback: Option<String>,
     addresses: Range<u64>,
@@ -78,6 +79,7 @@ impl Emulator {
         let addresses = base as u64..base as u64 + size as u64;
         Ok(Self {
             compiler,
+            queue: CompileQueue::default(),
             seed,
             fallback,
             usable_end: addresses.start,
@@ -96,6 +98,10 @@ impl Emulator {
         // SAFETY: the range is mapped for writing, and only kernels and `self` ever touch it.
         Ok(unsafe { std::slice::from_raw_parts_mut(start as *mut u8, length as usize) })
     }
+}
+
+fn compile(compiler: &Compiler, text: &str) -> Result<PathBuf> {
+    compiler.build_kernels(&[EMULATOR_PRELUDE, text].concat())
 }
 
 impl Device for Emulator {
@@ -160,16 +166,18 @@ impl Device for Emulator {
     }
 
     fn load(&mut self, text: &str, _fused: bool) -> Result<ModuleId> {
-        let path = self.compiler.build_kernels(&[EMULATOR_PRELUDE, text].concat())?;
+        self.queue.take(text);
+        let path = compile(&self.compiler, text)?;
         // SAFETY: the library is built from our own text, which has no initialisers.
         self.modules.push(unsafe { Library::new(path) }?);
         Ok(ModuleId(self.modules.len() - 1))
     }
 
     fn precompile(&mut self, texts: Vec<&str>) {
-        let compiler = &self.compiler;
-        let build = |text| Ok(compiler.build_kernels(&[EMULATOR_PRELUDE, text].concat()));
-        drop(in_parallel(texts, build));
+        // The threads only wait for the compiler's processes.
+        const STACK: usize = 1 << 20;
+        let compiler = self.compiler.clone();
+        self.queue = CompileQueue::start(texts, STACK, move |text| drop(compile(&compiler, text)));
     }
 
     fn kernel(&mut self, module: ModuleId, name: &str) -> Result<(KernelId, Capacity)> {

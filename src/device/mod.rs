@@ -5,6 +5,7 @@
 //! to. The range lies where no process has anything of its own. So the program can map an image of
 //! it at the same addresses, and pointers kept in device memory hold there as well.
 
+mod background;
 mod cuda;
 mod emulator;
 mod host_arguments;
@@ -166,8 +167,8 @@ pub trait Device: Send {
     /// Whether kernels fuse multiplications with additions, unless they are loaded unfused.
     fn fuses_multiply_add(&self) -> bool;
     fn load(&mut self, text: &str, fused: bool) -> Result<ModuleId>;
-    /// Compiles these texts in parallel into the cache, for a later fused [`Self::load`], which
-    /// reports any failure.
+    /// Starts to compile these texts in the background, for a later fused [`Self::load`], which
+    /// waits for its own text and reports any failure.
     fn precompile(&mut self, _texts: Vec<&str>) {}
     fn kernel(&mut self, module: ModuleId, name: &str) -> Result<(KernelId, Capacity)>;
     fn launch(&mut self, kernel: KernelId, shape: Shape, arguments: &mut [Argument]) -> Result<()>;

@@ -53,6 +53,8 @@ pub struct Job {
     /// For a debugger, how many bytes of launches' inputs to keep. The driver then sends requests.
     pub snapshots: Option<u64>,
     pub role: Option<ProofRole>,
+    /// Whether the run's time matters, so that it must not start while kernels are being compiled.
+    pub is_timed: bool,
 }
 
 /// A run's part in verifying a fix. Each kind reports digests of what the host has got back.

@@ -65,7 +65,8 @@ fn serve(driver: UnixStream, reporter: &Reporter) -> Result<std::convert::Infall
         100
     });
 
-    let Job { plan, checks, opencl, mut profile, mut tune, snapshots, role } = receive(&driver)?;
+    let Job { plan, checks, opencl, mut profile, mut tune, snapshots, role, is_timed } =
+        receive(&driver)?;
     // An OpenCL program chooses its own device, and is measured on that.
     let mut opencl = match opencl {
         Some(job) if plan.directives.is_empty() => opencl::Interceptor::new(
@@ -106,7 +107,8 @@ fn serve(driver: UnixStream, reporter: &Reporter) -> Result<std::convert::Infall
     runtime.digest_inputs = role.map(|_| Vec::new());
     runtime.is_serial = matches!(role, Some(ProofRole::Serial { .. }));
     if !runtime.is_serial {
-        runtime.launcher().precompile()?;
+        let report = |it| reporter.outbox().send(&Report::Event(Event::Building(Some(it))));
+        runtime.launcher().precompile(is_timed, &report)?;
     }
     let tuner =
         tune.map(|options| Tuner::new(options, &mut runtime, others, reporter)).transpose()?;

@@ -29,6 +29,7 @@ mod profile;
 mod programs;
 mod random;
 mod ranks;
+mod rebuilding;
 mod released;
 mod remote;
 mod reruns;

@@ -1,16 +1,18 @@
 //! A cache of build products, each named by a hash of its inputs. Entries appear atomically, so any
 //! number of runs can share the folder. The least recently used are evicted.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::Once;
+use std::sync::{Arc, Mutex, Once};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 
 use crate::base::files::is_owned_by_user;
+use crate::base::sync::lock;
 
 const CAPACITY: u64 = 1 << 30;
 /// An entry used within this time is never evicted, since another run may hold its path.
@@ -33,7 +35,8 @@ pub fn cache_folder() -> Result<PathBuf> {
     Ok(folder)
 }
 
-/// The file for `key`, which `build` writes if it is not there yet.
+/// The file for `key`, which `build` writes if it is not there yet. If another thread is building it,
+/// this waits for that one. `build` may use the rest of its path's folder for scratch files.
 pub fn cached<'a>(
     key: impl IntoIterator<Item = &'a [u8]>,
     extension: &str,
@@ -48,6 +51,9 @@ pub fn cached<'a>(
     let name = hex::encode(&hash.finalize()[..16]);
     let folder = cache_folder()?;
     let path = folder.join(name).with_extension(extension);
+    static ENTRIES: Mutex<BTreeMap<PathBuf, Arc<Mutex<()>>>> = Mutex::new(BTreeMap::new());
+    let entry = lock(&ENTRIES).entry(path.clone()).or_default().clone();
+    let _only_builder = lock(&entry);
     if let Ok(file) = File::open(&path) {
         let _ = file.set_modified(SystemTime::now());
         return Ok(path);

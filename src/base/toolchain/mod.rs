@@ -106,13 +106,14 @@ impl Compiler {
             .map(str::as_bytes)
             .into_iter()
             .chain(flags.iter().map(|flag| flag.as_encoded_bytes()));
-        cached(key, extension, |output: &Path| {
-            let source = tempfile::Builder::new().suffix(".c").tempfile()?;
-            std::fs::write(&source, text).context("cannot write to the temporary folder")?;
+        cached(key, extension, |product: &Path| {
+            // A run may end in the middle of a build, and the cache clears up what that leaves in it.
+            let (scratch, source) = (product.with_file_name("."), product.with_file_name("text.c"));
+            std::fs::write(&source, text).context("cannot write to the cache")?;
             // `-xc`, since this may be the C++ compiler with which the user links.
-            let files =
-                ["-xc".as_ref(), source.path().as_os_str(), "-o".as_ref(), output.as_os_str()];
-            if let Err(errors) = self.run(files.iter().chain(flags)) {
+            let mut command = self.command();
+            command.arg("-xc").arg(source).arg("-o").arg(product).args(flags);
+            if let Err(errors) = output(command.env("TMPDIR", scratch)) {
                 let first = errors.first().map_or("", |error| &error.message);
                 ensure!(Shortage::named_in(first).is_none(), "{first}");
                 bail!(

@@ -8,16 +8,19 @@ use super::message::{Message, OUTPUT_WORDS, TEXT_WORDS};
 use super::writer::{KernelWriter, Variant};
 use crate::base::source::Span;
 use crate::model::ir::{
-    Axis, Kernel, Module, Parameter, Partition, Passing, Stmt, StmtKind, ThreadScope, Type,
+    Axis, Kernel, Module, Parameter, Partition, Passing, Stmt, StmtKind, ThreadScope, Type, VarId,
     WorkItem, statements,
 };
 
+#[derive(Default)]
 pub struct KernelText {
     pub text: String,
     /// The messages that the kernels print, by their numbers in the text.
     pub messages: Vec<Message>,
     /// The accesses that checked kernels report on, by their numbers.
     pub sites: Vec<Site>,
+    /// The variables, by the numbers that the checked kernels report them by.
+    pub variables: Vec<VarId>,
     /// The checked kernels' atomics can order other accesses, for which their log needs clocks.
     pub synchronizes: bool,
 }
@@ -58,7 +61,8 @@ pub fn kernels(module: &Module, kernels: &[(String, &Kernel)], flavor: Flavor) -
     let text = writer.finish(&library(&checker.as_ref().map(Checker::hooks).unwrap_or_default()));
     let synchronizes = checker.as_ref().is_some_and(Checker::synchronizes);
     let sites = checker.map(|checker| checker.sites).unwrap_or_default();
-    KernelText { text, messages: writer.messages, sites, synchronizes }
+    let variables = writer.numbers.variables.ids().into_iter().map(VarId).collect();
+    KernelText { text, messages: writer.messages, sites, variables, synchronizes }
 }
 
 /// The C that all kernels use, followed by a variant's `hooks`.

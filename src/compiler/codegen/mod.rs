@@ -7,6 +7,7 @@ mod checked;
 mod expr;
 mod kernel;
 mod message;
+mod numbering;
 mod serial;
 mod stmt;
 pub mod trace;

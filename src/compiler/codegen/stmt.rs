@@ -52,8 +52,8 @@ impl KernelWriter<'_> {
                 this.block(body);
             }),
             StmtKind::For(counted) => self.counted(counted, &stmt.span),
-            StmtKind::Label(label) => self.line(format!("label{}:;", label.0)),
-            StmtKind::Goto(label) => self.line(format!("goto label{};", label.0)),
+            StmtKind::Label(label) => self.line(format!("{}:;", self.label_name(*label))),
+            StmtKind::Goto(label) => self.line(format!("goto {};", self.label_name(*label))),
             StmtKind::Return(Some(value)) if self.checker().is_some() => self.checked_return(value),
             StmtKind::Return(value) => {
                 let value = value.as_ref().map_or(String::new(), |value| self.expr(value));

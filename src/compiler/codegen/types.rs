@@ -45,7 +45,7 @@ impl KernelWriter<'_> {
             Type::Array(element, _) => self.type_name(element),
             Type::Record(id) => {
                 self.records.insert(*id);
-                format!("record{}", id.0)
+                self.record_name(*id)
             }
             Type::Opaque(_) => "char".into(),
         }
@@ -78,7 +78,7 @@ impl KernelWriter<'_> {
         }
         let all = self.records.clone();
         for &id in &all {
-            self.line(format!("typedef {0} record{1} record{1};", self.keyword(id), id.0));
+            self.line(format!("typedef {0} {1} {1};", self.keyword(id), self.record_name(id)));
         }
         let mut defined = BTreeSet::new();
         all.into_iter().for_each(|id| self.define(id, &mut defined));
@@ -107,7 +107,8 @@ impl KernelWriter<'_> {
         let is_raised = layout.align > natural.unwrap_or(1) && !is_loose;
         let raised =
             if is_raised { format!("ACC_ALIGNED({}) ", layout.align) } else { String::new() };
-        self.line(format!("{} {raised}record{} {{", self.keyword(id), id.0));
+        let record_name = self.record_name(id);
+        self.line(format!("{} {raised}{record_name} {{", self.keyword(id)));
         let mut end: u64 = 0;
         for (position, field) in fields {
             let align = self.module.align(&field.ty).unwrap_or(1);
@@ -134,8 +135,8 @@ impl KernelWriter<'_> {
         self.line("};");
         // A compiler that ignored the request would give wrong results, and no error.
         if is_raised {
-            let holds = format!("sizeof(record{}) % {} == 0", id.0, layout.align);
-            self.line(format!("typedef char acc_is_aligned{}[{holds} ? 1 : -1];", id.0));
+            let holds = format!("sizeof({record_name}) % {} == 0", layout.align);
+            self.line(format!("typedef char acc_{record_name}_is_aligned[{holds} ? 1 : -1];"));
         }
         if let Some((component, length)) = self.module.vector(&record) {
             let (name, component) = (self.type_name(&record), self.type_name(component));

@@ -6,10 +6,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::checked::Checker;
 use super::kernel::WorkItemInfo;
 use super::message::Message;
+use super::numbering::Numberings;
 use super::serial::SerialHooks;
 use super::trace::TraceState;
 use crate::model::ir::{
-    FunctionId, Module, RecordId, Spread, Stmt, VarId, VarSet, WorkItem, changed, declared,
+    FunctionId, Label, Module, RecordId, Spread, Stmt, VarId, VarSet, WorkItem, changed, declared,
     mentioned,
 };
 
@@ -40,6 +41,7 @@ pub struct KernelWriter<'a> {
     pub hidden_parameters: BTreeMap<FunctionId, Vec<(VarId, bool)>>,
     /// Set when the routines are written, if the kernel is an OpenCL work-item.
     pub item: Option<WorkItemInfo>,
+    pub numbers: Numberings,
     text: String,
     depth: usize,
     names: usize,
@@ -56,6 +58,7 @@ impl<'a> KernelWriter<'a> {
             covered: Vec::new(),
             hidden_parameters: BTreeMap::new(),
             item: None,
+            numbers: Numberings::default(),
             text: String::new(),
             depth: 0,
             names: 0,
@@ -90,11 +93,19 @@ impl<'a> KernelWriter<'a> {
 
     /// The user's name, made unique and harmless to C++.
     pub fn name(&self, var: VarId) -> String {
-        format!("{}_{}", identifier(&self.module[var].name), var.0)
+        format!("{}_{}", identifier(&self.module[var].name), self.numbers.variables.of(var.0))
     }
 
     pub fn routine_name(&self, id: FunctionId) -> String {
-        format!("{}_routine{}", identifier(&self.module[id].name), id.0)
+        format!("{}_routine{}", identifier(&self.module[id].name), self.numbers.routines.of(id.0))
+    }
+
+    pub fn label_name(&self, label: Label) -> String {
+        format!("label{}", self.numbers.labels.of(label.0 as usize))
+    }
+
+    pub fn record_name(&self, id: RecordId) -> String {
+        format!("record{}", self.numbers.records.of(id.0))
     }
 
     /// The type of a parameter that stands for `var`.

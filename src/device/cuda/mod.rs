@@ -11,6 +11,7 @@ mod stream;
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::ffi::{CString, c_void};
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -21,12 +22,13 @@ use self::clock::GpuClock;
 pub use self::gpus::describe_gpus;
 use self::gpus::{start_driver, target};
 use self::stream::Stream;
+use super::background::CompileQueue;
 use super::library::{self, Libraries};
 use super::{
     Argument, Call, Device, KernelFault, KernelId, Mark, ModuleId, Nvrtc, Reply, Rows, Timestamp,
     Usage,
 };
-use crate::base::parallel::in_parallel;
+use crate::base::limits::STACK;
 use crate::base::source::Diagnostic;
 use crate::compiler::analysis::{Capacity, Shape};
 use crate::model::recording::profile::Rates;
@@ -38,7 +40,8 @@ const GROWTH: u64 = 32 << 20;
 pub struct Cuda {
     device: sys::CUdevice,
     name: String,
-    nvrtc: Nvrtc,
+    nvrtc: Arc<Nvrtc>,
+    queue: CompileQueue,
     /// The major version of CUDA that the driver supports.
     version: i32,
     libraries: Libraries,
@@ -111,7 +114,8 @@ impl Cuda {
         Ok(Self {
             device,
             name: driver::device::get_name(device)?,
-            nvrtc,
+            nvrtc: nvrtc.into(),
+            queue: CompileQueue::default(),
             version: version / 1000,
             libraries: Libraries::default(),
             clock: GpuClock::new(stream.for_work())?,
@@ -258,6 +262,7 @@ impl Device for Cuda {
     }
 
     fn load(&mut self, text: &str, fused: bool) -> Result<ModuleId> {
+        self.queue.take(text);
         let code = self.nvrtc.compile(text, fused)?;
         // SAFETY: see the module's comment. A cubin says how long it is, and PTX ends with a zero.
         self.modules.push(
@@ -268,9 +273,8 @@ impl Device for Cuda {
     }
 
     fn precompile(&mut self, texts: Vec<&str>) {
-        let nvrtc = &self.nvrtc;
-        let build = |text| Ok(nvrtc.compile(text, true));
-        drop(in_parallel(texts, build));
+        let nvrtc = self.nvrtc.clone();
+        self.queue = CompileQueue::start(texts, STACK, move |text| drop(nvrtc.compile(text, true)));
     }
 
     fn kernel(&mut self, module: ModuleId, name: &str) -> Result<(KernelId, Capacity)> {

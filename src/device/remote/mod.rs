@@ -222,12 +222,14 @@ impl Device for RemoteDevice {
         self.properties.fuses_multiply_add
     }
 
-    fn precompile(&mut self, texts: Vec<&str>) {
-        if texts.iter().map(|text| text.len()).sum::<usize>() < wire::MAX_FRAME / 4 {
-            self.precompiled =
-                texts.iter().map(|text| XxHash3_128::oneshot(text.as_bytes())).collect();
-            self.endpoint.outgoing.push(&Request::Precompile(texts));
-        }
+    fn precompile(&mut self, mut texts: Vec<&str>) {
+        let mut bytes = 0;
+        texts.retain(|text| {
+            bytes += text.len();
+            bytes < wire::MAX_FRAME / 4
+        });
+        self.precompiled = texts.iter().map(|text| XxHash3_128::oneshot(text.as_bytes())).collect();
+        self.endpoint.outgoing.push(&Request::Precompile(texts));
     }
 
     fn load(&mut self, text: &str, fused: bool) -> Result<ModuleId> {

@@ -8,12 +8,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use super::cache_key::cached_product;
 use super::fortran::{Interface, Interfaces};
 use super::line_markers::local_name;
 use super::{Errors, Flags, instrumentation, shim, to_errors};
 use crate::base::limits::SOURCE;
 use crate::base::source::{BOM, Diagnostic};
-use crate::base::toolchain::{Compiler, cached, output};
+use crate::base::toolchain::{Compiler, output};
 use crate::compiler::lang::fortran::Form;
 use crate::compiler::lang::fortran::toolchain::needs_cpp;
 use crate::compiler::lang::line_markers::quoted;
@@ -182,20 +183,9 @@ impl CompileCommand {
 
     /// As [`Self::compile`], but through the cache. Returns the object's path.
     pub fn compile_cached(&self, host: &[u8], instrumented: bool) -> Result<PathBuf, Errors> {
-        let here = std::env::current_dir().unwrap_or_default();
-        let hooks = self.hook_flags(instrumented);
-        let setting = [
-            self.compiler.version.as_bytes(),
-            here.as_os_str().as_encoded_bytes(),
-            hooks.as_bytes(),
-        ];
-        let key = self.flags.iter().map(OsStr::as_encoded_bytes).chain(setting).chain([host]);
-        let compile = |object: &Path| {
-            Ok(self
-                .compile(host, object, instrumented)
-                .map_err(|mut errors| errors.swap_remove(0))?)
-        };
-        cached(key, "o", compile).map_err(to_errors)
+        let (settings, hooks) = (self.settings(), self.hook_flags(instrumented));
+        let key = settings.iter().map(Vec::as_slice).chain([hooks.as_bytes(), host]);
+        cached_product(key, "o", |object| self.compile(host, object, instrumented))
     }
 
     fn run(&self, text: &[u8], flags: &[&OsStr]) -> Result<(), Errors> {

@@ -7,6 +7,7 @@ use super::compile_command::CompileCommand;
 use super::fortran::Interfaces;
 use super::{Errors, mpi, to_errors, work_folder};
 use crate::base::parallel::in_parallel;
+use crate::base::progress::{BuildObserver, BuildStep, StepCounter};
 use crate::compiler::lang::fortran::toolchain::{MODULE_SOURCE_FLAGS, module_source};
 use crate::compiler::lang::{Answers, Dependencies, HostProgram, ParsedFile, Unit};
 use crate::compiler::translate::stages;
@@ -73,7 +74,9 @@ impl HostCode {
         files: Vec<PreprocessedFile>,
         instrumented: bool,
         answers: &Answers,
+        observer: BuildObserver,
     ) -> Result<(Self, Vec<Unit>), Errors> {
+        let counter = StepCounter::begin(BuildStep::Translating, files.len(), observer);
         let files = in_parallel(files, |file| {
             file.command.check_size(file.text.len() as u64).map(|()| StagedFile::new(file))
         })?;
@@ -89,7 +92,8 @@ impl HostCode {
                     Err(errors) if command.is_fortran() => return confirm(errors),
                     parsed => parsed?,
                 };
-                file.translate(&*source, instrumented, answers, &this.interfaces).or_else(confirm)
+                let translated = file.translate(&*source, instrumented, answers, &this.interfaces);
+                translated.or_else(confirm).inspect(|_| counter.add(1))
             })?;
             for (file, (unit, host, interfaces)) in stage.iter().zip(translated) {
                 let is_new = |(name, _): &(String, _)| {
@@ -166,25 +170,31 @@ impl HostCode {
     }
 
     /// Returns the objects. New files go to `folder`.
-    pub fn compile(&self, folder: &Path, instrumented: bool) -> Result<Vec<PathBuf>, Errors> {
+    pub fn compile(
+        &self,
+        folder: &Path,
+        instrumented: bool,
+        observer: BuildObserver,
+    ) -> Result<Vec<PathBuf>, Errors> {
+        let counter = StepCounter::begin(BuildStep::CompilingHost, self.programs.len(), observer);
         let modules = tempfile::tempdir_in(folder).map_err(to_errors)?;
         let (modules, unlinked) = (modules.path(), self.unlinked_modules());
         let files = self.stages.iter().flatten().zip(self.programs.iter().map(Some));
         let files = files.chain(unlinked.iter().map(|stand_in| (stand_in, None)));
         let compile = |(at, (staged, host)): (usize, (&StagedFile, Option<&HostProgram>))| {
             let Some(host) = host else { return staged.check_syntax(modules).map(|()| None) };
-            let (command, object) = (&staged.file.command, folder.join(format!("{at}.o")));
+            let (command, mut object) = (&staged.file.command, folder.join(format!("{at}.o")));
             if command.is_fortran() {
                 // An error in the user's own text is clearer than its echoes in the rewritten one.
                 command
                     .compile_fortran(host, &staged.dependencies, instrumented, modules, &object)
                     .or_else(|errors| staged.check_syntax(modules).and(Err(errors)))?;
-            } else if command.folder.is_some() {
-                // An application has many files, of which few change from one run to the next.
-                return command.compile_cached(&host.text, instrumented).map(Some);
+            } else if command.is_cacheable(&host.text) {
+                object = command.compile_cached(&host.text, instrumented)?;
             } else {
                 command.compile(&host.text, &object, instrumented)?;
             }
+            counter.add(1);
             Ok(Some(object))
         };
         let mut objects = Vec::new();

@@ -1,5 +1,6 @@
 //! Builds what the user names into an executable, and the plan of its directives.
 
+mod cache_key;
 mod call_guards;
 pub mod cc;
 mod compile_command;
@@ -37,6 +38,7 @@ pub use self::shim::headers;
 use self::strip::Stripped;
 pub use self::target::Target;
 use crate::base::parallel::in_parallel;
+use crate::base::progress::{BuildObserver, BuildStep, StepCounter};
 use crate::base::source::{Diagnostic, Span};
 use crate::base::toolchain::{Compiler, output};
 use crate::compiler::lang::Answers;
@@ -120,19 +122,24 @@ struct PendingBuild {
 
 /// Translates a target. Any new executable will be in the folder `work`, and instrumented if the
 /// run is `checked`.
-pub fn prepare(target: &Target, work: &Path, checked: bool) -> Result<Prepared, Errors> {
-    target.program(work)?.prepare(work, checked)
+pub fn prepare(
+    target: &Target,
+    work: &Path,
+    checked: bool,
+    observer: BuildObserver,
+) -> Result<Prepared, Errors> {
+    target.program(work, observer)?.prepare(work, checked, observer)
 }
 
 /// The program that a process is running. None if another version of accscope built it.
-pub fn running(process: u32) -> Result<Option<BuiltProgram>, Errors> {
+pub fn running(process: u32, observer: BuildObserver) -> Result<Option<BuiltProgram>, Errors> {
     let nowhere = Path::new("");
     let executable = Executable::of_process(process).map_err(to_errors)?;
     if !executable.is_of_this_release() {
         return Ok(None);
     }
     let program = executable.program(&BTreeMap::new(), nowhere)?;
-    let Prepared { built, pending } = program.prepare(nowhere, false)?;
+    let Prepared { built, pending } = program.prepare(nowhere, false, observer)?;
     Ok(pending.is_none().then_some(built))
 }
 
@@ -141,9 +148,11 @@ impl PreprocessedProgram {
     fn device_code(
         &mut self,
         instrumented: bool,
+        observer: BuildObserver,
     ) -> Result<(Translation, Vec<u64>, HostCode), Errors> {
         let sources = std::mem::take(&mut self.files);
-        let (files, mut units) = HostCode::translate(sources, instrumented, &self.answers)?;
+        let (files, mut units) =
+            HostCode::translate(sources, instrumented, &self.answers, observer)?;
         units.extend(in_parallel(self.stripped.iter().collect(), |stripped| {
             stripped.unit().map_err(to_errors)
         })?);
@@ -151,12 +160,17 @@ impl PreprocessedProgram {
         Ok((link(units), keys, files))
     }
 
-    fn prepare(mut self, work: &Path, checked: bool) -> Result<Prepared, Errors> {
+    fn prepare(
+        mut self,
+        work: &Path,
+        checked: bool,
+        observer: BuildObserver,
+    ) -> Result<Prepared, Errors> {
         let has = |flag: &str| self.files.iter().any(|file| file.command.flags.has(flag));
         let instrumented = checked && self.linking.is_some();
         let shim = Shim { instrumented, managed: has(flags::MANAGED) };
         let (Translation { plan, regions, findings, has_main, .. }, keys, files) =
-            self.device_code(instrumented)?;
+            self.device_code(instrumented, observer)?;
         if checked && !(instrumented && has_main) {
             self.findings.extend(
                 plan.directives
@@ -196,19 +210,26 @@ impl PreprocessedProgram {
 
 impl Prepared {
     /// Compiles and links the host code.
-    pub fn finish(&self) -> Result<&BuiltProgram, Errors> {
-        self.pending.iter().try_for_each(|pending| pending.make(&self.built.executable))?;
+    pub fn finish(&self, observer: BuildObserver) -> Result<&BuiltProgram, Errors> {
+        self.pending
+            .iter()
+            .try_for_each(|pending| pending.make(&self.built.executable, observer))?;
         Ok(&self.built)
     }
 }
 
 impl PendingBuild {
-    fn make(&self, executable: &Path) -> Result<(), Errors> {
+    fn make(&self, executable: &Path, observer: BuildObserver) -> Result<(), Errors> {
         let Self { files, linking: Linking { compiler, folder, arguments }, shim } = self;
         let absolute_work =
             std::path::absolute(executable.with_file_name(".")).map_err(to_errors)?;
-        let objects = files.compile(&absolute_work, shim.instrumented)?;
         let c_compiler = &compiler.for_c().map_err(to_errors)?;
+        let objects = std::thread::scope(|scope| {
+            // The shim is built into the cache meanwhile. Any failure shows where it is fetched.
+            let _ = std::thread::Builder::new().spawn_scoped(scope, || shim.object(c_compiler));
+            files.compile(&absolute_work, shim.instrumented, observer)
+        })?;
+        StepCounter::begin(BuildStep::Linking, 1, observer);
         let header = files.mpi_header();
         let mpi =
             header.map(|header| mpi::object(c_compiler, &header)).transpose().map_err(to_errors)?;

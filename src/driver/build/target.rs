@@ -15,6 +15,8 @@ use super::fortran::Interfaces;
 use super::host_code::PreprocessedFile;
 use super::nvidia_flags::LENIENT;
 use super::{BuildCommand, Errors, Flags, Linking, PreprocessedProgram, to_errors};
+use crate::base::parallel::in_parallel;
+use crate::base::progress::{BuildObserver, BuildStep, StepCounter};
 use crate::base::source::Diagnostic;
 use crate::base::toolchain::Compiler;
 use crate::compiler::lang::fortran::Form;
@@ -156,12 +158,16 @@ impl Target {
     }
 
     /// Preprocesses the files. `work` is a folder for this run.
-    pub(super) fn program(&self, work: &Path) -> Result<PreprocessedProgram, Errors> {
+    pub(super) fn program(
+        &self,
+        work: &Path,
+        observer: BuildObserver,
+    ) -> Result<PreprocessedProgram, Errors> {
         // An overlay is laid on the files as they were when the run began.
         if self.build.is_some() && self.overlay.is_empty() {
             self.rebuild_if_outdated().map_err(to_errors)?;
         }
-        let Some(path) = self.executable() else { return self.program_of_files(work) };
+        let Some(path) = self.executable() else { return self.program_of_files(work, observer) };
         if let Some(flag) = self.flags.iter().find(|flag| *flag != MANAGED && *flag != LENIENT) {
             let message = format!(
                 "`{}` is a compiler's flag, but {} is built already",
@@ -181,21 +187,20 @@ impl Target {
         Ok(program)
     }
 
-    fn program_of_files(&self, work: &Path) -> Result<PreprocessedProgram, Errors> {
+    fn program_of_files(
+        &self,
+        work: &Path,
+        observer: BuildObserver,
+    ) -> Result<PreprocessedProgram, Errors> {
         self.flags.check_supported().map_err(|error| vec![error])?;
         let compilers = self.compilers().map_err(to_errors)?;
-        let (mut files, mut arguments) = (Vec::new(), Vec::<OsString>::new());
+        let (mut commands, mut arguments) = (Vec::new(), Vec::<OsString>::new());
         for file in &self.files {
             std::fs::metadata(file)
                 .with_context(|| format!("cannot read {}", file.display()))
                 .map_err(to_errors)?;
             match file.extension().and_then(OsStr::to_str) {
-                _ if is_source_file(file) => {
-                    let command = self.compile_command(file, &compilers);
-                    let overlay = self.overlay.get(&command.name());
-                    let text = command.preprocess(overlay.map(Vec::as_slice), work)?;
-                    files.push(PreprocessedFile { command, text, interfaces: Interfaces::new() });
-                }
+                _ if is_source_file(file) => commands.push(self.compile_command(file, &compilers)),
                 Some("o" | "a" | "so") => arguments.push(as_operand(file).into()),
                 other => {
                     let help = match other {
@@ -210,6 +215,13 @@ impl Target {
                 }
             }
         }
+        let counter = StepCounter::begin(BuildStep::Preprocessing, commands.len(), observer);
+        let files = in_parallel(commands, |command| {
+            let overlay = self.overlay.get(&command.name());
+            let text = command.preprocess(overlay.map(Vec::as_slice), work)?;
+            counter.add(1);
+            Ok(PreprocessedFile { command, text, interfaces: Interfaces::new() })
+        })?;
         let (compiler, flags) = self.compiler(&compilers, true);
         arguments.extend(flags.for_compiling().map(Into::into));
         Ok(PreprocessedProgram {

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use anyhow::Result;
+
 use super::compile_command::{CompileCommand, scratch_file};
 use super::flags::starts_with_any;
 use super::{Errors, to_errors, work_folder};
 use crate::base::source::Diagnostic;
-use crate::base::toolchain::output_and_all_errors;
+use crate::base::toolchain::{cached, output_and_all_errors};
 use crate::compiler::lang::CLAIM_FILE;
 
 /// These would change the form of the messages, or refuse the GNU C of the claims.
@@ -19,6 +21,22 @@ impl CompileCommand {
         original: &[u8],
         text: &[u8],
     ) -> Result<BTreeSet<usize>, Errors> {
+        let settings = self.settings();
+        let through_cache = || -> Result<_> {
+            let entry =
+                cached(settings.iter().map(Vec::as_slice).chain([text]), "claims", |entry| {
+                    let refuted =
+                        self.ask_claims(original, text).map_err(|mut all| all.swap_remove(0))?;
+                    Ok(std::fs::write(entry, serde_json::to_vec(&refuted)?)?)
+                })?;
+            Ok(serde_json::from_slice(&std::fs::read(entry)?)?)
+        };
+        // Asking directly gives all the compiler's errors, and lets `accscope cc` work with a full cache.
+        let known = self.is_cacheable(text).then(through_cache).and_then(Result::ok);
+        known.map_or_else(|| self.ask_claims(original, text), Ok)
+    }
+
+    fn ask_claims(&self, original: &[u8], text: &[u8]) -> Result<BTreeSet<usize>, Errors> {
         let Err(errors) = self.syntax_errors(text) else { return Ok(BTreeSet::new()) };
         let spans = errors.iter().filter_map(|error| error.span.as_ref());
         let refuted: BTreeSet<usize> =

@@ -30,7 +30,7 @@ pub use self::process::run_user_command;
 pub use self::program::ChannelEnd;
 pub use self::rerun::{Input, Rerun};
 pub use self::selection::{Place, launch_range, select_regions};
-pub use self::supervise::{Origin, run};
+pub use self::supervise::{Origin, build_observer, run};
 use crate::base::limits::{STACK, spawn_failure};
 use crate::base::source::Diagnostic;
 use crate::device::remote::transport::Address;
@@ -63,6 +63,13 @@ pub struct Options {
     pub repetition: rerun::Repetition,
     /// The rank that is stepped, profiled or tuned, if there are ranks.
     pub rank: u32,
+}
+
+impl Options {
+    /// Whether the run is measured or limited by a clock. Outside a check, the program's own timers count.
+    fn is_timed(&self) -> bool {
+        self.checks.is_none() || self.profile || self.tune.is_some() || self.time_limit.is_some()
+    }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -20,6 +20,7 @@ use super::program::{ChannelEnd, ProgramProcess};
 use super::rerun::Attempt;
 use super::runner::Runner;
 use super::{Options, ProofRole, opencl, preload, selection};
+use crate::base::progress::BuildProgress;
 use crate::base::source::{Shortage, Span};
 use crate::base::toolchain::Compiler;
 use crate::driver::build::{self, BuiltProgram, Errors, to_errors};
@@ -84,6 +85,11 @@ pub(super) fn failure(
     Outcome::Failed(errors)
 }
 
+/// Tells the user interface how far a build has come.
+pub fn build_observer(events: &SyncSender<Event>) -> impl Fn(BuildProgress) + Sync {
+    |progress| _ = events.send(Event::Building(Some(progress)))
+}
+
 /// Tells the user interface what is to be run.
 pub(super) fn announce(built: &BuiltProgram, options: &Options, events: &SyncSender<Event>) {
     let sources = built.sources.clone().into_iter().map(|(file, bytes)| Event::Source(file, bytes));
@@ -144,10 +150,11 @@ impl Supervisor<'_> {
         let built = match origin {
             Origin::Target => {
                 let Options { target, checks, .. } = self.options;
-                prepared = build::prepare(target, work.path(), checks.is_some())?;
+                let observer = &build_observer(self.events);
+                prepared = build::prepare(target, work.path(), checks.is_some(), observer)?;
                 announce(&prepared.built, self.options, self.events);
                 self.send_job(&runner, &prepared.built, channel_end, work.path())?;
-                prepared.finish()?
+                prepared.finish(observer)?
             }
             Origin::Rank(built, _) | Origin::Standalone(built, _) => {
                 if let Origin::Standalone(..) = origin {
@@ -170,6 +177,7 @@ impl Supervisor<'_> {
                 _ => {}
             }
         }
+        self.emit(Event::Building(None));
         let mut server = None;
         let program = match origin {
             Origin::Standalone(_, ChannelEnd { doorbell, .. }) => {
@@ -237,6 +245,7 @@ impl Supervisor<'_> {
                 tune: self.options.tune.clone(),
                 snapshots: self.debugger.map(|_| self.options.snapshots),
                 role: self.options.role,
+                is_timed: self.options.is_timed(),
             },
         );
         if let Some(debugger) = self.debugger {

@@ -15,7 +15,7 @@ fn c_files(folder: &str) -> impl Iterator<Item = PathBuf> {
 fn kernel_texts(file: &Path) -> Vec<String> {
     let work = tempfile::tempdir().unwrap();
     let target = Target { files: vec![file.to_owned()], ..Target::default() };
-    let plan = prepare(&target, work.path(), false).unwrap().built.plan;
+    let plan = prepare(&target, work.path(), false, &drop).unwrap().built.plan;
     let flavors = [Flavor::Fast, Flavor::Checked];
     let texts = flavors.map(|flavor| {
         let mut named = Vec::new();

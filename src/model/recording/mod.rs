@@ -33,6 +33,7 @@ pub use self::fix::{Change, Fix};
 pub use self::rank::Rank;
 pub use self::silence::Ignore;
 pub use self::verdict::Verdict;
+use crate::base::progress::BuildProgress;
 use crate::base::source::includes::{self, Includers};
 use crate::base::source::{Diagnostic, Span};
 use crate::model::plan::Plan;
@@ -49,6 +50,9 @@ pub struct Recording {
     /// What the start of the run is waiting for, in words.
     #[serde(skip)]
     pub waiting: Option<String>,
+    /// How far the build has come, while it lasts.
+    #[serde(skip)]
+    pub building: Option<BuildProgress>,
     /// The text of the user's files, by the name that spans use.
     #[serde(skip)]
     pub sources: BTreeMap<Arc<str>, String>,
@@ -100,6 +104,8 @@ pub enum Event {
     Device(DeviceInfo),
     MoreDevices(Vec<DeviceInfo>),
     Waiting(Option<String>),
+    /// None once the build is over, which is before the program can print.
+    Building(Option<BuildProgress>),
     /// The program is built and running.
     Started,
     /// A checked run has mapped its first data.
@@ -255,6 +261,7 @@ impl Recording {
             Event::Device(device) => self.device = Some(device),
             Event::MoreDevices(devices) => self.more_devices = devices,
             Event::Waiting(words) => self.waiting = words,
+            Event::Building(progress) => self.building = progress,
             Event::CheckedData => self.has_checked_data = true,
             Event::Started => self.started = true,
             Event::Tally(region, tally) => self.regions[region].tally = tally,

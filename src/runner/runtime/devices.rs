@@ -31,10 +31,10 @@ impl DeviceContext {
         memory.allocate_kernel_state()?;
         Ok(Self {
             queues: QueueState::new(!memory.tracks_validity),
+            kernels: KernelCache::new(&*memory.device),
             memory,
             present: PresentTable::default(),
             managed: ManagedBlocks::default(),
-            kernels: KernelCache::default(),
             libraries: LibraryState::default(),
         })
     }

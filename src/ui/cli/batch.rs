@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, Write};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::mpsc::RecvTimeoutError;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -28,7 +28,7 @@ pub fn print(mut stream: impl Write, text: impl AsRef<[u8]>) {
 }
 
 /// Tells of a fallback to the emulator or a wait for a device, for runs that have no report.
-pub fn announce_device(event: &Event) {
+fn announce_device(event: &Event) {
     let words = match event {
         Event::Device(DeviceInfo { fallback: Some(reason), .. }) => {
             format!("running on the emulator: {reason}")
@@ -37,6 +37,20 @@ pub fn announce_device(event: &Event) {
         _ => return,
     };
     print(std::io::stderr(), format!("accscope: {}\n", escape::line(&words)));
+}
+
+/// An observer for a run whose output is the program's own. It announces the device, and
+/// on a terminal shows a progress line until the build is over.
+pub fn announce_start() -> impl FnMut(&Recording, Option<&Event>) {
+    let mut progress = Some(Progress::new()).filter(Progress::is_on_terminal);
+    move |recording, event| match (event, &mut progress) {
+        (Some(Event::Building(None)), _) => progress = None,
+        (Some(event), Some(progress)) => progress.suspend(|| announce_device(event)),
+        (Some(event), None) => announce_device(event),
+        // ssh may be asking for a password.
+        (None, Some(progress)) if recording.waiting.is_none() => progress.update(recording),
+        (None, _) => {}
+    }
 }
 
 /// After an edit, builds an executable target again, or says that it needs to be.
@@ -49,7 +63,7 @@ pub fn rebuild(target: &Target) -> anyhow::Result<()> {
 }
 
 pub fn run(options: Options) -> u8 {
-    let recording = record(options, |_, event| event.into_iter().for_each(announce_device));
+    let recording = record(options, announce_start());
     print(std::io::stderr(), text::problems(&recording, wants_color(&std::io::stderr())));
     // Signals and timeouts get the statuses that a shell and timeout(1) give them.
     match recording.outcome {
@@ -118,12 +132,20 @@ pub fn interruption() -> Arc<AtomicBool> {
 }
 
 /// Runs to the end. `observe` sees each event, and is also called without one at intervals.
-pub fn record(options: Options, mut observe: impl FnMut(&Recording, Option<&Event>)) -> Recording {
+pub fn record(options: Options, observe: impl FnMut(&Recording, Option<&Event>)) -> Recording {
     let session = Session::start(options, interruption());
+    follow(&session.events, observe)
+}
+
+/// Folds a run's events up to its last, as [`record`] does.
+pub fn follow(
+    events: &Receiver<Event>,
+    mut observe: impl FnMut(&Recording, Option<&Event>),
+) -> Recording {
     let mut recording = Recording::default();
     let mut refreshed = Instant::now();
     while recording.outcome.is_none() {
-        match session.events.recv_timeout(REFRESH) {
+        match events.recv_timeout(REFRESH) {
             Ok(event) => {
                 observe(&recording, Some(&event));
                 recording.apply(event);

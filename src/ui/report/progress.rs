@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::words::{Totals, counted};
+use crate::base::progress::{BuildProgress, BuildStep};
 use crate::model::recording::Recording;
 
 const INITIAL_DELAY: Duration = Duration::from_secs(2);
@@ -42,6 +43,18 @@ impl Progress {
         Self { began: Instant::now(), sink, is_waiting: false }
     }
 
+    pub fn is_on_terminal(&self) -> bool {
+        matches!(self.sink, Sink::Spinner(_))
+    }
+
+    /// Takes the line away while `print` writes to standard error.
+    pub fn suspend(&self, print: impl FnOnce()) {
+        match &self.sink {
+            Sink::Spinner(spinner) if !spinner.message().is_empty() => spinner.suspend(print),
+            _ => print(),
+        }
+    }
+
     /// Shows how far the run has come, if it is time to. Call it several times a second.
     pub fn update(&mut self, recording: &Recording) {
         let elapsed = self.began.elapsed();
@@ -70,10 +83,26 @@ impl Drop for Progress {
     }
 }
 
+/// What is being built, and how far that is.
+pub fn building(recording: &Recording) -> String {
+    let Some(BuildProgress { step, done, total }) = recording.building else {
+        return "building".into();
+    };
+    let (work, unit) = match step {
+        BuildStep::Preprocessing => ("preprocessing", "file"),
+        BuildStep::Translating => ("translating", "file"),
+        BuildStep::CompilingHost => ("compiling host code", "file"),
+        BuildStep::Linking => return "building: linking".into(),
+        BuildStep::CompilingKernels => ("compiling kernels", "region"),
+    };
+    format!("building: {work}, {done} of {}", counted(total as u64, unit))
+}
+
 fn status(recording: &Recording, elapsed: Duration) -> String {
     let seconds = elapsed.as_secs();
     if !recording.started {
-        return format!("{} ({seconds} s)", recording.waiting.as_deref().unwrap_or("building"));
+        let words = recording.waiting.clone().unwrap_or_else(|| building(recording));
+        return format!("{words} ({seconds} s)");
     }
     let tried: usize = recording.tuning.searches.values().map(|search| search.trials.len()).sum();
     if tried > 0 {

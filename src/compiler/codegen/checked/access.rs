@@ -110,7 +110,7 @@ impl KernelWriter<'_> {
                 ("acc_access", area.to_string())
             }
             (_, Some(var)) if is_private(&var) && !checker.given.contains(&var) => {
-                ("acc_private_access", var.0.to_string())
+                ("acc_private_access", self.numbers.variables.of(var.0).to_string())
             }
             _ => ("acc_check_access", "-1".into()),
         };

@@ -65,7 +65,8 @@ impl KernelWriter<'_> {
             let (name, address) = (self.name(var), self.address(&module.place(var)));
             let size = module.size(&module[var].ty).unwrap_or(0);
             let validity = if followed.contains(&var) { &format!("{name}_validity") } else { "0" };
-            let fields = format!("(char *){address}, {size}, {}, {validity}, acc_privates", var.0);
+            let number = self.numbers.variables.of(var.0);
+            let fields = format!("(char *){address}, {size}, {number}, {validity}, acc_privates");
             self.line(format!("struct acc_private {name}_descriptor = {{{fields}}};"));
             if escaped.contains(&var) {
                 self.line(format!("acc_ctx->privates = acc_privates = &{name}_descriptor;"));
@@ -105,7 +106,9 @@ impl KernelWriter<'_> {
         let line = match (self.is_described(&self.module.place(var)), is_unset) {
             (true, true) => format!("memset({name}, ACC_IS_UNSET, sizeof {name});"),
             (true, false) => format!("memset({name}, ACC_IS_NEW, sizeof {name});"),
-            (false, true) => format!("{name} = ACC_ORIGIN_IN({});", var.0),
+            (false, true) => {
+                format!("{name} = ACC_ORIGIN_IN({});", self.numbers.variables.of(var.0))
+            }
             (false, false) => format!("{name} = 0;"),
         };
         self.line(line);

@@ -33,7 +33,7 @@ use crate::model::ir::{
 
 /// How many parallel loops' counters a report holds: `ACC_DEPTH` in `c/check_log.h`.
 pub const DEPTH: usize = 4;
-/// Past this many sites in one file, inlining their checks costs more to compile than it saves.
+/// Past this many sites in one text, inlining their checks costs more to compile than it saves.
 const INLINED_SITES: usize = 200;
 
 /// The writer's state in the checked variant.

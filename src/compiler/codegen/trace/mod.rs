@@ -76,10 +76,7 @@ pub fn on_device(
         include_str!("../c/trace.h")
     );
     let text = writer.finish(&library(hooks));
-    (
-        KernelText { text, messages: Vec::new(), sites: Vec::new(), synchronizes: false },
-        writer.into_symbols(),
-    )
+    (KernelText { text, ..KernelText::default() }, writer.into_symbols())
 }
 
 /// The traced text for the CPU: one function that takes the region's captures in order, and those

@@ -84,7 +84,7 @@ impl CompilerWrapper {
             }
             let executable = Executable::open(&output)?.restored();
             let mut translation =
-                executable.program(&BTreeMap::new(), work.path())?.device_code(false)?.0;
+                executable.program(&BTreeMap::new(), work.path())?.device_code(false, &drop)?.0;
             match std::mem::take(&mut translation.missing) {
                 missing if missing.is_empty() => Ok(Some(Linked {
                     translation,

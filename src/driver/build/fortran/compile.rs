@@ -12,9 +12,10 @@ use anyhow::Result;
 use serde_bytes::ByteBuf;
 
 use super::modules::{module_file, module_flags};
-use crate::base::toolchain::{cached, output};
+use crate::base::toolchain::output;
 use crate::compiler::lang::fortran::toolchain::checkable;
 use crate::compiler::lang::{Dependencies, HostProgram};
+use crate::driver::build::cache_key::cached_product;
 use crate::driver::build::compile_command::CompileCommand;
 use crate::driver::build::flags::starts_with_any;
 use crate::driver::build::{Errors, instrumentation, to_errors, work_folder};
@@ -78,23 +79,21 @@ impl CompileCommand {
         let ours = ours.chain(["-Wa,added.s", "-c", "-o", OBJECT]).map(OsStr::new);
         let flags: Vec<&OsStr> = self.fortran_flags(host.is_rewritten).chain(ours).collect();
 
-        let here = std::env::current_dir().unwrap_or_default();
+        let compile = || self.run_apart(&host.text, &assembly, &flags, modules);
+        if !self.is_cacheable(&host.text) {
+            return save(compile()?, modules, Some(object)).map_err(to_errors);
+        }
         let [our_modules, _] = module_flags(&self.compiler).map_err(to_errors)?;
-        let used = self.used_modules(dependencies, modules);
-        let setting = [&*self.compiler.program, here.as_ref(), self.file.as_ref(), &our_modules];
-        let key = setting.iter().chain(&flags).map(|word| word.as_encoded_bytes());
-        let key = key.chain([self.compiler.version.as_bytes(), assembly.as_bytes(), &host.text]);
-        let mut errors = None;
-        let entry = cached(key.chain(used.iter().map(Vec::as_slice)), "cbor", |entry| {
-            let products = self.run_apart(&host.text, &assembly, &flags, modules);
-            let products = products.map_err(|all| errors.insert(all)[0].clone())?;
+        let inputs = [self.settings(), self.used_modules(dependencies, modules)].concat();
+        let words = [self.file.as_ref(), &*our_modules].into_iter().chain(flags.iter().copied());
+        let key = words.map(OsStr::as_encoded_bytes).chain([assembly.as_bytes(), &host.text]);
+        let entry = cached_product(key.chain(inputs.iter().map(Vec::as_slice)), "cbor", |entry| {
             let mut bytes = Vec::new();
-            ciborium::into_writer(&products, &mut bytes)?;
-            Ok(fs::write(entry, bytes)?)
-        });
-        let unpack =
-            |entry| save(ciborium::from_reader(&fs::read(entry)?[..])?, modules, Some(object));
-        entry.and_then(unpack).map_err(|error| errors.unwrap_or_else(|| to_errors(error)))
+            ciborium::into_writer(&compile()?, &mut bytes).map_err(to_errors)?;
+            fs::write(entry, bytes).map_err(to_errors)
+        })?;
+        let unpack = || save(ciborium::from_reader(&fs::read(entry)?[..])?, modules, Some(object));
+        unpack().map_err(to_errors)
     }
 
     /// The contents of the module files that the compiler will read.

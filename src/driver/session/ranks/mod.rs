@@ -88,9 +88,12 @@ impl Coordinator<'_> {
             let error = Diagnostic::new("ranks that have started accscope cannot be run again");
             return Err(vec![error]);
         }
-        let prepared = build::prepare(target, &folder.0, checks.is_some()).map_err(with_help)?;
+        let observer = &supervise::build_observer(self.events);
+        let prepared =
+            build::prepare(target, &folder.0, checks.is_some(), observer).map_err(with_help)?;
         supervise::announce(&prepared.built, self.options, self.events);
-        prepared.finish()?;
+        prepared.finish(observer)?;
+        let _ = self.events.send(Event::Building(None));
 
         self.attempt = Attempt::begin(self.options).map_err(to_errors)?;
         let mut options = Options { repetition: self.attempt.for_ranks(), ..self.options.clone() };

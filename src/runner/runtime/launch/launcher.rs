@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::kernels::ModuleVariant;
+use super::batches::ModuleVariant;
 use super::{CompiledModule, KernelCache, KernelCalls, Launch, LaunchId, ShapedKernel, output};
+use crate::base::progress::BuildObserver;
 use crate::compiler::analysis::Shape;
 use crate::compiler::codegen::Flavor;
 use crate::model::ir::{Expr, Kernel, LaunchCondition};
@@ -41,8 +42,9 @@ pub struct Launcher<'a> {
 
 impl Launcher<'_> {
     /// Compiles what most launches will need. That can be done while the host code is being built.
-    pub fn precompile(&mut self) -> Result<()> {
-        self.cache.precompile(self.plan, self.queues.memory)
+    /// Unless this `awaits_all`, it goes on in the background, and a launch waits for its own kernels.
+    pub fn precompile(&mut self, awaits_all: bool, observer: BuildObserver) -> Result<()> {
+        self.cache.precompile(self.plan, self.queues.memory, awaits_all, observer)
     }
 
     /// Runs the plain kernels. Returns their time, if this is a real launch on a GPU in a checked run.
@@ -85,7 +87,8 @@ impl Launcher<'_> {
 
     /// The launch's kernels, in the shapes that suit it. Pass them to [`Self::finish_calls`] after use.
     pub fn calls(&mut self, launch: &Launch, flavor: Flavor, fused: bool) -> Result<KernelCalls> {
-        let variant = ModuleVariant { module: launch.translated.module, flavor, fused };
+        let variant =
+            ModuleVariant { batch: self.cache.batch_of(self.plan, launch.number), flavor, fused };
         let (compiled, shapes) = self.shapes(launch, variant)?;
         let state = self.queues.state.streams.kernel_state().filter(|_| !launch.translated.prints);
         let state = state.unwrap_or(self.queues.memory.kernel_state);
@@ -110,8 +113,9 @@ impl Launcher<'_> {
 
     /// The shapes in which [`Self::execute`] runs the kernels.
     pub fn plain_shapes(&mut self, launch: &Launch) -> Result<Vec<ShapedKernel>> {
-        let (module, flavor) = (launch.translated.module, launch.plain_flavor());
-        Ok(self.shapes(launch, ModuleVariant { module, flavor, fused: true })?.1)
+        let (batch, flavor) =
+            (self.cache.batch_of(self.plan, launch.number), launch.plain_flavor());
+        Ok(self.shapes(launch, ModuleVariant { batch, flavor, fused: true })?.1)
     }
 
     /// The shape for each kernel, in `variant` if that suits them all and otherwise in the general one.

@@ -1,5 +1,6 @@
 //! One launch of a region: its captured variables on the device, and the running of its kernels.
 
+mod batches;
 mod binding;
 mod fault;
 mod field;
@@ -12,9 +13,10 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use self::batches::KernelCache;
 pub use self::binding::{begin, end};
 pub use self::fault::LaunchId;
-pub use self::kernels::{CompiledModule, KernelCache, KernelCalls, ShapedKernel};
+pub use self::kernels::{CompiledModule, KernelCalls, ShapedKernel};
 pub use self::launcher::{Launcher, Purpose};
 use super::data::{Item, Mapping, Piece, Runs};
 use crate::compiler::codegen::Flavor;

@@ -6,6 +6,7 @@ use ratatui::text::{Line, Span};
 
 use crate::model::recording::Outcome;
 use crate::ui::report::escape;
+use crate::ui::report::progress;
 use crate::ui::report::words::{self, Totals, counted};
 use crate::ui::tui::app::App;
 use crate::ui::tui::job_queue::Measurement;
@@ -82,7 +83,7 @@ fn state(app: &App) -> Span<'static> {
         _ if app.is_measuring(Measurement::Profile) => ("profiling".into(), theme::NOTE),
         _ if app.is_measuring(Measurement::Tune) => ("tuning".into(), theme::NOTE),
         None if app.is_live() && app.recording.started => ("running".into(), theme::NOTE),
-        None if app.is_live() => ("building".into(), theme::NOTE),
+        None if app.is_live() => (progress::building(&app.recording), theme::NOTE),
         _ if app.jobs.is_busy() => ("replaying".into(), theme::NOTE),
         _ if app.stop.is_some() => ("stopped".into(), theme::HERE),
         None => ("ready".into(), theme::PLAIN),

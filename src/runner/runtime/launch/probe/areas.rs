@@ -59,10 +59,15 @@ impl Area {
     }
 
     /// The area that a report names by its number.
-    pub(super) fn reported(launch: &Launch, areas: &[Self], report: &log::Report) -> Self {
+    pub(super) fn reported(
+        launch: &Launch,
+        variables: &[VarId],
+        areas: &[Self],
+        report: &log::Report,
+    ) -> Self {
         let &log::Report { problem, address, area: number, first: start, .. } = report;
         if number & PRIVATE != 0 {
-            return Self::private(launch, VarId((number - PRIVATE) as usize), start);
+            return Self::private(launch, variables[(number - PRIVATE) as usize], start);
         }
         let refusals = [Problem::Outside, Problem::Unmapped, Problem::Consequence];
         let is_outside = refusals.iter().any(|&refusal| refusal as u64 == problem);
@@ -74,11 +79,12 @@ impl Area {
     /// The area and the address of an origin. Device memory starts at `base`.
     pub(super) fn of_origin(
         launch: &Launch,
+        variables: &[VarId],
         sorted: &BTreeMap<u64, Self>,
         base: u64,
         origin: &Origin,
     ) -> (Self, u64) {
-        if let Some(var) = origin.private {
+        if let Some(var) = origin.private.map(|number| variables[number]) {
             return (Self::private(launch, var, PRIVATE_START), PRIVATE_START + origin.offset);
         }
         let address = base + origin.offset;

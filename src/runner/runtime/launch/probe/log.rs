@@ -4,7 +4,6 @@ use strum::FromRepr;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::compiler::codegen::DEPTH;
-use crate::model::ir::VarId;
 
 pub const REPORTS: usize = 1024;
 pub const WITNESSES: usize = 16;
@@ -93,15 +92,15 @@ pub struct Report {
 pub struct Origin {
     /// None for a scalar that was never assigned, and for where a value was stored.
     pub site: Option<usize>,
-    /// None in device memory.
-    pub private: Option<VarId>,
+    /// The number of a variable in the kernel text. None in device memory.
+    pub private: Option<usize>,
     pub offset: u64,
 }
 
 impl From<u64> for Origin {
     fn from(word: u64) -> Self {
         let bits = |first: u32, count: u32| word >> first & ((1 << count) - 1);
-        let private = (bits(43, 1) != 0).then_some(VarId(bits(20, 23) as usize));
+        let private = (bits(43, 1) != 0).then_some(bits(20, 23) as usize);
         Self {
             site: (bits(44, 20) as usize).checked_sub(1),
             private,

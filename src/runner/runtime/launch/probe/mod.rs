@@ -25,7 +25,7 @@ use super::fault::explain_fault;
 use super::{CompiledModule, KernelCalls, Launch, LaunchId, Launcher};
 use crate::base::ranges::set_of;
 use crate::compiler::codegen::{DEPTH, Flavor, Site};
-use crate::model::ir::{Kernel, ThreadScope};
+use crate::model::ir::{Kernel, ThreadScope, VarId};
 use crate::runner::runtime::queues::{AsyncOperation, PendingOperations, Use};
 
 /// The first occurrence of a problem at one site of a checked kernel.
@@ -260,6 +260,7 @@ impl Launcher<'_> {
         }
         let decoder = LogDecoder {
             launch,
+            variables: &calls.compiled.variables,
             areas: &areas,
             sorted: &sorted,
             base: addresses.start,
@@ -303,6 +304,7 @@ impl Launcher<'_> {
 /// What the numbers in one kernel's log stand for.
 struct LogDecoder<'a> {
     launch: &'a Launch<'a>,
+    variables: &'a [VarId],
     areas: &'a [Area],
     sorted: &'a BTreeMap<u64, Area>,
     /// Where device memory starts.
@@ -321,12 +323,14 @@ impl LogDecoder<'_> {
 
     fn report(&self, logged: &log::Report, kernel: usize) -> Result<ProbeReport> {
         let problem = Problem::from_repr(logged.problem).context("the log was overwritten")?;
-        let locate = |origin: &Origin| Area::of_origin(self.launch, self.sorted, self.base, origin);
+        let locate = |origin: &Origin| {
+            Area::of_origin(self.launch, self.variables, self.sorted, self.base, origin)
+        };
         let has_origin = matches!(problem, Problem::Unset | Problem::Old | Problem::UnsetCopied);
         let origin = has_origin.then(|| Origin::from(logged.first));
         let target = (problem == Problem::UnsetCopied).then(|| locate(&logged.second.into()).0);
         let (area, address) = origin.as_ref().map_or_else(
-            || (Area::reported(self.launch, self.areas, logged), logged.address),
+            || (Area::reported(self.launch, self.variables, self.areas, logged), logged.address),
             locate,
         );
         Ok(ProbeReport {

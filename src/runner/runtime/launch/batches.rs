@@ -1,0 +1,161 @@
+//! Compiles the plan's kernels in batches, each of consecutive regions of one file.
+//!
+//! Batches compile side by side, and an edit changes only the text of its own.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::CompiledModule;
+use crate::base::parallel::in_parallel;
+use crate::base::progress::{BuildObserver, BuildStep, StepCounter};
+use crate::compiler::codegen::{self, Flavor, KernelText};
+use crate::device::Device;
+use crate::model::plan::Plan;
+use crate::model::recording::DeviceKind;
+use crate::runner::runtime::Memory;
+
+/// Each text starts with the same library. The C compiler takes as long for that as for several
+/// regions, and a remote device must be sent it. NVRTC takes ten times as long for one region.
+fn regions_in_batch(device: &dyn Device) -> usize {
+    if device.info().kind == DeviceKind::Cuda && !device.is_remote() { 1 } else { 8 }
+}
+
+/// One way to compile the kernels of one batch.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct ModuleVariant {
+    pub batch: usize,
+    pub flavor: Flavor,
+    /// Whether multiplications may be fused with additions.
+    pub fused: bool,
+}
+
+struct Batch {
+    module: usize,
+    regions: Vec<usize>,
+}
+
+struct ModuleSource {
+    text: KernelText,
+    /// The region number and name of each kernel in the text.
+    names: Vec<(usize, String)>,
+}
+
+/// The modules that one device has loaded, or is compiling.
+pub struct KernelCache {
+    /// The number of regions in a batch.
+    size: usize,
+    batches: Vec<Batch>,
+    /// The batch of each region so far. It means nothing for a region that has no translation.
+    of_region: Vec<usize>,
+    pending: HashMap<ModuleVariant, ModuleSource>,
+    loaded: HashMap<ModuleVariant, Arc<CompiledModule>>,
+}
+
+impl Batch {
+    fn source(&self, plan: &Plan, flavor: Flavor) -> ModuleSource {
+        let (mut names, mut named) = (Vec::new(), Vec::new());
+        // A kernel is named by its place in the batch, which no other file's regions can shift.
+        for (place, &region) in self.regions.iter().enumerate() {
+            let kernels = plan.regions[region].iter().flat_map(|it| it.kernels(flavor));
+            for (position, kernel) in kernels.enumerate() {
+                let name = codegen::kernel_name(place, position);
+                names.push((region, name.clone()));
+                named.push((name, kernel));
+            }
+        }
+        ModuleSource { text: codegen::kernels(&plan.modules[self.module], &named, flavor), names }
+    }
+}
+
+impl KernelCache {
+    pub fn new(device: &dyn Device) -> Self {
+        Self {
+            size: regions_in_batch(device),
+            batches: Vec::new(),
+            of_region: Vec::new(),
+            pending: HashMap::new(),
+            loaded: HashMap::new(),
+        }
+    }
+
+    pub(super) fn batch_of(&mut self, plan: &Plan, region: usize) -> usize {
+        if region >= self.of_region.len() {
+            self.add_batches(plan);
+        }
+        self.of_region[region]
+    }
+
+    /// Puts the regions that are new in batches. The plan grows when an OpenCL program is built.
+    fn add_batches(&mut self, plan: &Plan) {
+        let new = plan.regions.iter().enumerate().skip(self.of_region.len());
+        let new =
+            Vec::from_iter(new.filter_map(|(at, region)| Some((at, region.as_ref()?.module))));
+        self.of_region.resize(plan.regions.len(), 0);
+        for mut file in new.chunk_by(|(_, one), (_, other)| one == other) {
+            while let [(_, module), ..] = *file {
+                // A file's last batch also takes the remainder.
+                let size = if file.len() < 2 * self.size { file.len() } else { self.size };
+                let regions = Vec::from_iter(file[..size].iter().map(|&(region, _)| region));
+                regions.iter().for_each(|&region| self.of_region[region] = self.batches.len());
+                self.batches.push(Batch { module, regions });
+                file = &file[size..];
+            }
+        }
+    }
+
+    pub(super) fn get(&self, variant: ModuleVariant) -> Option<Arc<CompiledModule>> {
+        self.loaded.get(&variant).cloned()
+    }
+
+    /// Loads a variant. It is compiled now, unless the device has been at work on it.
+    pub(super) fn compile(
+        &mut self,
+        plan: &Plan,
+        memory: &mut Memory,
+        variant: ModuleVariant,
+    ) -> Result<Arc<CompiledModule>> {
+        let generate = || self.batches[variant.batch].source(plan, variant.flavor);
+        let ModuleSource { text, names } = self.pending.remove(&variant).unwrap_or_else(generate);
+        let compiled =
+            CompiledModule::load(&mut *memory.device, text, names.into_iter(), variant.fused)?;
+        Ok(self.loaded.entry(variant).or_insert(compiled).clone())
+    }
+
+    /// Has the device compile the variants that most launches need, and waits for all of them or for
+    /// the first batch. The rest go on in the background.
+    pub(super) fn precompile(
+        &mut self,
+        plan: &Plan,
+        memory: &mut Memory,
+        awaits_all: bool,
+        observer: BuildObserver,
+    ) -> Result<()> {
+        self.add_batches(plan);
+        let awaited = self.batches.iter().take(if awaits_all { usize::MAX } else { 1 });
+        let sizes = Vec::from_iter(awaited.map(|batch| batch.regions.len()));
+        let counter = StepCounter::begin(BuildStep::CompilingKernels, sizes.iter().sum(), observer);
+
+        let checked = memory.tracks_validity.then_some(Flavor::Checked);
+        let variants = |batch| {
+            let flavors = checked.into_iter().chain([Flavor::Fast]);
+            flavors.map(move |flavor| ModuleVariant { batch, flavor, fused: true })
+        };
+        let all = (0..self.batches.len()).flat_map(variants).collect();
+        let sources = in_parallel(all, |variant: ModuleVariant| {
+            Ok((variant, self.batches[variant.batch].source(plan, variant.flavor)))
+        });
+        // Without threads, each text is written when it is loaded.
+        let sources = sources.unwrap_or_default();
+        memory.device.precompile(sources.iter().map(|(_, source)| &*source.text.text).collect());
+        self.pending.extend(sources);
+
+        for (batch, regions) in sizes.into_iter().enumerate() {
+            variants(batch)
+                .try_for_each(|variant| self.compile(plan, memory, variant).map(drop))?;
+            counter.add(regions);
+        }
+        Ok(())
+    }
+}
