@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
-"""Measures the time and host memory of `accscope check` against the serial program.
+"""Measures the time and host memory of `accscope check` in both modes, against the serial program and `run`.
 
 Other arguments are C files and compiler flags, and those after `--` are the program's:
 
     check_cost.py --mapped-bytes 96000000 gemm.c -Iinclude -DLARGE -- 2000
 
-With no C files it measures stencil.c. Exits with 1 if the check finds an error.
+With no C files it measures stencil.c. Times include the builds, with warm caches.
+Exits with 1 if the check finds an error.
 """
 
 import json
@@ -14,6 +15,7 @@ import tempfile
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -22,6 +24,8 @@ from common import HERE, Command, argument_parser, finish, print_table, run, sta
 # Reading smaps_rollup walks the page tables under a lock, so frequent samples slow the run.
 SAMPLE_SECONDS = 0.25
 STENCIL_SIDE = 4096
+# Enough to build a program and its kernels.
+WARM_UP_SECONDS = "5"
 
 
 def read_proc(path: Path) -> str:
@@ -68,7 +72,7 @@ def time_serial(target: Command, arguments: Command) -> float:
         return time.monotonic() - began
 
 
-def measure_check(command: Command) -> tuple[str, float, int]:
+def measure_check(command: Command, accepted: Collection[int] = (0, 1)) -> tuple[str, float, int]:
     """The report, the seconds taken, and the peak bytes of host memory."""
     began = time.monotonic()
     process = start(command)
@@ -77,7 +81,7 @@ def measure_check(command: Command) -> tuple[str, float, int]:
         peak = sampler.submit(peak_pss_bytes, process.pid, done)
         try:
             # Status 1 still comes with a report, and the cost of a finding is of interest.
-            report = finish(process, accepted=(0, 1))
+            report = finish(process, accepted)
             seconds = time.monotonic() - began
         finally:
             done.set()
@@ -106,26 +110,25 @@ def main() -> None:
     target.append("-lm")
 
     serial = time_serial(target, arguments)
-    check = [options.accscope, "check", "--device", options.device, "--format", "json"]
-    text, seconds, peak = measure_check([*check, "-O2", *target, "--", *arguments])
-    report = json.loads(text)
-    launches = sum(region["launches"] for region in report["regions"])
-    checked = sum(region["checked"] for region in report["regions"])
-    errors = sum(finding["severity"] == "error" for finding in report["findings"])
-
-    rows = [
-        ["serial program", f"{serial:.2f} s"],
-        ["accscope check", f"{seconds:.2f} s"],
-        ["bound, 2 * serial + 3 s", f"{2 * serial + 3:.2f} s"],
-        ["launches checked", f"{checked} of {launches}"],
-        ["errors found", str(errors)],
-        ["peak host memory", f"{peak / 2**20:.0f} MiB" if peak else "not sampled"],
-    ]
-    if mapped and peak:
-        rows.append([f"over {mapped / 2**20:.0f} MiB mapped", f"{peak / mapped:.2f}x"])
-    print_table(["Measure", report["device"]["name"]], rows)
-    if errors or report["program"]["exit_code"] != 0:
-        sys.exit("the check was not clean")
+    program = ["--device", options.device, "-O2", *target, "--", *arguments]
+    rows = [["serial program", f"{serial:.2f} s", "", "", ""]]
+    is_clean = True
+    for words in [["run"], ["check", "--compare", "sampled"], ["check"]]:
+        is_check = words[0] == "check"
+        command = [options.accscope, *words, *(["--format", "json"] if is_check else [])]
+        measure_check([*command, "--timeout", WARM_UP_SECONDS, *program], accepted=range(256))
+        text, seconds, peak = measure_check([*command, *program])
+        memory = f"{peak / 2**20:.0f} MiB" + (f", {peak / mapped:.1f}x the data" if mapped else "")
+        compared = ""
+        if is_check:
+            report = json.loads(text)
+            summary = report["summary"]
+            compared = f"{summary['checked']} of {summary['launches']}"
+            is_clean &= summary["errors"] == 0 and report["program"]["exit_code"] == 0
+        rows.append([" ".join(words), f"{seconds:.2f} s", f"{seconds / serial:.2f}x", compared, memory])
+    print_table(["Command", "Time", "Over serial", "Launches compared", "Host memory"], rows)
+    if not is_clean:
+        sys.exit("a check was not clean")
 
 
 if __name__ == "__main__":

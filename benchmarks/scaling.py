@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Times `accscope check` with empty caches, and again with ten times the source, launches or data."""
+"""Times `accscope check`, and again with ten times the regions, mappings, launches or data.
+
+The regions are timed with empty caches, and the rest once the program has been built.
+"""
 
 import os
 import tempfile
@@ -32,14 +35,19 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         subjects = {
             "20 regions": lambda scale: source(Path(name), 20 * scale),
-            "2,000 launches": lambda scale: [HERE / "launches.c", "--", str(2000 * scale)],
-            "4 MB of data": lambda scale: [HERE / "stencil.c", "--", str(round(500 * scale**0.5)), "2"],
+            "2,000 mappings": lambda scale: [HERE / "mappings.c", "--", str(2000 * scale)],
+            "5,000 launches": lambda scale: [HERE / "launches.c", "--", str(5000 * scale)],
+            "4 MB, all written": lambda scale: [HERE / "stencil.c", "--", str(round(500 * scale**0.5)), "2"],
+            "8 MB, nearly untouched": lambda scale: [HERE / "boundary.c", "--", str(1_000_000 * scale), "1000"],
         }
+        check = [options.accscope, "check", "--device", options.device]
         for title, subject in subjects.items():
             figures = []
             for scale in [1, 10]:
                 os.environ["XDG_CACHE_HOME"] = tempfile.mkdtemp(dir=name)
-                figures.append(measure_check([options.accscope, "check", "--device", options.device, *subject(scale)]))
+                if "regions" not in title:
+                    measure_check([*check, *subject(1)])
+                figures.append(measure_check([*check, *subject(scale)]))
             (_, time, memory), (_, later, more) = figures
             rows.append([title, f"{time:.1f} s", f"{later / time:.1f}x", f"{memory >> 20} MiB", f"{more / memory:.1f}x"])
     print_table(["From", "Time", "Tenfold", "Memory", "Tenfold"], rows)

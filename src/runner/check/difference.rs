@@ -10,7 +10,7 @@ use crate::runner::runtime::{Launch, UncheckedReason};
 pub fn skipped(launch: &Launch, reason: UncheckedReason) -> Finding {
     let (message, note) = match reason {
         UncheckedReason::OutOfMemory => (
-            "the device has no room for the checks of races and validity, so they were skipped here",
+            "the device has no room for all the checks, so some were skipped here",
             "They need a little more memory than the data itself. Try a smaller problem.",
         ),
         UncheckedReason::InputsLost => (

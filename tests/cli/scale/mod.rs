@@ -33,8 +33,9 @@ fn a_launch_that_writes_little_of_an_array_has_all_checks(device: &str) {
         assert_error(&check("-DSTALE_HOST"), "stale-host", summing);
         let racy = check("-DRACE");
         assert_error(&racy, "race", racing);
-        let message = racy.only_error()["message"].to_string();
-        assert!(racy.run.stdout.contains("i = 10") && message.contains("a[1048202]"), "{racy}");
+        for party in ["i = 10 writes a[1048202]", "i = 9 reads a[1048202]"] {
+            assert!(racy.run.stdout.contains(party), "{racy}");
+        }
     }
 }
 
@@ -127,4 +128,20 @@ fn races_are_found_in_pieces_where_the_device_has_no_room_for_all_shadows() {
     for flag in ["-DRACE=0", "-DRACE=8190"] {
         assert_error(&check(flag), "race", line_of(&text, "/* RACE"));
     }
+}
+
+#[test]
+fn data_that_leaves_no_room_for_its_validity_runs_and_is_not_passed() {
+    let project = Project::main(
+        "#include <stdio.h>
+        static double a[3 << 20], b[3 << 20], c[3 << 20];
+        int main(void) {
+            #pragma acc parallel loop copyin(a, b) copy(c)
+            for (int i = 0; i < 64; i++) c[i] = a[i] + b[i] + i;
+            printf(\"%g\\n\", c[63]);
+        }",
+    );
+    let report = capped(&project, 4, &["check", "--format=json", "main.c"]).report();
+    assert_error(&report, "skipped", 4);
+    assert_eq!(report.output(), "63\n");
 }

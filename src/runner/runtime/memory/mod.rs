@@ -120,6 +120,7 @@ impl Memory {
 
     /// Allocates memory for the program's data, which has a validity and a place in the image.
     pub fn allocate_data(&mut self, size: u64) -> Result<u64> {
+        self.make_room(size)?;
         let start = self.allocate(size)?;
         if self.poisons {
             let end = self.allocation(start).expect("it was just allocated").end;

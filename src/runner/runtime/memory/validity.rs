@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::Memory;
+use super::{Memory, total_size};
 use crate::base::source::Span;
 use crate::model::recording::{Finding, Fix};
 use crate::runner::runtime::{Runs, pieces};
@@ -47,12 +47,33 @@ impl Memory {
     /// Starts to track the validity of a new allocation, if the run is checked and there is room.
     pub fn track(&mut self, start: u64, size: u64) -> Result<()> {
         if self.tracks_validity
+            && size + self.reserve() <= self.room()
             && let Some(marks) = self.try_allocate(size)?
         {
             self.validity.insert(start, marks..marks + size);
             self.mark(start..start + size, Validity::Unset)?;
         }
         Ok(())
+    }
+
+    /// Gives up the validity of other data for as long as that keeps `size` bytes of data from fitting.
+    pub(super) fn make_room(&mut self, size: u64) -> Result<()> {
+        if size.saturating_add(self.reserve()) <= self.room() || size > self.room() + total_size(&Vec::from_iter(self.tracked())) {
+            return Ok(());
+        }
+        loop {
+            if let Some(trial) = self.try_allocate(size + self.reserve())? {
+                self.free(trial);
+                return Ok(());
+            }
+            let Some((_, marks)) = self.validity.pop_last() else { return Ok(()) };
+            self.free(marks.start);
+        }
+    }
+
+    /// The room that validity leaves for a launch's log, temporaries and shadows.
+    fn reserve(&self) -> u64 {
+        (self.room() + self.bytes_in_use()) / 32
     }
 
     /// The data whose validity is tracked.
