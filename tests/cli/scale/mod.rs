@@ -142,6 +142,6 @@ fn data_that_leaves_no_room_for_its_validity_runs_and_is_not_passed() {
         }",
     );
     let report = capped(&project, 4, &["check", "--format=json", "main.c"]).report();
-    assert_error(&report, "skipped", 4);
-    assert_eq!(report.output(), "63\n");
+    assert!(report.findings().iter().all(|finding| finding["kind"] == "skipped"), "{report}");
+    assert_eq!((report.verdicts(), &*report.output()), (vec!["unchecked"], "63\n"));
 }

@@ -58,7 +58,9 @@ impl Memory {
 
     /// Gives up the validity of other data for as long as that keeps `size` bytes of data from fitting.
     pub(super) fn make_room(&mut self, size: u64) -> Result<()> {
-        if size.saturating_add(self.reserve()) <= self.room() || size > self.room() + total_size(&Vec::from_iter(self.tracked())) {
+        if size.saturating_add(self.reserve()) <= self.room()
+            || size > self.room() + total_size(&Vec::from_iter(self.tracked()))
+        {
             return Ok(());
         }
         loop {

@@ -73,7 +73,7 @@ impl HostWatch<'_> {
     /// Call before a copy to the device. Returns whether it will change nothing.
     pub fn before_upload(&mut self, host: &Runs, device: u64) -> Result<bool> {
         self.before_copy(&host.hull())?;
-        let mut is_redundant = true;
+        let mut is_redundant = self.context.memory.validity(device).is_some();
         self.update_runs(host, device, |_, _, validity| {
             is_redundant &= are_all_shared(validity);
             false
@@ -122,6 +122,10 @@ impl HostWatch<'_> {
     ) -> Result<bool> {
         let host = runs.hull();
         self.before_copy(&host)?;
+        if self.context.memory.validity(device).is_none() {
+            runs.iter().for_each(|run| self.tracker.states.set(run, HostState::Shared));
+            return Ok(false);
+        }
         let has_others = self.has_several_devices();
         if has_others {
             for part in runs.iter().flat_map(parts) {

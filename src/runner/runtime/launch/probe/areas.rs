@@ -222,7 +222,8 @@ pub(super) fn reachable_areas(
         (area.may_be_written, area.shift) = (true, size.min(stored).ilog2());
         area.blocks = Blocks::of(&area.range).filter(|_| area.temporary.is_none());
     }
-    let lacks_validity = |area: &Area| !area.range.is_empty() && memory.validity(area.range.start).is_none();
+    let lacks_validity =
+        |area: &Area| !area.range.is_empty() && memory.validity(area.range.start).is_none();
     if areas.values().any(lacks_validity) {
         *unchecked = Some(UncheckedReason::OutOfMemory);
     }
