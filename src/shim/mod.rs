@@ -23,7 +23,8 @@ pub const WATCH: [&str; 2] = [
         include_str!("watch/guard_faults.c"),
         include_str!("watch/guard_calls.c"),
         include_str!("watch/hooks.c"),
-        include_str!("watch/libgfortran.c")
+        include_str!("watch/libgfortran.c"),
+        include_str!("workers.c")
     ),
 ];
 pub const MANAGED: &str = include_str!("managed.c");

@@ -30,6 +30,8 @@ enum { STAGING_OFFSET = 1 << 16, STAGING = (32 + 256) << 20 };
 enum request { DIRECTIVE, RESUME, LEAVE, API, COMMAND_DONE, HOOK, CUDA_LIBRARY, OPENCL, HEAP };
 enum command { ANSWER, READ, WRITE, MAP_IMAGE, RUN_REGION, CALL, PRINT, QUERY, INVOKE, PEEK, PROTECT, REALLOCATE, RETRY, EXIT,
                GUARD_IMAGE, UNGUARD_IMAGE };
+/* The bits in the argument of RUN_REGION. */
+enum { PRINTS = 1, HAS_JOB = 2 };
 
 static struct channel {
     unsigned turn, asleep[2], spin_microseconds;
@@ -48,6 +50,8 @@ static __thread int in_reference;
 /* What this thread does to memory is on the runner's behalf, and is not watched. guard.c's assembly reads it. */
 __attribute__((used)) static __thread int in_shim;
 static __thread int could_be_cancelled, must_retry;
+/* The runner has answered while this thread stood before a region's text, which workers have run in its place. */
+static __thread int has_resumed;
 /* Where the executable lies. */
 static accscope_word load_bias;
 void accscope_connect(void);
@@ -270,7 +274,7 @@ static accscope_word run_commands(accscope_word *operands) {
             if (operands) memcpy(operands, words, channel->count * sizeof *words);
             must_retry = channel->kind == RETRY;
             in_shim = in_reference = channel->kind == RUN_REGION;
-            if (in_reference && channel->argument) mute();
+            if (in_reference && channel->argument & PRINTS) mute();
             accscope_word answer = in_reference ? 1 : channel->argument;
             if (!in_reference) {
                 pthread_mutex_unlock(&lock);
@@ -322,7 +326,8 @@ int accscope_request(accscope_word directive, accscope_word *operands, unsigned 
 
 void accscope_resume(accscope_word directive) {
     if (!in_reference) {
-        request(RESUME, directive, NULL, 0);
+        if (!has_resumed) request(RESUME, directive, NULL, 0);
+        has_resumed = 0;
         return;
     }
     if (muted_output >= 0) unmute();

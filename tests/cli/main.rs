@@ -10,6 +10,7 @@ mod advice;
 mod bad_input;
 mod building;
 mod causes;
+mod chunks;
 mod comparison;
 mod dependences;
 mod doctor;

@@ -39,7 +39,7 @@ mod tile;
 use self::builder::{FreeThreads, KernelBuilder};
 pub use self::dependence::Obstacle;
 use self::facts::{RegionFacts, SchedulingGoal, size_unknown};
-pub use self::idiom::update_operator;
+pub use self::idiom::{reduction as reduction_operator, update_operator};
 pub use self::inline::inline;
 use self::nest::is_parallel;
 use self::pieces::{localize, split};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{BinaryOp, Block, Expr, Intrinsic, Operand, Stmt, Type, VarId, statements};
+use super::{BinaryOp, Block, Expr, Intrinsic, Operand, Stmt, StmtKind, Type, VarId, statements};
 use crate::base::source::Span;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -224,6 +224,17 @@ pub enum ReductionOp {
 }
 
 impl Region {
+    /// The counted loops of a body that otherwise only declares and assigns scalars. Empty for any other.
+    pub fn outer_loops(&self) -> Vec<&Stmt> {
+        let (loops, others): (Vec<_>, Vec<_>) =
+            self.body.iter().partition(|stmt| matches!(stmt.kind, StmtKind::For(_)));
+        let is_simple = |stmt: &&Stmt| match &stmt.kind {
+            StmtKind::Assign(place, _) => place.as_variable().is_some() && place.ty.is_scalar(),
+            other => matches!(other, StmtKind::Declare(_)),
+        };
+        if others.iter().all(is_simple) { loops } else { Vec::new() }
+    }
+
     /// The start and length with which a clause of the region, or of a loop in it, makes `var` private.
     pub fn private_range(&self, var: VarId) -> Option<&(Expr, Expr)> {
         let mut privates = self.all_privates().filter(|private| private.section.var == var);

@@ -8,6 +8,7 @@ mod cause;
 mod compare;
 mod comparer;
 mod difference;
+mod distributor;
 mod experiment;
 mod fixes;
 mod grid;
@@ -76,6 +77,11 @@ pub trait Sides {
     fn on_cpu(&mut self, runtime: &mut Runtime, launch: &Launch) -> Result<()> {
         DefaultSides.on_cpu(runtime, launch)
     }
+
+    /// Whether a run of the user's text on all cores may take the place of [`Self::on_cpu`].
+    fn allows_chunks(&self) -> bool {
+        false
+    }
 }
 
 /// The translated kernels against the user's own text, or against the IR if no C compiler takes that.
@@ -91,6 +97,10 @@ impl Sides for DefaultSides {
             Some(_) => run_serial(runtime, launch, Noise::Exact, 0, &[]).map(drop),
             None => runtime.reference().run(launch),
         }
+    }
+
+    fn allows_chunks(&self) -> bool {
+        true
     }
 }
 

@@ -49,7 +49,7 @@ pub use self::profile::{ProfileBuilder, ProfileRecorder};
 use self::queues::WouldBlock;
 pub use self::queues::{AsyncOperation, QueueConflict};
 use self::reference::SerialBuilds;
-pub use self::reference::{Noise, run_serial};
+pub use self::reference::{ChunkPlan, Noise, Outcome, run_serial};
 pub use self::watch::{
     History, HostAccess, HostState, HostStates, Tracker, TransferSite, TransferStats,
     assume_coherent, check_exposed, unchecked_child, watch_bytes,

@@ -1,7 +1,7 @@
 ! What the host code that accscope writes in place of a directive may call. sites.c defines it.
 
 module accscope_intrinsics
-  intrinsic :: allocated, associated, lbound, loc, max, merge, present, size, storage_size, transfer
+  intrinsic :: allocated, associated, int, lbound, loc, max, merge, present, size, storage_size, transfer
 end module
 
 module accscope_runtime
@@ -9,7 +9,7 @@ module accscope_runtime
   use accscope_intrinsics, only: accscope_allocated => allocated, accscope_associated => associated, &
     accscope_lbound => lbound, accscope_loc => loc, accscope_max => max, accscope_present => present, &
     accscope_size => size, accscope_bits => storage_size, accscope_transfer => transfer
-  use accscope_intrinsics, only: accscope_merge => merge
+  use accscope_intrinsics, only: accscope_int => int, accscope_merge => merge
   implicit none
 
   interface
@@ -53,6 +53,20 @@ module accscope_runtime
     end subroutine
     pure integer(4) function accscope_unit_step() bind(c)
     end function
+    ! Only instrumented code calls these four, which workers.c defines.
+    integer(4) function accscope_first_chunk(operands, loop_count) bind(c)
+      integer(8), target :: operands(*)
+      integer(8), value :: loop_count
+    end function
+    integer(4) function accscope_next_chunk(operands) bind(c)
+      integer(8), target :: operands(*)
+    end function
+    integer(4) function accscope_is_chunk() bind(c)
+    end function
+    subroutine accscope_find_chunk(loop, first, last, step, bounds) bind(c)
+      integer(8), value :: loop, first, last, step
+      integer(8) :: bounds(*)
+    end subroutine
     subroutine accscope_refuse(message, length) bind(c)
       character :: message(*)
       integer(8), value :: length

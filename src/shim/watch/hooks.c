@@ -337,7 +337,11 @@ static void after_fork_in_child(void) {
     unlock_heap();
 }
 
+/* From workers.c. */
+static void prepare_workers(void);
+
 static void start_watch(void *states, size_t size) {
+    prepare_workers();
     pthread_key_create(&thread_key, end_thread);
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     watch.directory = states;

@@ -153,6 +153,7 @@ pub enum Command {
     /// Copies the staging area to the program's memory. The words are as for `Read`.
     Write,
     MapImage,
+    /// The argument has flags, and the words replace the operands.
     RunRegion,
     /// Loads a library of generated code, and calls its entry point.
     Call,

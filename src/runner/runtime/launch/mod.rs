@@ -175,7 +175,8 @@ impl<'p> Launch<'p> {
         self.iterations_in(body, &changed(body))
     }
 
-    fn iterations_in(&self, block: &[Stmt], changed: &VarSet) -> u64 {
+    /// As [`Self::iterations`], for a block of a region that has `changed` these variables.
+    pub fn iterations_in(&self, block: &[Stmt], changed: &VarSet) -> u64 {
         let of_loop = |stmt: &Stmt| {
             let StmtKind::For(counted) = &stmt.kind else { return None };
             let inner = self.iterations_in(&counted.body, changed).max(1);

@@ -4,12 +4,18 @@
 //! told to take each captured variable from the image or from the staging area, and so starts from
 //! the kernels' inputs and leaves its own variables alone.
 
+mod chunk_plan;
+mod chunks;
+mod reduction;
 mod serial;
 
+use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 
+pub use self::chunk_plan::ChunkPlan;
+pub use self::chunks::Outcome;
 pub use self::serial::{Noise, SerialBuilds, run_serial};
 use super::channel::STAGING;
 use super::location::{Location, explain_crash};
@@ -18,6 +24,19 @@ use crate::base::toolchain::Compiler;
 use crate::device::Argument;
 use crate::model::plan::Need;
 use crate::model::recording::{Finding, Kind};
+
+/// The flags of [`Command::RunRegion`]: the region's output is to be dropped, and the staging area has
+/// a job for the workers.
+const PRINTS: u64 = 1;
+const HAS_JOB: u64 = 2;
+
+/// A routine's global, which has the device's value for the length of a run.
+struct SavedGlobal {
+    address: u64,
+    original: Vec<u8>,
+    /// Its device memory, if the region may write it.
+    written: Option<Range<u64>>,
+}
 
 /// The view through which the program is made to run a region on the CPU.
 pub struct Reference<'a> {
@@ -42,7 +61,15 @@ impl Reference<'_> {
 
     /// Runs the region as the user wrote it, in the image.
     pub fn run(&mut self, launch: &Launch) -> Result<()> {
-        // A routine uses its globals where they are, so those take the device's values for the run.
+        let globals = self.load_globals(launch)?;
+        let operands = self.stage_operands(launch);
+        let flags = if launch.translated.prints { PRINTS } else { 0 };
+        self.run_code(Command::RunRegion, flags, &operands)?;
+        self.restore_globals(&globals)
+    }
+
+    /// A routine uses its globals where they are, so those take the device's values for the run.
+    fn load_globals(&mut self, launch: &Launch) -> Result<Vec<SavedGlobal>> {
         let mut saved = Vec::new();
         for (capture, binding, bound) in launch.captures().filter(|(capture, ..)| {
             capture.in_routine && !launch.module[capture.var].name.is_empty()
@@ -60,9 +87,14 @@ impl Reference<'_> {
             if original != value {
                 self.channel.write_all(address, value)?;
             }
-            saved.push((address, original, memory.filter(|_| binding.written)));
+            let written = memory.filter(|_| binding.written);
+            saved.push(SavedGlobal { address, original, written });
         }
+        Ok(saved)
+    }
 
+    /// The operands that lead the region's text to the image, and to scalars in the staging area.
+    fn stage_operands(&mut self, launch: &Launch) -> Vec<u64> {
         let mut operands = launch.operands().to_vec();
         let slots = self.stage(launch.bound.iter().map(|bound| bound.argument));
         for ((capture, _, bound), slot) in launch.captures().zip(slots) {
@@ -71,16 +103,18 @@ impl Reference<'_> {
                     if launch.is_by_address(capture.var) { bound.argument.word() } else { slot };
             }
         }
-        self.run_code(Command::RunRegion, launch.translated.prints.into(), &operands)?;
+        operands
+    }
 
+    fn restore_globals(&mut self, saved: &[SavedGlobal]) -> Result<()> {
         // Two files may declare one global in two ways, which is then saved twice.
-        for (address, original, written) in &saved {
+        for SavedGlobal { address, original, written } in saved {
             if let Some(memory) = written {
                 let value = self.channel.read_all(*address, original.len() as u64)?;
                 self.memory.image(memory.clone()).copy_from_slice(&value);
             }
         }
-        (saved.iter().rev()).try_for_each(|(address, original, _)| {
+        (saved.iter().rev()).try_for_each(|SavedGlobal { address, original, .. }| {
             self.channel.write_if_different(*address, original)
         })
     }

@@ -2,6 +2,7 @@
 //! and where the CPU's run of the region finds them.
 
 use super::HostWalker;
+use super::outer_loops::outer_loops;
 use super::site::{Operands, PrivateMemory, Redirect, SiteKind};
 use crate::base::source::Diagnostic;
 use crate::compiler::directive::{ClauseKind, Compute, DefaultData};
@@ -32,6 +33,10 @@ impl<'t> HostWalker<'t> {
             Err(LowerError::Unsupported(problem)) => (Vec::new(), Err(problem)),
             Err(invalid) => return Err(invalid),
         };
+        let loops = match &region {
+            Ok(region) => outer_loops(node, region),
+            Err(_) => Vec::new(),
+        };
         let mut size = |kind| {
             let factors =
                 directive.last(kind)?.arguments.iter().map(|factor| format!("({})", factor.text()));
@@ -51,7 +56,7 @@ impl<'t> HostWalker<'t> {
             region,
         });
         let action = Action::Compute { region: regions.len() - 1, sizes };
-        Ok((action, SiteKind::Compute { end: node.end_byte(), redirects }))
+        Ok((action, SiteKind::Compute { end: node.end_byte(), redirects, loops }))
     }
 
     fn captures(

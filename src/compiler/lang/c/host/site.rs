@@ -31,7 +31,18 @@ pub enum SiteKind {
     /// A `host_data` construct, whose body ends here.
     HostData { end: usize, names: Vec<DeviceName> },
     /// A compute construct. Its body stays in place, for the CPU to run.
-    Compute { end: usize, redirects: Vec<Redirect> },
+    Compute { end: usize, redirects: Vec<Redirect>, loops: Vec<OuterLoop> },
+}
+
+/// Where the parts are of a `for` statement that is directly in a region's body.
+pub struct OuterLoop {
+    pub whole: Range<usize>,
+    /// The one that opens the header.
+    pub parenthesis: usize,
+    pub condition: Range<usize>,
+    pub update: Range<usize>,
+    pub counter: Range<usize>,
+    pub bound: Range<usize>,
 }
 
 /// A variable or a member that stands for its counterpart on the device.

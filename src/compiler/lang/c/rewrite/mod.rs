@@ -4,6 +4,7 @@
 //! into the user's files. A region's body stays where it is, and runs when the runtime asks for the
 //! CPU's result.
 
+mod chunks;
 mod cudalib;
 mod inline;
 mod locals;
@@ -11,6 +12,7 @@ mod locals;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt::Write;
+use std::ops::Range;
 
 pub use self::cudalib::cudalib_stubs;
 pub use self::inline::inline_definitions;
@@ -57,6 +59,8 @@ pub fn rewrite(
     bodies: Bodies,
 ) -> Vec<u8> {
     let mut rewriter = Rewriter {
+        source: &source.text,
+        is_instrumented: !matches!(bodies, Bodies::Cold),
         edits: BTreeMap::new(),
         head: [SHIM_INTERFACE, include_str!("routines.h")].concat(),
         tail: String::new(),
@@ -80,7 +84,8 @@ pub fn rewrite(
         };
         rewriter.site(number, directive, site, body);
     }
-    if !matches!(bodies, Bodies::Cold) {
+    if rewriter.is_instrumented {
+        rewriter.head += include_str!("chunks.h");
         rewriter.announce_locals(source, lowered);
     }
     rewriter.export(first_key + lowered.sites.len() as u64, &lowered.addresses);
@@ -94,17 +99,13 @@ pub fn rewrite(
         .split_inclusive(|&byte| byte == b'\n')
         .next()
         .filter(|line| line.starts_with(b"# "));
-    let mut text = [marker.unwrap_or_default(), rewriter.head.as_bytes()].concat();
-    let mut copied = 0;
-    for ((start, _), (end, replacement)) in rewriter.edits {
-        text.extend_from_slice(&source.text[copied..start]);
-        text.extend_from_slice(replacement.as_bytes());
-        copied = end;
-    }
-    [&text, &source.text[copied..], rewriter.tail.as_bytes()].concat()
+    let text = rewriter.apply(0..source.text.len());
+    [marker.unwrap_or_default(), rewriter.head.as_bytes(), &text, rewriter.tail.as_bytes()].concat()
 }
 
-struct Rewriter {
+struct Rewriter<'a> {
+    source: &'a [u8],
+    is_instrumented: bool,
     /// The end and the new text of each replaced range, by its start. Constructs
     /// that end at one place are closed from the inside out.
     edits: BTreeMap<(usize, Reverse<usize>), (usize, String)>,
@@ -112,7 +113,21 @@ struct Rewriter {
     tail: String,
 }
 
-impl Rewriter {
+impl Rewriter<'_> {
+    /// A part of the source, with the edits that lie within it.
+    fn apply(&self, range: Range<usize>) -> Vec<u8> {
+        let (mut text, mut copied) = (Vec::new(), range.start);
+        let edits = self.edits.range((range.start, Reverse(usize::MAX))..);
+        for ((start, _), (end, replacement)) in edits.take_while(|(_, (end, _))| *end <= range.end)
+        {
+            text.extend_from_slice(&self.source[copied..*start]);
+            text.extend_from_slice(replacement.as_bytes());
+            copied = *end;
+        }
+        text.extend_from_slice(&self.source[copied..range.end]);
+        text
+    }
+
     fn replace(&mut self, start: usize, end: usize, text: String) {
         self.edits.insert((start, Reverse(0)), (end, text));
     }
@@ -187,7 +202,7 @@ impl Rewriter {
                 names.iter().for_each(|name| opening += &self.on_device(&words, name));
                 (opening, Some((*end, "}".to_owned())))
             }
-            SiteKind::Compute { end, redirects } => {
+            SiteKind::Compute { end, redirects, loops } => {
                 let (before, after) = self.redirect(&words, redirects);
                 let (head, call) = match body {
                     Bodies::Plain => ("", ""),
@@ -197,9 +212,12 @@ impl Rewriter {
                     ),
                     Bodies::Cold => ("accscope_seldom();", ""),
                 };
-                let closing = format!("}} {after} }} {call} accscope_resume({number}); }} }}");
+                let loops = if self.is_instrumented { &loops[..] } else { &[] };
+                let (first, next) = self.chunk_loops(&words, loops);
+                let closing =
+                    format!("}} {after} }} {call}{next} accscope_resume({number}); }} }}");
                 (
-                    format!("{{ {setup} if ({request}) {{ {head} {{ {before} {{"),
+                    format!("{{ {setup} if ({request}) {{ {first}{head} {{ {before} {{"),
                     Some((*end, closing)),
                 )
             }

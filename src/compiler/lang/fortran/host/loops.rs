@@ -11,22 +11,29 @@ use crate::compiler::lang::fortran::syntax::{
     Concurrent, DIALECT, DoControl, Expr, HOST_SYNTAX, LoopControl, Node, Pragma, Source, Statement,
 };
 
-fn loop_control(control: &LoopControl, separator: &str) -> String {
-    format!(
-        "{}={}",
-        control.counter,
-        Vec::from_iter(control.bounds().map(Expr::to_string)).join(separator)
-    )
+fn loop_control(control: &LoopControl, separator: &str, offsets: &[&String]) -> String {
+    let bounds = control.bounds().enumerate().map(|(at, bound)| match offsets.get(at) {
+        Some(offset) => format!("({bound})+{offset}"),
+        None => bound.to_string(),
+    });
+    format!("{}={}", control.counter, Vec::from_iter(bounds).join(separator))
 }
 
-/// A `do` statement, with no type or locality.
-fn do_statement(node: &Node, label: Option<u32>, control: &DoControl) -> String {
+/// A `do` statement, with no type or locality. Any `offsets` are added to the bounds of its last counter.
+pub fn do_statement(
+    node: &Node,
+    label: Option<u32>,
+    control: &DoControl,
+    offsets: &[&String],
+) -> String {
     let control = match control {
         DoControl::Endless => String::new(),
         DoControl::While(condition) => format!("while ({condition})"),
-        DoControl::Counted(control) => loop_control(control, ","),
+        DoControl::Counted(control) => loop_control(control, ",", offsets),
         DoControl::Concurrent(Concurrent { indices, mask, .. }) => {
-            let indices = indices.iter().map(|index| loop_control(index, ":"));
+            let indices = (1..).zip(indices).map(|(count, index)| {
+                loop_control(index, ":", if count == indices.len() { offsets } else { &[] })
+            });
             format!(
                 "concurrent ({})",
                 Vec::from_iter(indices.chain(mask.iter().map(Expr::to_string))).join(",")
@@ -49,7 +56,7 @@ pub fn without_locality(source: &Source) -> Vec<u8> {
             continue;
         };
         if header.ty.is_some() || !header.locality.is_empty() {
-            rewrite.replace(node.first, do_statement(node, *label, control));
+            rewrite.replace(node.first, do_statement(node, *label, control, &[]));
         }
         let written = squeeze(&source.lines[node.first].text);
         let typed = written.split_once("concurrent(").and_then(|(_, rest)| rest.split_once("::"));
@@ -70,7 +77,7 @@ impl HostWalker<'_> {
             && node.end.is_none()
             && self.rewrite.has_after(node.last)
         {
-            self.rewrite.replace(node.first, do_statement(node, None, control));
+            self.rewrite.replace(node.first, do_statement(node, None, control, &[]));
             self.rewrite.after(
                 node.last,
                 &node.span,
@@ -86,7 +93,7 @@ impl HostWalker<'_> {
             return;
         };
         if header.is_recent() {
-            self.rewrite.replace(node.first, do_statement(node, *label, control));
+            self.rewrite.replace(node.first, do_statement(node, *label, control, &[]));
         }
         let ty = header
             .ty

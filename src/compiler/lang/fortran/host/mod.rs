@@ -3,6 +3,7 @@
 //! Host code is not lowered. The walk hands each region to the [`Lowerer`], and adds to the
 //! [`Rewrite`] the statements that ask the runtime to carry out each directive.
 
+mod chunks;
 mod copies;
 mod data;
 mod declare;

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::HostWalker;
+use super::chunks::repetition;
 use super::liveness::is_used_after;
 use super::shadow::{Redirect, Shadows};
 use super::site::{Description, Site, address_of, word};
@@ -56,6 +57,10 @@ impl HostWalker<'_> {
                 }
                 Err(invalid) => return Err(invalid),
             };
+        let loops = match &region {
+            Ok(region) => self.outer_loops(&mut site, node, statements, region),
+            Err(_) => Vec::new(),
+        };
         let mut size = |kind| {
             let factors = pragma.last(kind)?.arguments.iter().map(|factor| format!("({factor})"));
             Some(site.operand(&factors.collect::<Vec<_>>().join("*")))
@@ -78,17 +83,24 @@ impl HostWalker<'_> {
         let number = self.add_directive(node, &mut site, Some(pragma), (action, condition, items));
         self.unit.directives[number].0.members = members;
 
+        let (first_chunk, next_chunk) = repetition(&loops);
         let opening = [
             site.opening(number),
             vec!["if (accscope_begin_region(accscope_w)) then".into()],
+            first_chunk,
             shadows.opening(),
         ];
         self.rewrite.before(node.first, &node.span, opening.concat());
         node.descendants().for_each(|inner| self.drop_locality(inner));
+        self.chunk_loops(&loops);
         self.drop_openmp(node);
         let closing =
             ["call accscope_end_region(accscope_w)", "end if", "end block"].map(String::from);
-        self.rewrite.after(node.last, &node.span, [&shadows.closing(), &closing[..]].concat());
+        self.rewrite.after(
+            node.last,
+            &node.span,
+            [&shadows.closing(), &next_chunk, &closing[..]].concat(),
+        );
         Ok(())
     }
 

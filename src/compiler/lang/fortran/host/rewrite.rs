@@ -62,6 +62,10 @@ impl<'a> Rewrite<'a> {
         self.changes.get(&line).is_some_and(|change| !change.after.is_empty())
     }
 
+    pub fn is_replaced(&self, line: usize) -> bool {
+        self.changes.get(&line).is_some_and(|change| change.replacement.is_some())
+    }
+
     fn current(&self, line: usize) -> (Option<u32>, Vec<u8>) {
         let (original, change) = (&self.source.lines[line], self.changes.get(&line));
         change

@@ -107,6 +107,14 @@ impl Site {
         result
     }
 
+    /// Room for words that start as zeros.
+    pub fn zeros<const N: usize>(&mut self) -> [String; N] {
+        std::array::from_fn(|_| {
+            self.values += 1;
+            format!("accscope_v({})", self.values)
+        })
+    }
+
     /// Room for a description that stays all zeros.
     pub fn blank(&mut self, rank: usize, is_strided: bool) -> Description {
         let first = self.values + 1;

@@ -1,0 +1,100 @@
+//! Decides which launches' references run in chunks on all cores, and which in source order.
+
+use std::collections::HashMap;
+use std::num::NonZero;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use crate::model::ir::{VarSet, changed};
+use crate::model::recording::Finding;
+use crate::runner::runtime::{ChunkPlan, Launch, Observations, Outcome, Runtime};
+
+/// Sets the number of workers, in place of the number of cores that accscope may use.
+const WORKERS_VARIABLE: &str = "ACCSCOPE_WORKERS";
+/// A launch with this many iterations is worth waking the workers for.
+const MANY_ITERATIONS: u64 = 1 << 18;
+/// So is one that takes this long in source order, or in its checked variant on a GPU.
+const LONG: Duration = Duration::from_micros(500);
+/// Chunks that end within this time have gained nothing.
+const SHORT: Duration = Duration::from_micros(100);
+
+pub struct Distributor {
+    workers: usize,
+    /// By the number of each region. None for one that must run in source order.
+    regions: HashMap<usize, Option<RegionState>>,
+}
+
+struct RegionState {
+    plan: ChunkPlan,
+    /// The variables that the region changes.
+    changed: VarSet,
+    /// The fewest iterations that make a launch worth distributing.
+    threshold: u64,
+}
+
+impl Distributor {
+    pub fn new() -> Self {
+        let set = std::env::var(WORKERS_VARIABLE).ok().and_then(|text| text.parse().ok());
+        let workers =
+            set.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get);
+        Self { workers, regions: HashMap::new() }
+    }
+
+    /// Runs a launch on the CPU. `seen` and `findings` are those of its checked variant.
+    pub fn run(
+        &mut self,
+        runtime: &mut Runtime,
+        launch: &Launch,
+        (seen, findings): (&Observations, &[Finding]),
+    ) -> Result<Outcome> {
+        let state = self.regions.entry(launch.number).or_insert_with(|| {
+            let plan = ChunkPlan::new(launch.module, launch.translated)?;
+            let changed = changed(&launch.translated.region.body);
+            Some(RegionState { plan, changed, threshold: MANY_ITERATIONS })
+        });
+        let is_sound = seen.unchecked.is_none()
+            && seen.reports.is_empty()
+            && seen.unpredicted_writes.is_empty()
+            && findings.is_empty();
+        // The cores and the clock may decide only where the choice cannot change a result.
+        let state =
+            state.as_mut().filter(|it| is_sound && (self.workers > 1 || !it.plan.is_exact()));
+        let Some(RegionState { plan, changed, threshold }) = state else {
+            return runtime.reference().run(launch).map(|()| Outcome::InSourceOrder);
+        };
+        let iterations = launch.iterations_in(&launch.translated.region.body, changed);
+        let is_long = iterations >= *threshold
+            || (plan.is_exact() && Duration::from_nanos(seen.time_ns) >= LONG);
+        let mut kernels = launch.translated.schedule.checked_kernels.iter();
+        let started = Instant::now();
+        if !is_long || !kernels.all(|it| runtime.launcher().assumptions_hold(launch, it)) {
+            runtime.reference().run(launch)?;
+            if plan.is_exact() && started.elapsed() >= LONG {
+                *threshold = iterations.min(*threshold);
+            }
+            return Ok(Outcome::InSourceOrder);
+        }
+        let outcome = runtime.reference().run_in_chunks(launch, plan, self.workers)?;
+        if plan.is_exact() && started.elapsed() < SHORT {
+            *threshold = MANY_ITERATIONS;
+        }
+        if outcome == Outcome::Failed {
+            self.stop(launch);
+        }
+        Ok(outcome)
+    }
+
+    /// Whether the region's chunks should give the very result of source order.
+    pub fn is_exact(&self, launch: &Launch) -> bool {
+        self.regions
+            .get(&launch.number)
+            .and_then(Option::as_ref)
+            .is_some_and(|it| it.plan.is_exact())
+    }
+
+    /// Keeps the later launches of a region in source order.
+    pub fn stop(&mut self, launch: &Launch) {
+        self.regions.insert(launch.number, None);
+    }
+}
