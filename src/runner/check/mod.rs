@@ -175,7 +175,7 @@ impl Checker {
         result: &mut CheckResult,
     ) -> Result<()> {
         let narrowed = self.sparse.narrowed(observed);
-        let Observed { launch: whole, seen, inputs } = observed;
+        let Observed { launch: whole, seen, inputs, .. } = observed;
         let (mut launch, mut guarded) = (Cow::Borrowed(&*whole), Vec::new());
         if let Some(narrowed) = &narrowed {
             inputs.narrow(narrowed);

@@ -9,11 +9,17 @@ use super::cause;
 use super::unset_locals::{self, FIRST_FILL};
 use crate::base::ranges::set_of;
 use crate::runner::runtime::{
-    Launch, Observations, Pass, Problem, Runtime, Snapshot, UncheckedReason, total_size,
+    Launch, Observations, Pass, ProbeReport, Problem, Runtime, Snapshot, UncheckedReason,
+    total_size,
 };
+
+/// Telling a kernel of this many areas that it is unlikely to reach costs next to nothing.
+const FEW_AREAS: usize = 32;
 
 #[derive(Default)]
 pub struct Observer {
+    /// The regions that have accessed memory outside what their variables lead to.
+    straying: HashSet<usize>,
     /// The region and site of each race whose other access a further pass has already looked for.
     identified_races: HashSet<(usize, usize)>,
 }
@@ -26,6 +32,8 @@ pub struct Observed<'p> {
     pub seen: Observations,
     /// What the written memory held before. The image has what this lacks of `launch.written`.
     pub inputs: Snapshot,
+    /// False once memory has been written of which neither had the old bytes.
+    has_inputs: bool,
 }
 
 impl Observer {
@@ -40,18 +48,32 @@ impl Observer {
         let (memory, staging) = runtime.memory_and_staging();
         let is_saved = !sparse && total_size(&launch.written) <= memory.room() / 2;
         let inputs = if is_saved { Snapshot::take(memory, &launch.written)? } else { None };
-        if inputs.is_none() {
+        let strays = self.straying.contains(&launch.number);
+        if strays {
+            memory.refresh_image(staging)?;
+        } else if inputs.is_none() {
             memory.refresh_image_in(&launch.written, staging)?;
         }
         let window = if sparse { RangeSet::new() } else { set_of(launch.written.clone()) };
-        let seen = (runtime.launcher().probe(launch, Pass::First, &window, FIRST_FILL))
-            .map_err(|error| cause::explain_stack_overflow(launch, error))?;
+        let has_much_data = memory.tracked().nth(launch.reached.len() + FEW_AREAS).is_some();
+        let mut launch = launch.clone();
+        // Only a current image can undo a write that nothing has predicted.
+        launch.is_confined = !strays && (has_much_data || !memory.is_image_current());
+        let seen = first_pass(runtime, &launch, &window)?;
         let mut observed =
-            Observed { launch: launch.clone(), seen, inputs: inputs.unwrap_or_default() };
+            Observed { launch, seen, inputs: inputs.unwrap_or_default(), has_inputs: true };
+        let has_left = observed.seen.reports.iter().any(|it| it.problem == Problem::Outside);
+        if observed.launch.is_confined && has_left {
+            self.straying.insert(observed.launch.number);
+            observed.repeat_unconfined(runtime, &window)?;
+        }
+        if !observed.seen.unpredicted_writes.is_empty() {
+            self.straying.insert(observed.launch.number);
+        }
         observed.add_unpredicted_writes();
         if observed.find_remaining_races(runtime)? {
             self.identify_races(runtime, &mut observed)?;
-            let Observed { launch, seen, inputs } = &mut observed;
+            let Observed { launch, seen, inputs, .. } = &mut observed;
             seen.ignores_unset_locals = unset_locals::are_ignored(runtime, launch, inputs, seen)?;
         } else {
             observed.seen.unchecked = Some(UncheckedReason::InputsLost);
@@ -79,7 +101,36 @@ impl Observer {
     }
 }
 
+fn first_pass(
+    runtime: &mut Runtime,
+    launch: &Launch,
+    window: &RangeSet<u64>,
+) -> Result<Observations> {
+    let seen = runtime.launcher().probe(launch, Pass::First, window, FIRST_FILL);
+    seen.map_err(|error| cause::explain_stack_overflow(launch, error))
+}
+
 impl Observed<'_> {
+    /// Makes the first pass again, with all data within reach. What the confined pass has learnt from
+    /// validity is kept, since it has changed that.
+    fn repeat_unconfined(&mut self, runtime: &mut Runtime, window: &RangeSet<u64>) -> Result<()> {
+        self.launch.is_confined = false;
+        self.add_unpredicted_writes();
+        if !self.save_inputs(runtime) {
+            return Ok(());
+        }
+        self.inputs.restore(runtime.memory_mut())?;
+        runtime.reference().refresh_image()?;
+        let again = first_pass(runtime, &self.launch, window)?;
+        let confined = std::mem::replace(&mut self.seen, again);
+        let is_of_validity = |it: &ProbeReport| matches!(it.problem, Problem::Unset | Problem::Old);
+        self.seen.reports.extend(confined.reports.into_iter().filter(is_of_validity));
+        self.seen.renewed.extend(confined.renewed);
+        self.seen.unpredicted_writes.extend(confined.unpredicted_writes);
+        self.seen.written.extend(confined.written);
+        Ok(())
+    }
+
     fn add_unpredicted_writes(&mut self) {
         let Self { launch, seen, .. } = self;
         for (range, _) in &seen.unpredicted_writes {
@@ -99,7 +150,8 @@ impl Observed<'_> {
     /// Completes `inputs` for what has been written. False if the image was out of date there.
     fn save_inputs(&mut self, runtime: &mut Runtime) -> bool {
         let written = self.written();
-        self.inputs.add_from_image(runtime.memory_mut(), written)
+        self.has_inputs &= self.inputs.add_from_image(runtime.memory_mut(), written);
+        self.has_inputs
     }
 
     /// Repeats the launch until each written byte has had a shadow. False if it cannot be repeated.

@@ -62,6 +62,16 @@ fn a_queue_that_uses_little_of_an_array_is_waited_for_only_there(device: &str) {
     }
 }
 
+fn an_address_in_data_may_lead_to_any_of_many_mappings(device: &str) {
+    let (project, text) = project("tiles.c");
+    for mode in MODES {
+        let check = |flag| project.check(device, &[mode, flag, "main.c"]);
+        assert_examined(&check("-DINDEX=i"), "48");
+        assert_error(&check("-DINDEX=i/2"), "race", line_of(&text, "FAULT"));
+        assert_error(&check("-DINDEX=i+1"), "out-of-bounds", line_of(&text, "FAULT"));
+    }
+}
+
 /// C leaves the order of arguments open. GCC for x86 takes the last first, and accscope does not.
 fn a_write_that_only_the_cpu_makes_is_seen_in_an_array_of_any_size(device: &str) {
     let project = Project::main(
@@ -115,6 +125,7 @@ fn sampling_compares_first_launches_new_shapes_and_launches_with_findings(device
 crate::on_each_device!(
     a_launch_that_writes_little_of_an_array_has_all_checks,
     a_queue_that_uses_little_of_an_array_is_waited_for_only_there,
+    an_address_in_data_may_lead_to_any_of_many_mappings,
     a_write_that_only_the_cpu_makes_is_seen_in_an_array_of_any_size,
     a_fault_in_one_late_launch_is_found_in_both_modes,
     sampling_compares_first_launches_new_shapes_and_launches_with_findings,

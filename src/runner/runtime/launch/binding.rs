@@ -43,6 +43,7 @@ pub fn begin<'p>(
         bound,
         written: Vec::new(),
         reached: Vec::new(),
+        is_confined: false,
         words,
         sizes,
         aliased: false,

@@ -41,6 +41,8 @@ pub struct Launch<'p> {
     pub written: Vec<Range<u64>>,
     /// The device memory that the kernels may read or write.
     pub reached: Vec<Range<u64>>,
+    /// Whether the checked kernels are confined to `reached`, even if they follow addresses in data.
+    pub is_confined: bool,
     /// The directive's operands, followed by the addresses of the region's linked globals.
     pub(super) words: Vec<u64>,
     pub sizes: Sizes<u64>,

@@ -1,12 +1,11 @@
-//! A first-fit allocator of device addresses.
+//! A best-fit allocator of device addresses.
 //!
 //! Each allocation is aligned, and is followed by padding. No gap ends at the top of the used addresses.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use anyhow::Result;
-use rangemap::RangeSet;
 
 use crate::device::Device;
 
@@ -20,8 +19,10 @@ const MARGIN: u64 = 1 << 20;
 pub struct Allocator {
     /// The start and end of each allocation.
     allocations: BTreeMap<u64, u64>,
-    /// The free ranges below `top`.
-    gaps: RangeSet<u64>,
+    /// The size and start of each free range below `top`.
+    gaps: BTreeSet<(u64, u64)>,
+    /// The first address that can be allocated.
+    bottom: u64,
     top: u64,
     bytes_in_use: u64,
 }
@@ -31,7 +32,8 @@ impl Allocator {
     pub fn new(base: u64) -> Self {
         Self {
             allocations: BTreeMap::new(),
-            gaps: RangeSet::new(),
+            gaps: BTreeSet::new(),
+            bottom: base + MARGIN,
             top: base + MARGIN,
             bytes_in_use: 0,
         }
@@ -50,10 +52,11 @@ impl Allocator {
             return Ok(None);
         }
         let padded = size.next_multiple_of(ALIGNMENT) + ALIGNMENT;
-        let gap = self.gaps.iter().find(|gap| gap.end - gap.start >= padded).map(|gap| gap.start);
-        let start = gap.unwrap_or(self.top);
-        if gap.is_some() {
-            self.gaps.remove(start..start + padded);
+        let gap = self.gaps.range((padded, 0)..).next().copied();
+        let start = gap.map_or(self.top, |(_, start)| start);
+        if let Some((size, _)) = gap {
+            self.gaps.remove(&(size, start));
+            self.gaps.extend((size > padded).then_some((size - padded, start + padded)));
         } else if start + padded <= limit && device.grow(start + padded + MARGIN)? {
             self.top += padded;
         } else {
@@ -67,13 +70,15 @@ impl Allocator {
     pub fn free(&mut self, allocation: Range<u64>) {
         self.allocations.remove(&allocation.start);
         self.bytes_in_use -= allocation.end - allocation.start;
-        if allocation.end != self.top {
-            return self.gaps.insert(allocation);
-        }
-        self.top = allocation.start;
-        if let Some(gap) = self.gaps.last().filter(|gap| gap.end == self.top).cloned() {
-            self.top = gap.start;
-            self.gaps.remove(gap);
+        let before = self.allocations.range(..allocation.start).next_back();
+        let start = before.map_or(self.bottom, |(_, &end)| end);
+        self.gaps.remove(&(allocation.start - start, start));
+        match self.allocations.range(allocation.end..).next() {
+            Some((&end, _)) => {
+                self.gaps.remove(&(end - allocation.end, allocation.end));
+                self.gaps.insert((end - start, start));
+            }
+            None => self.top = start,
         }
     }
 

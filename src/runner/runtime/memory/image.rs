@@ -55,6 +55,10 @@ impl Memory {
         stale.map(|allocation| self.stale.remove(allocation)).is_some()
     }
 
+    pub fn is_image_current(&self) -> bool {
+        self.stale.is_empty()
+    }
+
     /// Brings the whole image up to date, through `buffer`.
     pub fn refresh_image(&mut self, buffer: &mut [u8]) -> Result<()> {
         let mut stale = std::mem::take(&mut self.stale).into_iter();

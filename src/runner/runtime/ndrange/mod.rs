@@ -175,6 +175,7 @@ impl<'p> Runtime<'p> {
             bound: Vec::new(),
             written: Vec::new(),
             reached: Vec::new(),
+            is_confined: false,
             words: vec![0; item.inputs.len()],
             sizes: Sizes { gangs: Some(gangs), workers: Some(1), lanes: Some(lanes) },
             aliased: false,

@@ -186,7 +186,7 @@ pub(super) fn reachable_areas(
     let mut areas: BTreeMap<u64, Area> = if launch.work_item().is_some() {
         // A work-item can name only its arguments, whose sizes are known to the byte.
         launch.reached.iter().map(|range| area(range.clone(), None)).collect()
-    } else if follows_addresses(launch, kernel) {
+    } else if !launch.is_confined && follows_addresses(launch, kernel) {
         all_data(memory, present).map(|range| area(range, None)).collect()
     } else {
         launch.reached.iter().filter_map(around).map(|range| area(range, None)).collect()
