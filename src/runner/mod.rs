@@ -107,6 +107,9 @@ impl<'a> Server<'a> {
             true => check_exposed(&mut self.runtime, &launch),
             false => assume_coherent(&mut self.runtime, &launch)?,
         }
+        if self.checks.is_some() && !occurrence.is_checked {
+            self.checker.note_unchecked(&launch);
+        }
         let checked = match self.digester.is_some() && occurrence.is_checked {
             true => {
                 check_exactly(&mut self.checker, &mut self.runtime, &launch, occurrence.ordinal)?

@@ -100,6 +100,7 @@ static void hand_over(void) {
     __atomic_store_n(&channel->asleep[PROGRAM], 1, __ATOMIC_SEQ_CST);
     while (!my_turn()) {
         ssize_t heard = read(doorbell, &ring, 1);
+        if (heard < 0 && errno == EBADF) die("the program has closed the descriptor by which it reaches the device");
         if (heard == 0 || (heard < 0 && errno != EINTR)) die(NULL);
     }
     __atomic_store_n(&channel->asleep[PROGRAM], 0, __ATOMIC_SEQ_CST);

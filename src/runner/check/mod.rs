@@ -24,6 +24,7 @@ mod view;
 
 use std::borrow::Cow;
 use std::collections::HashSet;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -40,7 +41,7 @@ use crate::base::ranges::set_of;
 use crate::model::recording::{Finding, Kind, Severity};
 use crate::model::tolerance::Tolerances;
 use crate::runner::runtime::{
-    Launch, Noise, Purpose, Runtime, UncheckedReason, run_serial, with_guarded_image,
+    Launch, Mapping, Noise, Purpose, Runtime, UncheckedReason, run_serial, with_guarded_image,
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -109,6 +110,8 @@ pub struct Checker {
     continues_from_cpu: bool,
     /// The regions whose results have been wrong, if the program continues from the CPU's.
     corrected: HashSet<usize>,
+    /// The devices on which an unchecked launch may have written any data since the last check.
+    unwatched_devices: HashSet<usize>,
     sampler: Sampler,
     sparse: SparseLaunches,
     observer: Observer,
@@ -121,10 +124,18 @@ impl Checker {
             is_sampled: options.is_sampled,
             continues_from_cpu: options.continue_from_cpu,
             corrected: HashSet::new(),
+            unwatched_devices: HashSet::new(),
             sampler: Sampler::default(),
             sparse: SparseLaunches::default(),
             observer: Observer::default(),
             comparer: Comparer::new(options),
+        }
+    }
+
+    /// Notes a launch that runs with no checks, between others that have them.
+    pub fn note_unchecked(&mut self, launch: &Launch) {
+        if !self.unwatched_devices.contains(&launch.device) && launch.follows_addresses() {
+            self.unwatched_devices.insert(launch.device);
         }
     }
 
@@ -138,6 +149,9 @@ impl Checker {
     ) -> Result<CheckResult> {
         runtime.if_watched(|watch| watch.before_launch(launch))?;
         transfer::note_layouts(runtime, launch);
+        if self.unwatched_devices.remove(&launch.device) {
+            invalidate_all(runtime);
+        }
         let is_due = self.sampler.is_due(launch) || self.corrected.contains(&launch.number);
         let started = Instant::now();
         if is_due || !self.is_sampled {
@@ -253,4 +267,13 @@ fn is_wrong_result(finding: &Finding) -> bool {
 /// Notes that the image lacks a launch's results.
 fn invalidate(runtime: &mut Runtime, launch: &Launch) {
     launch.written.iter().for_each(|range| runtime.memory_mut().invalidate_range(range.clone()));
+}
+
+/// Notes that the image may lack any of the device's data. Managed memory has its own way back there.
+fn invalidate_all(runtime: &mut Runtime) {
+    let is_managed = |range: &Range<u64>| {
+        runtime.present().overlapping_device(range).is_some_and(Mapping::is_managed)
+    };
+    let data = Vec::from_iter(runtime.memory().tracked().filter(|range| !is_managed(range)));
+    data.into_iter().for_each(|range| runtime.memory_mut().invalidate_range(range));
 }

@@ -57,6 +57,16 @@ int main(void) {
         sum += work;
     }
     print_runner(6); // program
-    printf("%d %d\n", last, sum);
+
+    short most = 0;
+    #pragma acc parallel loop reduction(max:most) copy(b)
+    for (int i = 0; i < N; i++) {
+        int work = 0, value = i == N - 1 ? 70000 : 30000;
+        WORK;
+        b[i] = work;
+        if (value > most) most = value;
+    }
+    print_runner(7); // program
+    printf("%d %d %d\n", last, sum, most);
     return 0;
 }

@@ -56,7 +56,7 @@ fn workers_run_fortran() {
 fn faults_are_reported_as_source_order_shows_them() {
     let text = concat!(include_str!("../planted.c"), include_str!("faulty.c"));
     let report = check_with_any_workers("main.c", text);
-    assert_eq!(report.verdicts(), ["wrong"; 6], "{report}");
+    assert_eq!(report.verdicts(), ["wrong"; 7], "{report}");
     let planted = &report.of_kind("mismatch")[0];
     assert_eq!(planted["region"]["line"], line_of(text, "// planted"), "{report}");
 }

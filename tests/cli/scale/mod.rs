@@ -72,6 +72,43 @@ fn an_address_in_data_may_lead_to_any_of_many_mappings(device: &str) {
     }
 }
 
+fn what_an_unchecked_launch_writes_through_an_address_in_data_is_kept(device: &str) {
+    let project = Project::main(
+        "#include <openacc.h>
+        #include <stdio.h>
+        static long a[N];
+        int main(void) {
+            long *table[] = {acc_copyin(a, sizeof a)};
+            for (int step = 0; step < 4; step++) {
+                #pragma acc parallel loop copyin(table)
+                for (int i = 0; i < 32; i++) table[0][i] += 1;
+                #pragma acc parallel loop present(a)
+                for (int i = 0; i < 32; i++) a[i] += 100;
+            }
+            acc_copyout(a, sizeof a);
+            printf(\"%ld\\n\", a[0]);
+        }",
+    );
+    for size in ["-DN=64", "-DN=40000"] {
+        let report = project.check(device, &["--region=9", size, "main.c"]).expect_status(0);
+        assert_eq!(report.output(), "404\n", "{report}");
+    }
+}
+
+fn a_managed_block_that_no_kernel_reaches_needs_no_validity(device: &str) {
+    let project = Project::main(
+        "#include <stdlib.h>
+        int main(void) {
+            double *volatile on_host = calloc(64, 8), **rows = malloc(sizeof *rows);
+            rows[0] = calloc(64, 8);
+            #pragma acc parallel loop
+            for (int i = 0; i < 16; i++) rows[0][i] += 1;
+            return on_host[0] + rows[0][15] != 1;
+        }",
+    );
+    project.check(device, &["--managed", "main.c"]).assert_clean();
+}
+
 /// C leaves the order of arguments open. GCC for x86 takes the last first, and accscope does not.
 fn a_write_that_only_the_cpu_makes_is_seen_in_an_array_of_any_size(device: &str) {
     let project = Project::main(
@@ -126,6 +163,8 @@ crate::on_each_device!(
     a_launch_that_writes_little_of_an_array_has_all_checks,
     a_queue_that_uses_little_of_an_array_is_waited_for_only_there,
     an_address_in_data_may_lead_to_any_of_many_mappings,
+    what_an_unchecked_launch_writes_through_an_address_in_data_is_kept,
+    a_managed_block_that_no_kernel_reaches_needs_no_validity,
     a_write_that_only_the_cpu_makes_is_seen_in_an_array_of_any_size,
     a_fault_in_one_late_launch_is_found_in_both_modes,
     sampling_compares_first_launches_new_shapes_and_launches_with_findings,

@@ -22,8 +22,8 @@ use super::data::{Item, Mapping, Piece, Runs};
 use crate::compiler::codegen::Flavor;
 use crate::device::Argument;
 use crate::model::ir::{
-    Capture, Counter, DataClause, Expr, Extent, Module, Sizes, Stmt, StmtKind, Type, VarId, VarSet,
-    changed,
+    Capture, Counter, DataClause, Expr, ExprKind, Extent, Module, Sizes, Stmt, StmtKind, Type,
+    VarId, VarSet, changed,
 };
 use crate::model::plan::{Binding, Need, Translated};
 
@@ -163,6 +163,17 @@ impl<'p> Launch<'p> {
     /// The operands that the program has given the directive.
     pub(super) fn operands(&self) -> &[u64] {
         &self.words[..self.words.len() - self.translated.region.linked.len()]
+    }
+
+    /// Whether the region may use an address that is kept in data or in a number. That may lead anywhere.
+    pub fn follows_addresses(&self) -> bool {
+        let is_made_up = |expr: &Expr| {
+            matches!(&expr.kind, ExprKind::Cast(from)
+                if expr.ty.is_pointer() && from.ty.is_integer() && from.kind != ExprKind::Int(0))
+        };
+        let code = || self.module.reachable(&self.translated.region.body);
+        self.captures().any(|(_, binding, _)| binding.deep)
+            || code().flat_map(Stmt::expressions).any(is_made_up)
     }
 
     /// The variant of the kernels that makes no checks, and suits this launch.

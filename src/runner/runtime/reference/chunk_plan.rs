@@ -9,8 +9,8 @@ use std::slice::from_ref;
 
 use crate::compiler::analysis::{flow, reduction_operator};
 use crate::model::ir::{
-    BinaryOp, Capture, Float, Module, ReductionOp, Stmt, StmtKind, Type, VarId, VarSet, changed,
-    declared, statements,
+    BinaryOp, Capture, Expr, ExprKind, Float, Module, ReductionOp, Stmt, StmtKind, Type, VarId,
+    VarSet, changed, declared, statements,
 };
 use crate::model::plan::{Binding, Need, Translated};
 use crate::model::value::Scalar;
@@ -155,10 +155,23 @@ impl VariableFacts<'_> {
             _ if !ty.is_scalar() || !is_changed => Some(None),
             _ if self.carried.contains(&var) => {
                 let op = reduction_operator(self.text, var).filter(|_| is_mapped)?;
-                Some(Some(Role::Reduction(op, reduced_scalar(ty, op)?)))
+                let may_wrap =
+                    matches!(op, ReductionOp::Max | ReductionOp::Min) && self.is_converted(var);
+                Some(Some(Role::Reduction(op, reduced_scalar(ty, op).filter(|_| !may_wrap)?)))
             }
             _ => (!is_mapped || !(named || used_after)).then_some(Some(Role::Temporary)),
         }
+    }
+
+    /// Whether an integer is given a value of another type, which may then be less than it seemed.
+    fn is_converted(&self, var: VarId) -> bool {
+        let ty = &self.module[var].ty;
+        let converts = |expr: &Expr| matches!(expr.kind, ExprKind::Cast(_)) && expr.ty == *ty;
+        let is_converted = |stmt: &Stmt| {
+            matches!(&stmt.kind, StmtKind::Assign(place, value)
+                if place.as_variable() == Some(var) && value.descendants().any(converts))
+        };
+        ty.is_integer() && statements(self.text).any(is_converted)
     }
 }
 

@@ -9,9 +9,7 @@ use super::UncheckedReason;
 use super::blocks::Blocks;
 use super::log::{self, Origin, PRIVATE, Problem};
 use crate::base::ranges::overlap;
-use crate::model::ir::{
-    Expr, ExprKind, Kernel, Module, Passing, Place, Stmt, ThreadScope, Type, VarId,
-};
+use crate::model::ir::{Kernel, Module, Passing, Place, ThreadScope, Type, VarId};
 use crate::runner::runtime::launch::Access;
 use crate::runner::runtime::queues::{Marks, Queues};
 use crate::runner::runtime::{KernelCalls, Launch, Mapping, Memory, PresentTable};
@@ -186,7 +184,7 @@ pub(super) fn reachable_areas(
     let mut areas: BTreeMap<u64, Area> = if launch.work_item().is_some() {
         // A work-item can name only its arguments, whose sizes are known to the byte.
         launch.reached.iter().map(|range| area(range.clone(), None)).collect()
-    } else if !launch.is_confined && follows_addresses(launch, kernel) {
+    } else if !launch.is_confined && launch.follows_addresses() {
         all_data(memory, present).map(|range| area(range, None)).collect()
     } else {
         launch.reached.iter().filter_map(around).map(|range| area(range, None)).collect()
@@ -222,22 +220,13 @@ pub(super) fn reachable_areas(
         (area.may_be_written, area.shift) = (true, size.min(stored).ilog2());
         area.blocks = Blocks::of(&area.range).filter(|_| area.temporary.is_none());
     }
+    let is_used = |area: &&Area| area.may_be_written || is_in(&launch.reached, &area.range);
     let lacks_validity =
         |area: &Area| !area.range.is_empty() && memory.validity(area.range.start).is_none();
-    if areas.values().any(lacks_validity) {
+    if areas.values().filter(is_used).any(lacks_validity) {
         *unchecked = Some(UncheckedReason::OutOfMemory);
     }
     areas
-}
-
-/// Whether a kernel may use an address that is kept in data or in a number, and so may lead anywhere.
-fn follows_addresses(launch: &Launch, kernel: &Kernel) -> bool {
-    let is_made_up = |expr: &Expr| {
-        matches!(&expr.kind, ExprKind::Cast(from)
-            if expr.ty.is_pointer() && from.ty.is_integer() && from.kind != ExprKind::Int(0))
-    };
-    launch.captures().any(|(_, binding, _)| binding.deep)
-        || launch.module.reachable(&kernel.body).flat_map(Stmt::expressions).any(is_made_up)
 }
 
 /// Each mapping's device memory, and all other data that the program has allocated.
@@ -260,8 +249,7 @@ pub(super) fn mark_areas(
     // An address that is kept in data may lead anywhere.
     let is_open = launch.captures().any(|(_, binding, _)| binding.deep);
     for area in areas.values_mut().filter(|area| area.temporary.is_none()) {
-        let next = launch.reached.partition_point(|range| range.end <= area.range.start);
-        let is_reached = launch.reached.get(next).is_some_and(|range| overlap(range, &area.range));
+        let is_reached = is_in(&launch.reached, &area.range);
         if (is_reached || is_open) && Marks::are_needed(&queues.state.pending, &area.range) {
             area.marks = Marks::new(queues.memory, &queues.state.pending, &area.range, shift)?;
             *unchecked = unchecked.or(area.marks.is_none().then_some(UncheckedReason::OutOfMemory));
@@ -284,8 +272,13 @@ pub(super) fn mark_shift(launch: &Launch, kernel: &Kernel) -> u32 {
 }
 
 pub(super) fn may_write(launch: &Launch, range: &Range<u64>) -> bool {
-    let next = launch.written.partition_point(|written| written.end <= range.start);
-    launch.written.get(next).is_some_and(|written| written.start < range.end)
+    is_in(&launch.written, range)
+}
+
+/// Whether `range` shares a byte with one of some `sorted` ranges.
+fn is_in(sorted: &[Range<u64>], range: &Range<u64>) -> bool {
+    let next = sorted.partition_point(|other| other.end <= range.start);
+    sorted.get(next).is_some_and(|other| overlap(other, range))
 }
 
 /// The size of the smallest number in a type, or in what it points to within a few steps.
