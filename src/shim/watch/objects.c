@@ -22,7 +22,7 @@ static void end_object(accscope_word start, size_t size, void *code) {
     if (code) report_first(WRITES, LEAVING, ARRIVING, 0, start, size, code);
     EACH_LINE(start, size) {
         EACH_BYTE(line) if (line.states[at]) line.states[at] = FREED;
-        line.chunk->writers[line.start % CHUNK / LINE] = code ? W(code) - load_bias : 0;
+        record_code(&line, code ? W(code) - load_bias : 0);
     }
 }
 

@@ -15,10 +15,13 @@ enum { UNSCANNED, SCANNED = 1, HAS_LEAVING = 2, HAS_UNREADABLE = 4, IS_ALL_WATCH
 enum event { READS, WRITES, ALLOCATES, COPIES, LOADS };
 enum query { EXTENT, COMPARE, REMEMBER, UNSET };
 
+/* The bytes that share a writer. Arrays on the stack are aligned to this, and so share none with what precedes them. */
+enum { WRITER_BYTES = 16 };
+
 struct chunk {
     unsigned char states[CHUNK], known[CHUNK];
-    /* The code that last wrote or freed each line, as an offset into the executable. */
-    unsigned writers[CHUNK / LINE];
+    /* The code that last wrote or freed each group of bytes, as an offset into the executable. */
+    unsigned writers[CHUNK / WRITER_BYTES];
     unsigned char pages[CHUNK / PAGE];
     /* The chunk's address, and how many calls to libraries were given a pointer into it. Chunk 0 has no
      * address, and holds the number of the others in its place. */
@@ -97,8 +100,12 @@ static unsigned states_in(accscope_word address, size_t size) {
     return bits;
 }
 
+static inline void record_code(const struct line *line, unsigned code) {
+    for (accscope_word at = line->start; at < line->end; at = (at | (WRITER_BYTES - 1)) + 1) line->chunk->writers[at % CHUNK / WRITER_BYTES] = code;
+}
+
 static inline void set_writer(const struct line *line, unsigned code) {
-    line->chunk->writers[line->start % CHUNK / LINE] = code;
+    record_code(line, code);
     line->chunk->dirty = 1;
 }
 
@@ -126,7 +133,7 @@ static int compare(accscope_word address, size_t size, void *code) {
                 if (state == WRITTEN || state == ARRIVING) continue;
                 was_forbidden |= state >= BEHIND;
                 line.states[at] = WRITTEN;
-                set_writer(&line, code ? W(code) - load_bias : 0);
+                set_writer(&(struct line){.start = line.start + at, .end = line.start + at + 1, .chunk = line.chunk}, code ? W(code) - load_bias : 0);
                 found = 1;
             }
             for (size_t at = word; was_forbidden && at < end; at++)

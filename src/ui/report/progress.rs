@@ -113,7 +113,10 @@ fn status(recording: &Recording, elapsed: Duration) -> String {
     let estimate = sampled_time(recording, elapsed)
         .map(|time| format!("; about {} s with `--compare sampled`", time.as_secs().max(1)));
     let estimate = estimate.unwrap_or_default();
-    format!("{launches}, {} checked, {errors} ({seconds} s{estimate})", totals.checked)
+    let Totals { examined, checked, .. } = totals;
+    let examined =
+        if examined > checked { format!("{examined} examined, ") } else { String::new() };
+    format!("{launches}, {examined}{checked} checked, {errors} ({seconds} s{estimate})")
 }
 
 /// How long a sampled check would have taken to get this far, if the run is long and that is much less.

@@ -156,3 +156,20 @@ fn a_value_is_stale_after_a_launch_that_left_it_as_it_was(device: &str) {
 }
 
 crate::on_each_device!(a_value_is_stale_after_a_launch_that_left_it_as_it_was);
+
+#[test]
+fn a_write_to_a_neighbouring_array_is_not_taken_for_the_stale_ones() {
+    let source = "static struct { _Alignas(256) int a[4], b[4]; } s;
+    int main(void) {
+        int *a = s.a, *b = s.b, first;
+        #pragma acc data copyin(a[0:4], b[0:4])
+        {
+            a[0] = 1; // writer
+            b[0] = 2;
+            #pragma acc serial copyout(first)
+            first = a[0];
+        }
+    }";
+    let report = Project::main(source).check(EMULATOR, &["main.c"]);
+    assert_eq!(report.only_error()["labels"][0]["line"], line_of(source, "// writer"), "{report}");
+}

@@ -19,11 +19,13 @@ use crate::runner::runtime::CHANNEL_BYTES;
 const CHUNK: u64 = 1 << 20;
 const PAGE: u64 = 4096;
 const LINE: u64 = 256;
+/// The bytes that share a record of their last writer.
+const WRITER_BYTES: u64 = 16;
 const DIRECTORY_BYTES: usize = 4 << 28;
 /// Where the members of `struct chunk` start. Its states come first.
 const KNOWN: usize = CHUNK as usize;
 const WRITERS: usize = KNOWN + CHUNK as usize;
-const PAGES: usize = WRITERS + (4 * CHUNK / LINE) as usize;
+const PAGES: usize = WRITERS + (4 * CHUNK / WRITER_BYTES) as usize;
 const START: usize = PAGES + (CHUNK / PAGE) as usize;
 const CALLS: usize = START + 8;
 const DIRTY: usize = CALLS + 8;
@@ -193,7 +195,7 @@ impl HostStates {
     /// The code that last wrote, or freed, at or near `address`.
     pub fn writer(&self, address: u64) -> Option<u64> {
         let writers = self.chunk(address)?[WRITERS..].as_chunks().0;
-        Some(u32::from_ne_bytes(writers[(address % CHUNK / LINE) as usize]).into())
+        Some(u32::from_ne_bytes(writers[(address % CHUNK / WRITER_BYTES) as usize]).into())
     }
 }
 
