@@ -31,10 +31,10 @@ fn a_profile_counts_and_times_and_its_edits_leave_the_results_right() {
     assert!(report["profile"]["limits"].is_object(), "{report}");
     let has_fix =
         report["advice"].as_array().unwrap().iter().any(|advice| advice["cure"].is_object());
-    assert_eq!(
-        project.read("plain.cl") != crate::support::fixture("samples/mriq/plain.cl"),
-        has_fix
-    );
+    // An edit that has won may still be only offered.
+    let is_written = report.run.stderr.contains("accscope: wrote ");
+    let is_changed = project.read("plain.cl") != crate::support::fixture("samples/mriq/plain.cl");
+    assert!(is_changed == is_written && (has_fix || !is_written), "{report}");
     run(&project, "check --launches 1 -- plain.cl 1");
 }
 
