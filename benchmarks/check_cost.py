@@ -125,7 +125,7 @@ def main() -> None:
             summary = report["summary"]
             compared = f"{summary['checked']} of {summary['launches']}"
             is_clean &= summary["errors"] == 0 and report["program"]["exit_code"] == 0
-        rows.append([" ".join(words), f"{seconds:.2f} s", f"{seconds / serial:.2f}x", compared, memory])
+        rows.append([" ".join(words), f"{seconds:.2f} s", f"{seconds / serial:.2f}x", compared, memory if peak else "not sampled"])
     print_table(["Command", "Time", "Over serial", "Launches compared", "Host memory"], rows)
     if not is_clean:
         sys.exit("a check was not clean")
