@@ -19,10 +19,14 @@ pub fn in_parallel<T: Send, R: Send>(
     pool.install(results).into_iter().collect()
 }
 
+/// How many cores this process may use.
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
 /// How many threads should share this many `items`: one for each core up to 16, as far as there are
 /// addresses for their stacks.
 pub fn thread_count(items: usize) -> usize {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let stacks = limits::addresses(16 * STACK as u64) as usize / STACK;
-    items.min(cores).min(stacks).max(1)
+    items.min(cores()).min(stacks).max(1)
 }

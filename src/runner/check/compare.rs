@@ -1,11 +1,11 @@
 //! Compares device memory with the image, in which the CPU has run the same launch.
 
-use std::num::NonZero;
 use std::sync::LazyLock;
 
 use anyhow::Result;
 
 use super::view::{Cell, MemoryView};
+use crate::base::parallel::cores;
 use crate::model::value::Number;
 use crate::runner::runtime::{Runtime, pieces};
 
@@ -14,8 +14,7 @@ const LISTED: usize = 256;
 /// Fewer bytes than this are not worth a thread.
 const BYTES_PER_THREAD: usize = 1 << 20;
 
-static CORES: LazyLock<usize> =
-    LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
+static CORES: LazyLock<usize> = LazyLock::new(cores);
 
 /// One number that differs between the device and the CPU.
 #[derive(Clone, Copy)]

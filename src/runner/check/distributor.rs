@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use crate::base::parallel::cores;
 use crate::model::ir::{VarSet, changed};
 use crate::model::recording::Finding;
 use crate::runner::runtime::{ChunkPlan, Launch, Observations, Outcome, Runtime};
@@ -36,9 +37,7 @@ struct RegionState {
 impl Distributor {
     pub fn new() -> Self {
         let set = std::env::var(WORKERS_VARIABLE).ok().and_then(|text| text.parse().ok());
-        let workers =
-            set.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get);
-        Self { workers, regions: HashMap::new() }
+        Self { workers: set.map_or_else(cores, NonZero::get), regions: HashMap::new() }
     }
 
     /// Runs a launch on the CPU. `seen` and `findings` are those of its checked variant.

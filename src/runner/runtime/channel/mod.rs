@@ -99,7 +99,7 @@ impl Channel {
             memory: memory.map_err(Shortage::of_shared_memory)?,
             doorbell,
             spin,
-            cores: std::thread::available_parallelism().map_or(1, usize::from),
+            cores: crate::base::parallel::cores(),
             pool: PinnedPool::default(),
         };
         channel.header().spin_microseconds.store(spin.as_micros() as u32, Relaxed);
