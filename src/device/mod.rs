@@ -180,6 +180,8 @@ pub trait Device: Send {
     /// Starts to compile these texts in the background, for a later fused [`Self::load`], which
     /// waits for its own text and reports any failure.
     fn precompile(&mut self, _texts: Vec<&str>) {}
+    /// As [`Self::precompile`], for loads that are not fused.
+    fn precompile_unfused(&mut self, _texts: Vec<&str>) {}
     fn kernel(&mut self, module: ModuleId, name: &str) -> Result<(KernelId, Capacity)>;
     fn launch(&mut self, kernel: KernelId, shape: Shape, arguments: &mut [Argument]) -> Result<()>;
     /// Starts a stopwatch for the launches up to the next [`Self::finish`].

@@ -11,7 +11,7 @@ use crate::base::source::dialects::Dialects;
 use crate::base::source::includes::Includers;
 use crate::model::ir::{
     Action, Copying, Counter, DataItem, Directive, Expr, HostPlace, Kernel, Module, Outline,
-    Region, VarId, VarSet, compact,
+    Region, Spread, VarId, VarSet, compact,
 };
 
 /// A whole program, translated. Regions and directives are numbered across its files.
@@ -109,7 +109,7 @@ pub struct RegionFacts {
     pub kernels: Vec<KernelFacts>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct KernelFacts {
     /// The size of the smallest number that it accesses in device memory, and of the smallest that it
     /// stores through a pointer.
@@ -117,6 +117,8 @@ pub struct KernelFacts {
     pub smallest_store: u64,
     /// Whether it has barriers, reductions or atomics.
     pub has_epochs: bool,
+    /// The arrays of which no two iterations share an element, each with the levels of its loops.
+    pub exclusive: BTreeMap<VarId, Vec<Spread>>,
 }
 
 /// How one region runs on a device.

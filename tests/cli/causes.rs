@@ -3,6 +3,7 @@
 //! A file in `tests/causes` is both: it is faulty when `FAULTY` is defined. A comment of the form
 //! `// KIND: WORDS` marks the line of the finding, and quotes part of its message.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use proptest::prelude::*;
@@ -158,11 +159,47 @@ fn hidden_races(device: &str) {
     are_found_only_when_faulty("hidden_races.c", device);
 }
 
+fn unshadowed(device: &str) {
+    are_found_only_when_faulty("unshadowed.c", device);
+}
+
 fn stored_pointers(device: &str) {
     are_found_only_when_faulty("stored_pointers.c", device);
 }
 
-crate::on_each_device!(own_bounds, unset_values, unset_on_host, hidden_races, stored_pointers);
+crate::on_each_device!(
+    own_bounds,
+    unset_values,
+    unset_on_host,
+    hidden_races,
+    unshadowed,
+    stored_pointers
+);
+
+fn iterations_that_meet_by_a_long_row_or_a_second_name_race(device: &str) {
+    let project = Project::main(
+        "double grid[300][64], row[65], other[64];
+        static void shift(double *to, const double *from) {
+            #pragma acc parallel loop present(to[0:64], from[0:64])
+            for (int i = 0; i < 64; i++) to[i] = from[i] + i;
+        }
+        int main(void) {
+            #pragma acc parallel loop collapse(2) copy(grid)
+            for (int j = 0; j < 299; j++)
+                for (int i = 0; i < COLUMNS; i++) grid[j][i] = i;
+            #pragma acc data copy(row, other)
+            shift(row + 1, FROM);
+        }",
+    );
+    let racing_lines = |flags: [&str; 2]| {
+        let report = project.check(device, &[flags[0], flags[1], "main.c"]);
+        BTreeSet::from_iter(report.of_kind("race").iter().filter_map(|it| it["line"].as_u64()))
+    };
+    assert_eq!(racing_lines(["-DCOLUMNS=65", "-DFROM=row"]), [4, 9].into());
+    assert_eq!(racing_lines(["-DCOLUMNS=64", "-DFROM=other"]), [].into());
+}
+
+crate::on_each_device!(iterations_that_meet_by_a_long_row_or_a_second_name_race);
 
 #[test]
 fn an_access_in_a_routine_belongs_to_the_iteration_that_called_it() {

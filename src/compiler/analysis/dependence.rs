@@ -55,6 +55,8 @@ pub fn prove(counted: &For, context: &LoopContext) -> Result<Vec<LaunchCondition
         _ => !context.private.contains(&access.root) || moved.contains(&access.root),
     });
 
+    let shared = without_repeats(shared);
+
     let mut varying = moved.clone();
     varying.extend(
         shared
@@ -93,6 +95,22 @@ pub fn prove(counted: &For, context: &LoopContext) -> Result<Vec<LaunchCondition
         }
     }
     Ok(conditions)
+}
+
+/// Keeps the first of the accesses that use the same memory in the same way.
+fn without_repeats(accesses: Vec<MemoryAccess>) -> Vec<MemoryAccess> {
+    let innermost = |it: &MemoryAccess| it.loops.last().map(|&counter| std::ptr::from_ref(counter));
+    let mut kept: Vec<MemoryAccess> = Vec::new();
+    for access in accesses {
+        let is_same = |it: &MemoryAccess| {
+            (it.root, it.how, &it.path) == (access.root, access.how, &access.path)
+                && innermost(it) == innermost(&access)
+        };
+        if !kept.iter().any(is_same) {
+            kept.push(access);
+        }
+    }
+    kept
 }
 
 /// Whether the write goes to an array inside or behind a struct, and so cannot change the counts
@@ -159,6 +177,10 @@ impl DependenceTest<'_> {
         g: &Poly,
         g_loops: &[&Counter],
     ) -> Option<Vec<LaunchCondition>> {
+        // Unrolled code has millions of pairs, and most of their subscripts are constants.
+        if let (Some(f), Some(g)) = (f.as_constant(), g.as_constant()) {
+            return (f != g).then(Vec::new);
+        }
         let symbolic = self.context.symbolic;
         let (slope, f_rest) = f.linear_in(self.counter.var)?;
         let (g_slope, g_rest) = g.linear_in(self.counter.var)?;

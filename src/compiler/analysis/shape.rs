@@ -61,6 +61,16 @@ impl Shape {
         )
     }
 
+    /// Whether loops with these spreads, one inside another, give each thread iterations of its own.
+    pub fn is_spanned_by(self, spreads: &[Spread]) -> bool {
+        let has = |is_level: &dyn Fn(&Spread) -> bool| spreads.iter().any(is_level);
+        (self.lanes == 1 || has(&|it| it.lanes))
+            && (self.workers == 1 || has(&|it| it.workers))
+            && (0..)
+                .zip(self.gangs)
+                .all(|(at, gangs)| gangs == 1 || has(&|it| it.gangs == Some(at)))
+    }
+
     /// The shape for the checked variant, which sees a race only between two threads. So it gives
     /// each iteration a thread where it can, and even a short loop several gangs.
     pub fn exposing(

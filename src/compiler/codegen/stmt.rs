@@ -11,9 +11,9 @@ use crate::model::ir::{
 
 impl KernelWriter<'_> {
     pub fn block(&mut self, block: &[Stmt]) {
-        self.forget_subscripts();
+        self.forget_checks();
         block.iter().for_each(|stmt| self.statement(stmt));
-        self.forget_subscripts();
+        self.forget_checks();
     }
 
     fn statement(&mut self, stmt: &Stmt) {

@@ -4,6 +4,7 @@
 //! it with `INSTA_UPDATE=always cargo test --lib compiler::tests`.
 
 mod arrays;
+mod exclusive;
 
 use std::collections::BTreeSet;
 

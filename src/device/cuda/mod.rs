@@ -41,7 +41,8 @@ pub struct Cuda {
     device: sys::CUdevice,
     name: String,
     nvrtc: Arc<Nvrtc>,
-    queue: CompileQueue,
+    /// For unfused texts, and for fused ones.
+    queues: [CompileQueue; 2],
     /// The major version of CUDA that the driver supports.
     version: i32,
     libraries: Libraries,
@@ -116,7 +117,7 @@ impl Cuda {
             device,
             name: driver::device::get_name(device)?,
             nvrtc: nvrtc.into(),
-            queue: CompileQueue::default(),
+            queues: Default::default(),
             version: version / 1000,
             libraries: Libraries::default(),
             clock: GpuClock::new(stream.for_work())?,
@@ -134,6 +135,12 @@ impl Cuda {
     fn attribute(&self, attribute: Attribute) -> Result<u64> {
         // SAFETY: see the module's comment.
         Ok(unsafe { driver::device::get_attribute(self.device, attribute) }? as u64)
+    }
+
+    fn start_queue(&mut self, texts: Vec<&str>, fused: bool) {
+        let nvrtc = self.nvrtc.clone();
+        let compile = move |text: &str| drop(nvrtc.compile(text, fused));
+        self.queues[usize::from(fused)] = CompileQueue::start(texts, STACK, compile);
     }
 
     fn stream_at(&mut self, stream: usize) -> &mut Stream {
@@ -280,7 +287,7 @@ impl Device for Cuda {
     }
 
     fn load(&mut self, text: &str, fused: bool) -> Result<ModuleId> {
-        self.queue.take(text);
+        self.queues[usize::from(fused)].take(text);
         let code = self.nvrtc.compile(text, fused)?;
         // SAFETY: see the module's comment. A cubin says how long it is, and PTX ends with a zero.
         self.modules.push(
@@ -291,8 +298,11 @@ impl Device for Cuda {
     }
 
     fn precompile(&mut self, texts: Vec<&str>) {
-        let nvrtc = self.nvrtc.clone();
-        self.queue = CompileQueue::start(texts, STACK, move |text| drop(nvrtc.compile(text, true)));
+        self.start_queue(texts, true);
+    }
+
+    fn precompile_unfused(&mut self, texts: Vec<&str>) {
+        self.start_queue(texts, false);
     }
 
     fn kernel(&mut self, module: ModuleId, name: &str) -> Result<(KernelId, Capacity)> {

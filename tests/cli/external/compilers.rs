@@ -56,7 +56,7 @@ fn bytes_at(report: &Report, line: u64) -> [u64; 2] {
 
 #[test]
 #[ignore = "needs Clang 19 from .ci/offload"]
-fn clang_gives_lines_and_variables_and_its_host_target_no_gpu_times() {
+fn clang_gives_lines_and_variables_and_its_host_target_no_kernel_times() {
     let build = Build::offloading();
     build.clang("-g openmp.c -o program");
     let [data, looped, update, task] =

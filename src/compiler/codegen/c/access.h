@@ -106,8 +106,9 @@ ACC_COLD void *acc_check_access(acc_context *context, void *place, acc_word size
             acc_bool is_result = origin && origin < ACC_READ_AT(0) && !area->stride && !source->validity;
             if (is_result) acc_used_unset(context, site, origin);
             if (origin && !is_result) acc_carry(context, validity, size, site, location, source);
-            /* Analysis foresaw no write to an area without a shadow, so the runner is always told of one. */
-            if (((origin && !is_result) || acc_fill(validity, size, ACC_IS_NEW) || !area->shadow) && area->renewed != site + 1)
+            /* The runner is always told of a write that analysis has not foreseen. */
+            acc_bool is_foreseen = area->shadow || area->is_exclusive;
+            if (((origin && !is_result) || acc_fill(validity, size, ACC_IS_NEW) || !is_foreseen) && area->renewed != site + 1)
                 area->renewed = site + 1;
         }
     }
@@ -161,10 +162,30 @@ ACC_DEVICE acc_bool acc_check_unshared(acc_context *context, acc_word address, a
     return !(ACC_IS_FOREIGN(reader) | ACC_IS_FOREIGN(second_reader));
 }
 
+/* Does all that `acc_check_access` would for a write of a valid number to an exclusive area, or returns false. */
+ACC_DEVICE acc_bool acc_check_exclusive(acc_area *area, acc_word address, acc_word size, unsigned site) {
+    acc_word offset = address - area->start, bytes = area->plain_bytes, in_whole = address - area->origin;
+    unsigned char *validity = area->validity + offset, *flags = area->written, *flag = flags + (in_whole >> area->block_shift);
+    if ((offset >= bytes) | (size > bytes - offset) | ((size != 4) & (size != 8)) | ((((acc_word)validity | in_whole) & (size - 1)) != 0))
+        return 0;
+    acc_word marks = size == 4 ? *(const unsigned *)validity * 0x100000001ull : *(const acc_word *)validity;
+    if (flags && !*flag) *flag = 1;
+    acc_mark_use(area, offset, size, ACC_WRITES);
+    if (marks == ACC_IS_NEW * ACC_EACH_BYTE) return 1;
+    if (size == 4) *(unsigned *)validity = ACC_IS_NEW * 0x01010101u;
+    else *(acc_word *)validity = ACC_IS_NEW * ACC_EACH_BYTE;
+    if (area->renewed != site + 1) area->renewed = site + 1;
+    return 1;
+}
+
 ACC_COLD void *acc_access_in_area(acc_context *context, void *place, acc_word size, unsigned site, int hint, int how, unsigned hash,
                                   acc_source *source) {
     acc_bool is_simple = !ACC_WORK_ITEM && !ACC_SYNCHRONIZES && !(how & (ACC_ATOMIC | ACC_AGGREGATE | ACC_UNRACED | ACC_BIT_FIELD));
-    if (is_simple && !(source && source->origin) && acc_check_unshared(context, (acc_word)place, size, site, hint, how, hash)) return place;
+    acc_area *area = &context->log->areas[hint];
+    if (is_simple && !(source && source->origin) &&
+        (area->is_exclusive ? how & ACC_WRITES && acc_check_exclusive(area, (acc_word)place, size, site)
+                            : acc_check_unshared(context, (acc_word)place, size, site, hint, how, hash)))
+        return place;
     return acc_check_access(context, place, size, site, hint, how, hash, source);
 }
 

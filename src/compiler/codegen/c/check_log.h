@@ -42,6 +42,8 @@ typedef struct {
     acc_word stride, instance_bytes, team;
     /* Bit 0 is set if the area must not be read, and bit 1 if it must not be written. */
     acc_word forbidden;
+    /* Whether no two iterations share any of its bytes, so that it is written without a shadow. */
+    acc_word is_exclusive;
     /* Whether the area lasts only for the launch. */
     acc_word is_temporary;
     /* For an OpenCL buffer, a mark for each byte that has been read, and one for each that has been written. */

@@ -42,6 +42,10 @@ impl KernelWriter<'_> {
         if self.checker().is_none() || (self.is_local(place) && !self.is_described(place)) {
             return self.place(place);
         }
+        self.checked_once(place, access, |this| this.hooked(place, access))
+    }
+
+    fn hooked(&mut self, place: &Place, access: AccessKind) -> String {
         let Some(site) = self.site(place, access.writes, access.atomic) else {
             return self.place(place);
         };

@@ -12,9 +12,9 @@ mod flows;
 mod locals;
 mod non_finite;
 mod ordering;
+mod redundant;
 mod site;
 mod subobjects;
-mod subscripts;
 mod work_item;
 
 use std::collections::BTreeMap;
@@ -23,8 +23,8 @@ pub use self::access::AccessKind;
 use self::flows::{Body, ValueFlows};
 use self::locals::{TrackedLocals, is_redeclared};
 use self::ordering::OrderingFeatures;
+use self::redundant::EarlierChecks;
 pub use self::site::{ParallelLoop, Site};
-use self::subscripts::CheckedSubscripts;
 use super::COMPILE_QUICKLY;
 use super::kernel::scope_name;
 use super::writer::{KernelWriter, Variant};
@@ -72,7 +72,9 @@ pub struct Checker {
     /// How many calls the routines make.
     nested_calls: usize,
     statement: Option<CurrentStatement>,
-    subscripts: CheckedSubscripts,
+    /// The number of the current kernel's first site.
+    first_site: usize,
+    earlier: EarlierChecks,
     /// The scalars that an iteration should write before it reads them.
     carried: Vec<VarId>,
     /// Whether the last gang is combining the gangs' results, which no other access can race with.
@@ -178,7 +180,7 @@ impl KernelWriter<'_> {
         self.number_areas(kernel);
         let Some(checker) = self.checker() else { return };
         (checker.is_race_free, checker.syncs_workers) = (false, kernel.syncs_workers);
-        checker.routine = None;
+        (checker.routine, checker.first_site) = (None, checker.sites.len());
         let is_redeclared = is_redeclared(&kernel.body, kernel.syncs_workers);
         let instances = |(area, Parameter { var, passing, .. }): (usize, &Parameter)| match passing
         {
@@ -222,13 +224,13 @@ impl KernelWriter<'_> {
         };
         checker.statement =
             Some(CurrentStatement { span: stmt.span.clone(), update, compares: compares(stmt) });
-        checker.subscripts.begin_statement(stmt);
+        checker.begin_statement(stmt);
         self.before_statement(stmt);
     }
 
     /// Call at each end of a block, where control may come from elsewhere.
-    pub(super) fn forget_subscripts(&mut self) {
-        self.checker().into_iter().for_each(|it| it.subscripts = CheckedSubscripts::default());
+    pub(super) fn forget_checks(&mut self) {
+        self.checker().into_iter().for_each(|it| it.earlier = EarlierChecks::default());
     }
 
     pub(super) fn check_barrier(&mut self, scope: ThreadScope) {

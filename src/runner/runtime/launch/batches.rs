@@ -54,6 +54,8 @@ pub struct KernelCache {
     of_aliased: HashMap<TranslationKey, usize>,
     pending: HashMap<ModuleVariant, ModuleSource>,
     loaded: HashMap<ModuleVariant, Arc<CompiledModule>>,
+    /// Whether any unfused variant has been needed.
+    has_unfused: bool,
 }
 
 impl Batch {
@@ -83,6 +85,10 @@ impl ModuleSource {
     }
 }
 
+fn texts(sources: &[(ModuleVariant, ModuleSource)]) -> Vec<&str> {
+    sources.iter().map(|(_, source)| &*source.text.text).collect()
+}
+
 impl KernelCache {
     pub fn new(device: &dyn Device) -> Self {
         Self {
@@ -92,6 +98,7 @@ impl KernelCache {
             of_aliased: HashMap::new(),
             pending: HashMap::new(),
             loaded: HashMap::new(),
+            has_unfused: false,
         }
     }
 
@@ -143,11 +150,38 @@ impl KernelCache {
         memory: &mut Memory,
         variant: ModuleVariant,
     ) -> Result<Arc<CompiledModule>> {
+        if !variant.fused && !std::mem::replace(&mut self.has_unfused, true) {
+            self.precompile_unfused(plan, memory);
+        }
         let generate = || self.batches[variant.batch].source(plan, variant.flavor);
         let ModuleSource { text, names } = self.pending.remove(&variant).unwrap_or_else(generate);
         let compiled =
             CompiledModule::load(&mut *memory.device, text, names.into_iter(), variant.fused)?;
         Ok(self.loaded.entry(variant).or_insert(compiled).clone())
+    }
+
+    /// Once fusing has changed one region's results, it tends to change those of all that round.
+    fn precompile_unfused(&mut self, plan: &Plan, memory: &mut Memory) {
+        let rounds = |&region: &usize| plan.regions[region].as_ref().is_some_and(|it| it.rounds);
+        let batches =
+            (0..self.batches.len()).filter(|&it| self.batches[it].regions.iter().any(rounds));
+        let variants =
+            batches.map(|batch| ModuleVariant { batch, flavor: Flavor::Fast, fused: false });
+        let sources = self.sources(plan, variants.collect());
+        memory.device.precompile_unfused(texts(&sources));
+        self.pending.extend(sources);
+    }
+
+    fn sources(
+        &self,
+        plan: &Plan,
+        variants: Vec<ModuleVariant>,
+    ) -> Vec<(ModuleVariant, ModuleSource)> {
+        let sources = in_parallel(variants, |variant: ModuleVariant| {
+            Ok((variant, self.batches[variant.batch].source(plan, variant.flavor)))
+        });
+        // Without threads, each text is written when it is loaded.
+        sources.unwrap_or_default()
     }
 
     /// Has the device compile the variants that most launches need, and waits for all of them or for
@@ -169,13 +203,8 @@ impl KernelCache {
             let flavors = checked.into_iter().chain([Flavor::Fast]);
             flavors.map(move |flavor| ModuleVariant { batch, flavor, fused: true })
         };
-        let all = (0..self.batches.len()).flat_map(variants).collect();
-        let sources = in_parallel(all, |variant: ModuleVariant| {
-            Ok((variant, self.batches[variant.batch].source(plan, variant.flavor)))
-        });
-        // Without threads, each text is written when it is loaded.
-        let sources = sources.unwrap_or_default();
-        memory.device.precompile(sources.iter().map(|(_, source)| &*source.text.text).collect());
+        let sources = self.sources(plan, (0..self.batches.len()).flat_map(variants).collect());
+        memory.device.precompile(texts(&sources));
         self.pending.extend(sources);
 
         for (batch, regions) in sizes.into_iter().enumerate() {

@@ -1,7 +1,7 @@
 //! Works out the [`RegionFacts`]. A walk over a large region takes longer than a small launch does.
 
 use super::Launch;
-use crate::compiler::analysis::{first_in_long_double, holds_pointers};
+use crate::compiler::analysis::{exclusive_arrays, first_in_long_double, holds_pointers};
 use crate::model::ir::{
     Callee, Expr, ExprKind, Kernel, Module, Place, Stmt, StmtKind, Type, VarId, changed, statements,
 };
@@ -59,6 +59,7 @@ fn kernel_facts(module: &Module, translated: &Translated, kernel: &Kernel) -> Ke
             use StmtKind::*;
             matches!(stmt.kind, Barrier(_) | Reduce { .. } | GroupBarrier(_) | Atomic { .. })
         }),
+        exclusive: exclusive_arrays(module, kernel),
     }
 }
 

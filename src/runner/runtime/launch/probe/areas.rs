@@ -9,7 +9,8 @@ use super::UncheckedReason;
 use super::blocks::Blocks;
 use super::log::{self, Origin, PRIVATE, Problem};
 use crate::base::ranges::overlap;
-use crate::model::ir::{Kernel, Passing, ThreadScope, VarId};
+use crate::compiler::analysis::Shape;
+use crate::model::ir::{Kernel, Passing, Spread, ThreadScope, VarId};
 use crate::runner::runtime::launch::Access;
 use crate::runner::runtime::launch::facts::granule;
 use crate::runner::runtime::queues::{Marks, Queues};
@@ -23,6 +24,8 @@ pub struct Area {
     pub temporary: Option<VarId>,
     pub access: Access,
     pub(super) may_be_written: bool,
+    /// Whether no two iterations can share any of its bytes, so that it needs no shadow.
+    pub(super) is_exclusive: bool,
     pub(super) shadow: u64,
     /// The base-2 logarithm of the bytes that share their shadow words.
     pub(super) shift: u32,
@@ -157,6 +160,7 @@ impl Area {
                 Access::WriteOnly => 1,
                 Access::ReadOnly => 2,
             },
+            is_exclusive: self.is_exclusive.into(),
             is_temporary: temporary.is_some().into(),
             uses,
         }
@@ -228,6 +232,28 @@ pub(super) fn reachable_areas(
         *unchecked = Some(UncheckedReason::OutOfMemory);
     }
     areas
+}
+
+/// Notes the areas that a kernel of this shape reaches only through its `exclusive` arrays, if at all.
+pub(super) fn find_exclusive(
+    launch: &Launch,
+    (kernel, shape): (&Kernel, Shape),
+    exclusive: &BTreeMap<VarId, Vec<Spread>>,
+    areas: &mut BTreeMap<u64, Area>,
+) {
+    if launch.aliased || launch.follows_addresses() {
+        return;
+    }
+    let is_exclusive = |var| {
+        exclusive.get(&var).is_some_and(|spreads| shape.is_spanned_by(spreads))
+            || kernel.parameters.iter().all(|parameter| parameter.var != var)
+    };
+    for area in areas.values_mut().filter(|area| area.may_be_written && area.temporary.is_none()) {
+        let mut reaching = launch.captures().filter(|(.., bound)| {
+            bound.memory.as_ref().is_some_and(|memory| overlap(memory, &area.range))
+        });
+        area.is_exclusive = reaching.all(|(capture, ..)| is_exclusive(capture.var));
+    }
 }
 
 /// Each mapping's device memory, and all other data that the program has allocated.

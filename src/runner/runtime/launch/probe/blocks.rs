@@ -79,7 +79,7 @@ pub fn allocate_shadows(
     seen: &mut Observations,
 ) -> Result<Vec<u64>> {
     let mut allocations = Vec::new();
-    let written = areas.values_mut().filter(|area| area.may_be_written);
+    let written = areas.values_mut().filter(|area| area.may_be_written && !area.is_exclusive);
     let (small, large): (Vec<_>, Vec<_>) = written.partition(|area| area.blocks.is_none());
     for area in small {
         let bytes = (area.range.end - area.range.start).div_ceil(1 << area.shift) * SHADOW_BYTES;

@@ -135,6 +135,7 @@ pub struct Area {
     pub instance_bytes: u64,
     pub team: u64,
     pub forbidden: u64,
+    pub is_exclusive: u64,
     pub is_temporary: u64,
     pub uses: [u64; 2],
 }
@@ -154,7 +155,7 @@ fn the_structs_are_laid_out_as_in_c() {
         Area = "acc_area" {
             start, end, validity, shadow, shift, origin, block_shift, written, slots, renewed,
             marks, group_flags, plain_bytes, shadowed_bytes, stride, instance_bytes, team, forbidden,
-            is_temporary, uses,
+            is_exclusive, is_temporary, uses,
         }
     );
 }

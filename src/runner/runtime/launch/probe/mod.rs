@@ -14,7 +14,7 @@ use rangemap::RangeSet;
 use zerocopy::{FromZeros, IntoBytes};
 
 pub use self::areas::Area;
-use self::areas::{mark_areas, may_write, reachable_areas};
+use self::areas::{find_exclusive, mark_areas, may_write, reachable_areas};
 use self::blocks::{Blocks, allocate_shadows};
 pub use self::log::Problem;
 use self::log::{
@@ -194,12 +194,15 @@ impl Launcher<'_> {
         seen: &mut Observations,
     ) -> Result<()> {
         let memory = &*self.queues.memory;
-        let KernelFacts { smallest_access, smallest_store, has_epochs } =
+        let KernelFacts { smallest_access, smallest_store, has_epochs, ref exclusive } =
             launch.facts().kernels[position];
         let stores = (kernel, smallest_store);
         let mut sorted =
             reachable_areas(memory, self.present, launch, calls, stores, &mut seen.unchecked);
         let (shape, sites) = (calls.list[position].shape, calls.compiled.sites.len());
+        if !is_repeat {
+            find_exclusive(launch, (kernel, shape), exclusive, &mut sorted);
+        }
         let is_serial = !self.assumptions_hold(launch, kernel);
         let layout = ShadowLayout::new(launch, (kernel, has_epochs), shape, sites, is_serial);
 
@@ -280,6 +283,11 @@ impl Launcher<'_> {
             pending: &self.queues.state.pending,
             mark_shift,
         };
+        // A subscript that has left its dimension may have led to another iteration's element.
+        if reports.iter().any(|report| report.problem != Problem::NonFinite as u64) {
+            let exclusive = sorted.values().filter(|area| area.is_exclusive);
+            seen.unshadowed.extend(set_of(exclusive.map(|area| area.range.clone())));
+        }
         for report in &reports {
             match decoder.report(report, position)? {
                 report if report.problem != Problem::NonFinite => seen.reports.push(report),
