@@ -200,7 +200,8 @@ static void *run_helper(void *nothing) {
 static void start_helpers(int helpers) {
     sigset_t all, before;
     pthread_t thread;
-    sigfillset(&all);
+    /* A blocked fault would end the process, even one on a page that the guard of another thread's library call has protected. */
+    sigfillset(&all), sigdelset(&all, SIGSEGV);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     while (LOAD(shared_job.helpers) < helpers && !pthread_create(&thread, NULL, run_helper, NULL)) ADD(shared_job.helpers, 1);
     pthread_sigmask(SIG_SETMASK, &before, NULL);

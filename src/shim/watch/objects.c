@@ -13,7 +13,7 @@ struct extent {
 
 static void begin_object(accscope_word start, size_t size, void *code) {
     accscope_word words[] = {start, size, W(code) - load_bias, 0};
-    if (in_shim || accscope_is_device((void *)start) || !states_in(start, size)) return;
+    if (in_shim || accscope_is_device((void *)start) || !is_any_watched(start, size)) return;
     if (channel) request(HOOK, ALLOCATES, words, 4);
     else EACH_LINE(start, size) memset(line.states, UNWATCHED, line.end - line.start);
 }
@@ -22,25 +22,36 @@ static void begin_object(accscope_word start, size_t size, void *code) {
 static inline accscope_word nonzero_states(accscope_word states) { return (states + EVERY_BYTE(0x7f)) >> 7 & EVERY_BYTE(1); }
 
 /* False only if no byte is LEAVING or ARRIVING, which differ in their last bit. */
-static int may_be_copying(accscope_word start, size_t size) {
+static inline int may_be_copying(const unsigned char *states, size_t count) {
     accscope_word others = EVERY_BYTE(1);
-    EACH_LINE(start, size) {
-        size_t at = 0, count = line.end - line.start;
-        for (; at + 8 <= count; at += 8) others &= nonzero_states((*(any_word *)(line.states + at) | EVERY_BYTE(1)) ^ EVERY_BYTE(ARRIVING));
-        if (union_of(line.states + at, count - at) >= LEAVING) return 1;
-    }
-    return others != EVERY_BYTE(1);
+    size_t at = 0;
+    for (; at + 8 <= count; at += 8) others &= nonzero_states((*(const any_word *)(states + at) | EVERY_BYTE(1)) ^ EVERY_BYTE(ARRIVING));
+    return others != EVERY_BYTE(1) || union_of(states + at, count - at) >= LEAVING;
+}
+
+/* Whether all of a line is in one state. */
+static inline int are_alike(const unsigned char *states) {
+    accscope_word differences = 0, first = EVERY_BYTE(states[0]);
+    for (size_t at = 0; at < LINE; at += 8) differences |= *(const any_word *)(states + at) ^ first;
+    return !differences;
 }
 
 /* `code` is null where a library ends the object. That library may own a pending copy, so none is reported. */
 static void end_object(accscope_word start, size_t size, void *code) {
-    if (accscope_is_device((void *)start) || !states_in(start, size)) return;
-    if (code && may_be_copying(start, size)) report_first(WRITES, LEAVING, ARRIVING, 0, start, size, code);
+    if (accscope_is_device((void *)start) || !is_any_watched(start, size)) return;
+    unsigned writer = code ? writer_with_stack(code) : 0;
+    int may_report = code != NULL;
     EACH_LINE(start, size) {
         size_t at = 0, count = line.end - line.start;
+        int is_uniform = count == LINE && are_alike(line.states);
+        if (may_report && may_be_copying(line.states, is_uniform ? 8 : count))
+            may_report = 0, report_first(WRITES, LEAVING, ARRIVING, 0, line.start, line.limit - line.start, code);
+        if (is_uniform && line.states[0])
+            for (; at < LINE; at += 8) *(any_word *)(line.states + at) = EVERY_BYTE(FREED);
         for (; at + 8 <= count; at += 8) *(any_word *)(line.states + at) = FREED * nonzero_states(*(any_word *)(line.states + at));
         for (; at < count; at++) line.states[at] = line.states[at] ? FREED : UNWATCHED;
-        record_code(&line, code ? writer_with_stack(code) : 0);
+        line.chunk->pages[line.start % CHUNK / PAGE] = UNSCANNED;
+        record_code(&line, writer);
     }
 }
 

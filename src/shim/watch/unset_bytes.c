@@ -4,7 +4,7 @@
  * Each granule of a new object has a mark, which a hook clears at the first write. The mark is a hash of
  * what the granule held, so a library's write shows too. Addresses share marks, and no finding rests on one. */
 
-enum { GRANULE = 16, MARKS = 1 << 26, MAX_HASHED = 128 << 10, MAX_RANGES = 256 };
+enum { GRANULE = 16, MARKS = 1 << 26, MAX_HASHED = 128 << 10, MAX_RANGES = 256, MAX_SEARCHED = 4 << 20, SAMPLED_BYTES = 4096 };
 
 /* On pages of their own, since the hooks read them while guard.c has the program's pages protected. */
 static unsigned char unset_marks[MARKS] __attribute__((aligned(4096)));
@@ -26,15 +26,20 @@ static inline void mark_set(accscope_word start, size_t size) {
 static void mark_unset(accscope_word start, size_t size) {
     if (size > (size_t)GRANULE * MARKS) size = (size_t)GRANULE * MARKS;
     if (accscope_is_device((void *)start)) return;
-    for (accscope_word at = start / GRANULE * GRANULE; at < start + size; at += GRANULE) *mark_of(at) = size > MAX_HASHED ? 1 : granule_hash(at);
+    accscope_word at = start / GRANULE * GRANULE, end = start + size;
+    for (; at < end && (size <= MAX_HASHED || at % (8 * GRANULE)); at += GRANULE) *mark_of(at) = size > MAX_HASHED ? 1 : granule_hash(at);
+    for (; at + 8 * GRANULE <= end; at += 8 * GRANULE) *(accscope_word __attribute__((may_alias)) *)mark_of(at) = 0x0101010101010101;
+    for (; at < end; at += GRANULE) *mark_of(at) = 1;
 }
 
 /* Stages how many parts of a range are not set, and then the start and end of each. The last part
- * covers those for which there is no room. */
+ * covers those for which there is no room. In a large range, a few granules stand for the rest as to a library's writes. */
 static void stage_unset(accscope_word start, size_t size) {
     accscope_word *words = (accscope_word *)staging, count = 0;
+    int has_changed = 0;
     for (accscope_word at = start / GRANULE * GRANULE; at < start + size; at += GRANULE) {
-        if (!*mark_of(at) || *mark_of(at) != granule_hash(at)) continue;
+        if (size <= MAX_SEARCHED || at % SAMPLED_BYTES == 0) has_changed = *mark_of(at) && *mark_of(at) != granule_hash(at);
+        if (!*mark_of(at) || has_changed) continue;
         if (!count || (words[2 * count] != at && count < MAX_RANGES)) words[2 * ++count - 1] = at;
         words[2 * count] = at + GRANULE;
     }

@@ -102,8 +102,14 @@ static unsigned states_in(accscope_word address, size_t size) {
     return bits;
 }
 
+static int is_any_watched(accscope_word address, size_t size) {
+    EACH_LINE(address, size) if (union_of(line.states, line.end - line.start)) return 1;
+    return 0;
+}
+
 static inline void record_code(const struct line *line, unsigned code) {
-    for (accscope_word at = line->start; at < line->end; at = (at | (WRITER_BYTES - 1)) + 1) line->chunk->writers[at % CHUNK / WRITER_BYTES] = code;
+    unsigned *writer = line->chunk->writers + line->start % CHUNK / WRITER_BYTES;
+    for (unsigned *last = line->chunk->writers + (line->end - 1) % CHUNK / WRITER_BYTES; writer <= last; writer++) *writer = code;
 }
 
 static inline void set_writer(const struct line *line, unsigned code) {

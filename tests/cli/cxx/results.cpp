@@ -31,7 +31,9 @@ template <class Real> Real reordered_sum(Real term = EITHER(0.1, 2)) {
 }
 
 struct Queue {
-    int count = 0, items[N];
+    // The threads of one warp tend to come in order.
+    static constexpr int LENGTH = 1000;
+    int count = 0, items[LENGTH];
     void push(int item) {
         int slot;
 #pragma acc atomic capture
@@ -43,7 +45,7 @@ struct Queue {
 static void filled_in_any_order() {
     Queue queue;
 #pragma acc EITHER(parallel, serial) loop copy(queue) // order-dependent: `queue`
-    for (int i = 0; i < N; i++) queue.push(i);
+    for (int i = 0; i < Queue::LENGTH; i++) queue.push(i);
 }
 
 struct Buffer {

@@ -61,7 +61,7 @@ ACC_DEVICE acc_word acc_instance_start(const acc_area *area) {
 }
 
 /* Marks bytes as written, and those of an OpenCL buffer also as read, for runner/runtime/ndrange/uses.rs. */
-ACC_HOOK void acc_mark_use(const acc_area *area, acc_word offset, acc_word size, int how) {
+ACC_DEVICE void acc_mark_use(const acc_area *area, acc_word offset, acc_word size, int how) {
     if ((ACC_WORK_ITEM || how & ACC_WRITES) && area->uses[0]) memset(area->uses[how & ACC_WRITES] + offset, 1, size);
 }
 
@@ -108,7 +108,7 @@ ACC_COLD void *acc_check_access(acc_context *context, void *place, acc_word size
             if (origin && !is_result) acc_carry(context, validity, size, site, location, source);
             /* The runner is always told of a write that analysis has not foreseen. */
             acc_bool is_foreseen = area->shadow || area->is_exclusive;
-            if (((origin && !is_result) || acc_fill(validity, size, ACC_IS_NEW) || !is_foreseen) && area->renewed != site + 1)
+            if (((origin && !is_result) || acc_fill(validity, size, ACC_IS_NEW) || !is_foreseen) && !area->renewed)
                 area->renewed = site + 1;
         }
     }
@@ -162,44 +162,51 @@ ACC_DEVICE acc_bool acc_check_unshared(acc_context *context, acc_word address, a
     return !(ACC_IS_FOREIGN(reader) | ACC_IS_FOREIGN(second_reader));
 }
 
-/* Does all that `acc_check_access` would for a write of a valid number to an exclusive area, or returns false. */
-ACC_DEVICE acc_bool acc_check_exclusive(acc_area *area, acc_word address, acc_word size, unsigned site) {
-    acc_word offset = address - area->start, bytes = area->plain_bytes, in_whole = address - area->origin;
+/* Does all that `acc_check_access` would for a write to an exclusive area, over a number that is newer than the host's
+ * already. Otherwise it returns false. */
+ACC_DEVICE acc_bool acc_check_rewrite(const acc_area *area, acc_word address, acc_word size) {
+    acc_word offset = address - area->start, bytes = area->rewritable_bytes, in_whole = address - area->origin;
     unsigned char *validity = area->validity + offset, *flags = area->written, *flag = flags + (in_whole >> area->block_shift);
     if ((offset >= bytes) | (size > bytes - offset) | ((size != 4) & (size != 8)) | ((((acc_word)validity | in_whole) & (size - 1)) != 0))
         return 0;
     acc_word marks = size == 4 ? *(const unsigned *)validity * 0x100000001ull : *(const acc_word *)validity;
     if (flags && !*flag) *flag = 1;
-    acc_mark_use(area, offset, size, ACC_WRITES);
-    if (marks == ACC_IS_NEW * ACC_EACH_BYTE) return 1;
-    if (size == 4) *(unsigned *)validity = ACC_IS_NEW * 0x01010101u;
-    else *(acc_word *)validity = ACC_IS_NEW * ACC_EACH_BYTE;
-    if (area->renewed != site + 1) area->renewed = site + 1;
-    return 1;
+    return marks == ACC_IS_NEW * ACC_EACH_BYTE;
+}
+
+/* Whether an access is to one whole number, and stores no faulty value. */
+ACC_DEVICE acc_bool acc_is_simple(int how, const acc_source *source) {
+    return !ACC_WORK_ITEM && !ACC_SYNCHRONIZES && !(how & (ACC_ATOMIC | ACC_AGGREGATE | ACC_UNRACED | ACC_BIT_FIELD)) &&
+           !(source && source->origin);
 }
 
 ACC_COLD void *acc_access_in_area(acc_context *context, void *place, acc_word size, unsigned site, int hint, int how, unsigned hash,
                                   acc_source *source) {
-    acc_bool is_simple = !ACC_WORK_ITEM && !ACC_SYNCHRONIZES && !(how & (ACC_ATOMIC | ACC_AGGREGATE | ACC_UNRACED | ACC_BIT_FIELD));
     acc_area *area = &context->log->areas[hint];
-    if (is_simple && !(source && source->origin) &&
-        (area->is_exclusive ? how & ACC_WRITES && acc_check_exclusive(area, (acc_word)place, size, site)
-                            : acc_check_unshared(context, (acc_word)place, size, site, hint, how, hash)))
+    acc_word offset = (acc_word)place - area->start;
+    if (acc_is_simple(how, source) && how & ACC_WRITES && offset < area->rewritable_bytes && size <= area->rewritable_bytes - offset) {
+        if (area->written) acc_flag_blocks(area, (acc_word)place, size);
+        if (acc_fill(area->validity + offset, size, ACC_IS_NEW) && !area->renewed) area->renewed = site + 1;
         return place;
+    }
+    if (acc_is_simple(how, source) && acc_check_unshared(context, (acc_word)place, size, site, hint, how, hash)) return place;
     return acc_check_access(context, place, size, site, hint, how, hash, source);
 }
 
-/* As `acc_check_access` for a known area, with the commonest case inline: a read of valid bytes that nothing in the launch writes. */
+/* As `acc_check_access` for a known area, with the commonest cases inline: a read of valid bytes that have no shadow, and a
+ * write to an exclusive area. */
 ACC_HOOK void *acc_access(acc_context *context, void *place, acc_word size, unsigned site, int hint, int how, unsigned hash,
                           acc_source *source) {
+    const acc_area *area = &context->log->areas[hint];
     if (!(how & (ACC_WRITES | ACC_ATOMIC))) {
-        const acc_area *area = &context->log->areas[hint];
         acc_word offset = (acc_word)place - area->start;
         if (offset < area->plain_bytes && size <= area->plain_bytes - offset && !(offset & how >> ACC_ALIGNMENT_SHIFT) &&
             acc_is_valid(area->validity + offset, size)) {
-            acc_mark_use(area, offset, size, how);
+            if (ACC_WORK_ITEM) acc_mark_use(area, offset, size, how);
             return place;
         }
+    } else if (acc_is_simple(how, source) && acc_check_rewrite(area, (acc_word)place, size)) {
+        return place;
     }
     return acc_access_in_area(context, place, size, site, hint, how, hash, source);
 }

@@ -30,7 +30,7 @@ typedef struct {
     acc_word block_shift;
     unsigned char *written;
     const unsigned *slots;
-    /* One more than the site that last made a byte newer than the host's. */
+    /* One more than a site that has made a byte newer than the host's. */
     acc_word renewed;
     /* Where the mark of address 0 would be, and its group's flag, if it has marks of what queues use. */
     acc_word marks, group_flags;
@@ -38,6 +38,8 @@ typedef struct {
     acc_word plain_bytes;
     /* Its size if it has validity, a whole shadow, and nothing else that an access must heed. Otherwise 0. */
     acc_word shadowed_bytes;
+    /* Its size if it is exclusive, has validity, and has nothing else that a write must heed. Otherwise 0. */
+    acc_word rewritable_bytes;
     /* For a variable in scratch memory: how far apart its instances are, their size, and the scope that shares one. */
     acc_word stride, instance_bytes, team;
     /* Bit 0 is set if the area must not be read, and bit 1 if it must not be written. */

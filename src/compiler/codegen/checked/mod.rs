@@ -39,7 +39,7 @@ use crate::model::ir::{
 /// How many parallel loops' counters a report holds: `ACC_DEPTH` in `c/check_log.h`.
 pub const DEPTH: usize = 4;
 /// Past this many sites in one text, inlining their checks costs more to compile than it saves.
-const INLINED_SITES: usize = 200;
+const INLINED_SITES: usize = 600;
 /// Past this many, so does optimising the text in full.
 const OPTIMIZED_SITES: usize = 32;
 

@@ -3,7 +3,7 @@
 //! Unrolled code repeats a few subscripts and reads thousands of times. NVRTC's time grows with the
 //! square of a kernel's calls, and a thread makes its checks one after another.
 
-use super::{AccessKind, Checker, INLINED_SITES, OPTIMIZED_SITES};
+use super::{AccessKind, Checker, OPTIMIZED_SITES};
 use crate::compiler::codegen::writer::KernelWriter;
 use crate::model::ir::{BinaryOp, Expr, ExprKind, Place, Stmt, StmtKind, VarId};
 
@@ -58,6 +58,10 @@ impl Checker {
             place.as_variable().filter(|&var| place.ty.is_scalar() && self.is_register(var));
     }
 
+    fn is_large(&self) -> bool {
+        self.sites.len() > self.first_site + OPTIMIZED_SITES
+    }
+
     fn is_register(&self, var: VarId) -> bool {
         !self.flows.escaped.contains(&var) && !self.flows.in_memory.contains(&var)
     }
@@ -71,7 +75,7 @@ impl Checker {
 
     /// Whether `subscript` must be checked against `extent` in the current statement.
     pub(super) fn needs_check(&mut self, subscript: &Expr, extent: &Expr) -> bool {
-        if self.sites.len() <= INLINED_SITES {
+        if !self.is_large() {
             return true;
         }
         let pair = [subscript.clone(), extent.clone()];
@@ -104,7 +108,7 @@ impl KernelWriter<'_> {
         if let Some((_, text)) = reads.iter().find(|(known, _)| known == place) {
             return text.clone();
         }
-        let is_kept = checker.sites.len() > checker.first_site + OPTIMIZED_SITES
+        let is_kept = checker.is_large()
             && !checker.is_work_item
             && current.is_some()
             && !copies

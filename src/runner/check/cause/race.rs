@@ -28,7 +28,9 @@ pub fn race(context: &RuleContext, report: &ProbeReport) -> Option<Finding> {
     numbers.sort_by_key(|(site, _)| (!context.site(*site).writes, &context.site(*site).span));
     let parties = numbers.map(|(site, values)| (context.site(site), values));
     let (write, other) = (parties[0].0, parties[1].0);
-    let (name, element) = (context.variable(report), context.element(report));
+    // Either access may have seen the race, and each may have its own name for the memory.
+    let of_write = &report.at_site(numbers[0].0);
+    let (name, element) = (context.variable(of_write), context.element(of_write));
 
     let [stack, other_stack] = numbers.map(|(site, _)| context.stack(site));
     let title = if other.writes { "the other write" } else { "the read" };

@@ -4,6 +4,8 @@
 //! on their way.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
@@ -13,6 +15,7 @@ use crate::device::{Device, Mark};
 const SLICE_BYTES: usize = 2 << 20;
 /// The bytes that one core takes at a time. Fewer than two such parts are not worth waking one for.
 const PART_BYTES: usize = 128 << 10;
+const MAX_SPIN: Duration = Duration::from_micros(500);
 /// Where a slice may start in the buffer.
 const ALIGNMENT: usize = 256;
 
@@ -114,11 +117,20 @@ impl Memory {
                 parts?.zip(&mut slots).for_each(|(part, slot)| *slot = Some(work(part)));
             }
         } else {
+            let (work, done) = (&work, &AtomicUsize::new(0));
             rayon::in_place_scope(|scope| {
                 for parts in parts_on_arrival {
                     for (part, slot) in parts?.zip(&mut slots) {
-                        scope.spawn(move |_| *slot = Some(work(part)));
+                        scope.spawn(move |_| {
+                            *slot = Some(work(part));
+                            done.fetch_add(1, Relaxed);
+                        });
                     }
+                }
+                // The scope would put this thread to sleep, and waking takes as long as a small job does.
+                let arrived = Instant::now();
+                while done.load(Relaxed) < count && arrived.elapsed() < MAX_SPIN {
+                    std::thread::yield_now();
                 }
                 anyhow::Ok(())
             })?;

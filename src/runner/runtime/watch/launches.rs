@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
+use super::states::are_all;
 use super::{DeviceWrite, History, HostState, HostWatch, Tracker};
 use crate::base::ranges::within;
 use crate::base::source::Span;
@@ -13,6 +14,9 @@ use crate::model::recording::{Finding, Kind};
 use crate::runner::runtime::{
     HostStack, Launch, Observations, PresentTable, Runtime, Validity, pieces,
 };
+
+/// This much validity is downloaded in about the time that another download takes to start.
+const MAX_PULLED_GAP: u64 = 256 << 10;
 
 /// The value of [`History::device_write`] for a write by `launch` at `line`.
 fn device_write(launch: &Launch, line: &Span, stack: &HostStack) -> Option<DeviceWrite> {
@@ -30,6 +34,9 @@ fn fall_behind(states: &mut [u8], validity: &[u8]) {
             }
         }
     };
+    if are_all(validity, Validity::New as u8) && are_all(states, HostState::Shared as u8) {
+        return states.fill(HostState::Behind as u8);
+    }
     let ((words, tail), (marks, last_marks)) = (states.as_chunks_mut(), validity.as_chunks());
     for (word, marks) in words.iter_mut().zip(marks) {
         if *marks == [Validity::New as u8; 8] && *word == [HostState::Shared as u8; 8] {
@@ -96,7 +103,13 @@ impl HostWatch<'_> {
         }
         for (range, site) in &seen.renewed {
             let Some(host) = self.context.present.host_range(range) else { continue };
-            for part in within(&seen.written, range) {
+            let mut written = Vec::from_iter(within(&seen.written, range));
+            written.dedup_by(|next, last| {
+                let is_near = next.start - last.end <= MAX_PULLED_GAP;
+                last.end = if is_near { next.end } else { last.end };
+                is_near
+            });
+            for part in written {
                 self.pull_writes_in(part.clone(), host.start + (part.start - range.start))?;
             }
             if launch.facts().stores_addresses {

@@ -14,6 +14,7 @@ use anyhow::Result;
 use memmap2::{Advice, MmapMut, MmapOptions};
 use rayon::prelude::*;
 
+use crate::base::ranges::set_of;
 use crate::base::source::Shortage;
 use crate::runner::runtime::{CHANNEL_BYTES, STACK_TABLE_BYTES};
 
@@ -246,11 +247,8 @@ impl HostStates {
 
     /// Stops watching a range.
     pub fn clear(&mut self, range: Range<u64>) {
-        for part in parts(range) {
-            if self.chunk(part.start).is_some() {
-                self.states(&part).fill(HostState::Unwatched as u8);
-            }
-        }
+        let watched = set_of(parts(range).filter(|part| self.chunk(part.start).is_some()));
+        watched.into_iter().for_each(|range| self.set(range, HostState::Unwatched));
     }
 
     /// The mebibytes in which the host has written since the last call.

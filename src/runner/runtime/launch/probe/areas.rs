@@ -135,6 +135,7 @@ impl Area {
         let uses = memory.use_marks(start);
         let is_shadowed =
             validity != 0 && shadow != 0 && blocks.slots == 0 && marks == 0 && uses == [0; 2];
+        let is_rewritable = self.is_exclusive && is_plain && uses == [0; 2];
         let Instances { team, stride, bytes: instance_bytes } =
             instances.unwrap_or(Instances { team: ThreadScope::Gang, stride: 0, bytes: 0 });
         log::Area {
@@ -152,6 +153,7 @@ impl Area {
             group_flags,
             plain_bytes: if is_plain && instances.is_none() { end - start } else { 0 },
             shadowed_bytes: if is_shadowed && instances.is_none() { end - start } else { 0 },
+            rewritable_bytes: if is_rewritable { end - start } else { 0 },
             stride,
             instance_bytes,
             team: team as u64,

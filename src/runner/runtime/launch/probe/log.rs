@@ -131,6 +131,7 @@ pub struct Area {
     pub group_flags: u64,
     pub plain_bytes: u64,
     pub shadowed_bytes: u64,
+    pub rewritable_bytes: u64,
     pub stride: u64,
     pub instance_bytes: u64,
     pub team: u64,
@@ -154,7 +155,7 @@ fn the_structs_are_laid_out_as_in_c() {
         Report = "acc_report" { problem, site, call, address, area, first, second, barrier, iteration }
         Area = "acc_area" {
             start, end, validity, shadow, shift, origin, block_shift, written, slots, renewed,
-            marks, group_flags, plain_bytes, shadowed_bytes, stride, instance_bytes, team, forbidden,
+            marks, group_flags, plain_bytes, shadowed_bytes, rewritable_bytes, stride, instance_bytes, team, forbidden,
             is_exclusive, is_temporary, uses,
         }
     );

@@ -116,6 +116,10 @@ impl ProbeReport {
         (self.extent as u8 as usize, (self.extent >> 8) as i64, self.other_word as i64)
     }
 
+    pub fn at_site(&self, site: usize) -> Self {
+        Self { site, ..self.clone() }
+    }
+
     pub fn is_race(&self) -> bool {
         matches!(self.problem, Problem::Race | Problem::SameValue)
     }
