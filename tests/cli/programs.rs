@@ -31,7 +31,7 @@ macro_rules! programs {
 programs! {
     acc_atomic_capture acc_atomic_update acc_collapse acc_constructs acc_kernels acc_loop_forms
     acc_member_sections acc_reduction_structs acc_routines acc_tile
-    acc_aliased_scalars acc_nests acc_private acc_reduction_nests acc_reduction_types
+    acc_aliased_scalars acc_guarded_nests acc_nests acc_private acc_reduction_nests acc_reduction_types
     c_arrays c_calls c_complex c_conversions c_expressions c_initializers c_macros c_math c_names
     c_pointers c_printf c_scalars c_statements c_structs c_tgmath c_typedefs
     c_atomic c_layouts c_library
@@ -56,6 +56,19 @@ fn clang_serves_as_the_compiler() {
         let mut command = project.command(&[subcommand, "--device", EMULATOR, &file]);
         crate::support::Run::of(command.env("ACCSCOPE_CC", "clang")).expect_status(0);
     }
+}
+
+#[test]
+fn a_nest_under_a_condition_has_many_gangs_only_if_that_holds() {
+    let (project, file) = project("acc_guarded_nests");
+    let report = project.subcommand("profile", EMULATOR, &["--format", "json", &file]).report();
+    let kernels = report["regions"][0]["profile"]["kernels"].as_array().unwrap();
+    let is_wide = |kernel: &serde_json::Value| kernel["gangs"] != serde_json::json!([1, 1, 1]);
+    assert_eq!(
+        Vec::from_iter(kernels.iter().map(is_wide))[1..5],
+        [true, true, true, false],
+        "{report}"
+    );
 }
 
 /// Each file's kernels are a module, and the second round comes back to each after the others.

@@ -58,6 +58,13 @@ impl RegionFacts {
         }
     }
 
+    /// Whether `expr` reads only scalars that the region is given, and leaves as they are.
+    pub fn is_invariant(&self, expr: &Expr) -> bool {
+        let is_kept = |var| self.captured.contains(&var) && !self.written.contains(&var);
+        expr.uses()
+            .all(|(place, _)| place.ty.is_scalar() && place.as_variable().is_some_and(is_kept))
+    }
+
     /// `expr` as the runtime can evaluate it before the launch.
     pub fn at_launch(&self, expr: &Expr) -> Option<Expr> {
         self.definitions.in_terms_of(expr, &self.constants)

@@ -48,8 +48,7 @@ pub use self::exclusive::exclusive_arrays;
 use self::facts::{RegionFacts, SchedulingGoal, size_unknown};
 pub use self::idiom::{reduction as reduction_operator, update_operator};
 pub use self::inline::inline;
-use self::nest::is_parallel;
-use self::pieces::{localize, shared_copies, split};
+use self::pieces::{is_nest, localize, shared_copies, split};
 pub use self::precision::first_in_long_double;
 pub use self::shape::{Capacity, Shape};
 pub use self::symbolic::simplified;
@@ -76,7 +75,7 @@ pub fn schedule(
     decisions.apply(&mut body);
     debug_validate(module, "dependence analysis", |validator| validator.block(&body));
 
-    let (mut pieces, top_level) = split(region, body);
+    let (mut pieces, top_level) = split(module, (region, &facts), body);
     let mut in_memory = top_level.clone();
     let mapped = region.captures.iter().filter(|capture| capture.sharing == Sharing::Mapped);
     in_memory.extend(
@@ -95,7 +94,7 @@ pub fn schedule(
     for piece in pieces {
         let code: Vec<&Stmt> =
             piece.iter().filter(|stmt| !matches!(stmt.kind, StmtKind::Declare(_))).collect();
-        let one_nest = matches!(code[..], [only] if is_parallel(only));
+        let one_nest = matches!(code[..], [only] if is_nest(&facts, only));
         let free = FreeThreads {
             gangs: match region.policy.gangs {
                 GangMode::Single => false,

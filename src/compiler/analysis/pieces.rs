@@ -1,5 +1,6 @@
 //! Cuts a region into the pieces that become its kernels.
 
+use super::facts::RegionFacts;
 use super::flow;
 use super::nest::is_parallel;
 use crate::model::ir::{
@@ -8,21 +9,67 @@ use crate::model::ir::{
 
 /// With [`GangMode::PerNest`], each parallel nest is a piece, and so is the code between two of
 /// them. Also returns the variables that are declared between the pieces.
-pub fn split(region: &Region, body: Block) -> (Vec<Block>, VarSet) {
-    let has_labels = body.iter().any(|stmt| matches!(stmt.kind, StmtKind::Label(_)));
-    if region.policy.gangs != GangMode::PerNest || has_labels {
+pub fn split(
+    module: &Module,
+    (region, facts): (&Region, &RegionFacts),
+    body: Block,
+) -> (Vec<Block>, VarSet) {
+    if region.policy.gangs != GangMode::PerNest || has_labels(&body) {
         return (vec![body], VarSet::new());
     }
     let mut pieces: Vec<Block> = Vec::new();
     let mut top_level = VarSet::new();
-    for stmt in body {
+    for stmt in body.into_iter().flat_map(|stmt| unnested(module, facts, stmt)) {
         match (&stmt.kind, pieces.last_mut()) {
             (StmtKind::Declare(var), _) => drop(top_level.insert(*var)),
-            (_, Some(last)) if !is_parallel(&stmt) && !is_parallel(&last[0]) => last.push(stmt),
+            (_, Some(last)) if !is_nest(facts, &stmt) && !is_nest(facts, &last[0]) => {
+                last.push(stmt)
+            }
             _ => pieces.push(vec![stmt]),
         }
     }
     (pieces, top_level)
+}
+
+/// Whether a statement is a parallel nest, perhaps under conditions that the region cannot change.
+pub fn is_nest(facts: &RegionFacts, stmt: &Stmt) -> bool {
+    match &stmt.kind {
+        StmtKind::If(condition, then, otherwise) => {
+            matches!((&then[..], &otherwise[..]), ([only], []) | ([], [only]) if is_nest(facts, only))
+                && facts.is_invariant(condition)
+        }
+        _ => is_parallel(stmt),
+    }
+}
+
+/// Repeats an `if` whose condition the region cannot change for each statement of its branches, if that
+/// lets a nest among them have a kernel of its own.
+fn unnested(module: &Module, facts: &RegionFacts, stmt: Stmt) -> Block {
+    let StmtKind::If(condition, then, otherwise) = &stmt.kind else { return vec![stmt] };
+    let is_movable = |stmt: &Stmt| match stmt.kind {
+        StmtKind::Declare(var) => module.size(&module[var].ty).is_some(),
+        _ => true,
+    };
+    let can_split = |branch: &Block| !has_labels(branch) && branch.iter().all(is_movable);
+    if !(facts.is_invariant(condition) && can_split(then) && can_split(otherwise)) {
+        return vec![stmt];
+    }
+    let mut split = Block::new();
+    for (branch, holds) in [(then, true), (otherwise, false)] {
+        for inner in branch.iter().flat_map(|inner| unnested(module, facts, inner.clone())) {
+            let guarded = |then, otherwise| StmtKind::If(condition.clone(), then, otherwise);
+            split.push(match inner.kind {
+                StmtKind::Declare(_) => inner,
+                _ if holds => guarded(vec![inner], Block::new()).at(&stmt.span),
+                _ => guarded(Block::new(), vec![inner]).at(&stmt.span),
+            });
+        }
+    }
+    if split.iter().any(|stmt| is_nest(facts, stmt)) { split } else { vec![stmt] }
+}
+
+fn has_labels(block: &[Stmt]) -> bool {
+    block.iter().any(|stmt| matches!(stmt.kind, StmtKind::Label(_)))
 }
 
 /// Takes out of memory the scalars whose values never enter or leave a piece.

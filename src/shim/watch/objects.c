@@ -36,23 +36,48 @@ static inline int are_alike(const unsigned char *states) {
     return !differences;
 }
 
+static inline void end_line(const struct line *line, int is_uniform, unsigned writer) {
+    size_t at = 0, count = line->end - line->start;
+    for (; is_uniform && line->states[LINE - 1] && at < LINE; at += 8) *(any_word *)(line->states + at) = EVERY_BYTE(FREED);
+    for (; at + 8 <= count; at += 8) *(any_word *)(line->states + at) = FREED * nonzero_states(*(any_word *)(line->states + at));
+    for (; at < count; at++) line->states[at] = line->states[at] ? FREED : UNWATCHED;
+    line->chunk->pages[line->start % CHUNK / PAGE] = UNSCANNED;
+    record_code(line, writer);
+}
+
+struct ending {
+    unsigned writer;
+    volatile int has_copy;
+};
+
+/* Leaves alone the lines that a copy may be using. */
+static void end_slice(accscope_word start, size_t size, accscope_word argument) {
+    struct ending *ending = (struct ending *)argument;
+    EACH_LINE(start, size) {
+        int is_uniform = line.end - line.start == LINE && are_alike(line.states);
+        if (may_be_copying(line.states, is_uniform ? 8 : line.end - line.start)) ending->has_copy = 1;
+        else end_line(&line, is_uniform, ending->writer);
+    }
+}
+
+/* Between requests, shares large work with the helpers that are still there. False if it has done nothing. */
+static int lend_helpers(slice_work *work, accscope_word start, size_t size, accscope_word argument) {
+    if (size < 4 * SLICE || in_shim || !channel || !LOAD(shared_job.helpers)) return 0;
+    in_shim = 1;
+    int is_free = !pthread_mutex_trylock(&lock);
+    if (is_free) work_in_parallel(LOAD(shared_job.helpers), work, start, size, argument), pthread_mutex_unlock(&lock);
+    in_shim = 0;
+    return is_free;
+}
+
 /* `code` is null where a library ends the object. That library may own a pending copy, so none is reported. */
 static void end_object(accscope_word start, size_t size, void *code) {
     if (accscope_is_device((void *)start) || !is_any_watched(start, size)) return;
-    unsigned writer = code ? writer_with_stack(code) : 0;
-    int may_report = code != NULL;
-    EACH_LINE(start, size) {
-        size_t at = 0, count = line.end - line.start;
-        int is_uniform = count == LINE && are_alike(line.states);
-        if (may_report && may_be_copying(line.states, is_uniform ? 8 : count))
-            may_report = 0, report_first(WRITES, LEAVING, ARRIVING, 0, line.start, line.limit - line.start, code);
-        if (is_uniform && line.states[0])
-            for (; at < LINE; at += 8) *(any_word *)(line.states + at) = EVERY_BYTE(FREED);
-        for (; at + 8 <= count; at += 8) *(any_word *)(line.states + at) = FREED * nonzero_states(*(any_word *)(line.states + at));
-        for (; at < count; at++) line.states[at] = line.states[at] ? FREED : UNWATCHED;
-        line.chunk->pages[line.start % CHUNK / PAGE] = UNSCANNED;
-        record_code(&line, writer);
-    }
+    struct ending ending = {code ? writer_with_stack(code) : 0, 0};
+    if (!(code && lend_helpers(end_slice, start, size, W(&ending)))) end_slice(start, size, W(&ending));
+    if (!ending.has_copy) return;
+    if (code) report_first(WRITES, LEAVING, ARRIVING, 0, start, size, code);
+    EACH_LINE(start, size) end_line(&line, 0, ending.writer);
 }
 
 static void *allocate_pages(size_t size) {

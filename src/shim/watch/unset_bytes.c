@@ -9,6 +9,9 @@ enum { GRANULE = 16, MARKS = 1 << 26, MAX_HASHED = 128 << 10, MAX_RANGES = 256, 
 /* On pages of their own, since the hooks read them while guard.c has the program's pages protected. */
 static unsigned char unset_marks[MARKS] __attribute__((aligned(4096)));
 
+typedef accscope_word __attribute__((may_alias)) eight_marks;
+#define EIGHT_ZEROED 0x0101010101010101ul
+
 static inline unsigned char *mark_of(accscope_word address) { return &unset_marks[address / GRANULE % MARKS]; }
 
 /* Never 0, which marks a granule as set. A granule of zeros gives 1. */
@@ -28,7 +31,7 @@ static void mark_unset(accscope_word start, size_t size) {
     if (accscope_is_device((void *)start)) return;
     accscope_word at = start / GRANULE * GRANULE, end = start + size;
     for (; at < end && (size <= MAX_HASHED || at % (8 * GRANULE)); at += GRANULE) *mark_of(at) = size > MAX_HASHED ? 1 : granule_hash(at);
-    for (; at + 8 * GRANULE <= end; at += 8 * GRANULE) *(accscope_word __attribute__((may_alias)) *)mark_of(at) = 0x0101010101010101;
+    for (; at + 8 * GRANULE <= end; at += 8 * GRANULE) *(eight_marks *)mark_of(at) = EIGHT_ZEROED;
     for (; at < end; at += GRANULE) *mark_of(at) = 1;
 }
 
@@ -41,6 +44,10 @@ static void stage_unset(accscope_word start, size_t size) {
         if (size <= MAX_SEARCHED || at % SAMPLED_BYTES == 0) has_changed = *mark_of(at) && *mark_of(at) != granule_hash(at);
         if (!*mark_of(at) || has_changed) continue;
         if (!count || (words[2 * count] != at && count < MAX_RANGES)) words[2 * ++count - 1] = at;
+        /* Most of a large block is unset, and so passed eight granules at a time. */
+        while (size > MAX_SEARCHED && (at + GRANULE) % (8 * GRANULE) == 0 && (at + GRANULE) % SAMPLED_BYTES && at + 9 * GRANULE <= start + size &&
+               *(eight_marks *)mark_of(at + GRANULE) == EIGHT_ZEROED)
+            at += 8 * GRANULE;
         words[2 * count] = at + GRANULE;
     }
     words[0] = count;

@@ -122,7 +122,7 @@ ACC_COLD void *acc_check_access(acc_context *context, void *place, acc_word size
 }
 
 /* Does all that `acc_check_access` would for the commonest access to what the launch writes: one of a number that is
- * valid, and that no other thread has touched. Otherwise it returns false, having done nothing that may not be done twice.
+ * valid, and that no other thread has written, or read before a write. Otherwise it returns false, having done nothing that may not be done twice.
  * It loads all that it needs at once, since a GPU's thread waits for each load that depends on another. */
 ACC_DEVICE acc_bool acc_check_unshared(acc_context *context, acc_word address, acc_word size, unsigned site, int hint, int how,
                                        unsigned hash) {
@@ -142,16 +142,20 @@ ACC_DEVICE acc_bool acc_check_unshared(acc_context *context, acc_word address, a
     acc_word marks = size == 4 ? *(const unsigned *)validity * 0x100000001ull : *(const acc_word *)validity;
     acc_bool is_flagged = !flags || *flag;
 #define ACC_IS_FOREIGN(word) (((word) != 0) & (((word) ^ current) >> thread_at != 0))
-    if (ACC_IS_FOREIGN(writer) | ACC_IS_FOREIGN(reader) | ACC_IS_FOREIGN(second_reader) | (((writer | reader) & 4) != 0)) return 0;
+    if (ACC_IS_FOREIGN(writer) | (((writer | reader | second_reader) & 4) != 0)) return 0;
     if (!(how & ACC_WRITES)) {
         if ((marks ^ marks >> 1) & ACC_EACH_BYTE) return 0;
         /* The thread's earlier read in this epoch stands for this one. */
-        if (reader && (reader ^ current) >> epoch_at == 0) return 1;
-        if (!acc_swap(shadow + 1, &reader, &current, sizeof current)) return 0;
+        if ((reader && (reader ^ current) >> epoch_at == 0) || ((second_reader & 3) == 1 && (second_reader ^ current) >> epoch_at == 0)) return 1;
+        /* Before the first barrier, nothing orders another thread's read, so this one is the second. */
+        acc_bool is_second = ACC_IS_FOREIGN(reader);
+        if (is_second ? epoch || second_reader : ACC_IS_FOREIGN(second_reader)) return 0;
+        acc_word replaced = is_second ? 0 : reader;
+        if (!acc_swap(shadow + 1 + is_second, &replaced, &current, sizeof current)) return 0;
         writer = words[0];
         return !ACC_IS_FOREIGN(writer);
     }
-    if (marks != ACC_IS_NEW * ACC_EACH_BYTE) return 0;
+    if (ACC_IS_FOREIGN(reader) | ACC_IS_FOREIGN(second_reader) | (marks != ACC_IS_NEW * ACC_EACH_BYTE)) return 0;
     if (!is_flagged) *flag = 1;
     current |= (acc_word)hash >> (32 - (epoch_at - hash_at)) << hash_at;
     /* Any other thread that has read since this thread's last write in this epoch has seen that write. */
