@@ -32,7 +32,22 @@ static double sweep(int direction, float weight, int divisor, const int *absent)
     return sum;
 }
 
+// A reduction that is not reached leaves its variable alone.
+static int all_set(int is_wanted, double *absent) {
+    int all = 5;
+#pragma acc kernels copy(all) copyin(a) deviceptr(absent)
+    if (is_wanted) {
+        double sum = 0;
+#pragma acc loop independent reduction(&&:all) reduction(+:sum)
+        for (int j = 0; j < N; j++) all = all && a[j][0] != 0, sum += j;
+#pragma acc loop independent reduction(+:absent[0:4])
+        for (int j = 0; j < N; j++) absent[j % 4] += sum;
+    }
+    return all;
+}
+
 int main(void) {
+    EXPECT(all_set(0, 0) == 5);
     EXPECT(sweep(1, 1, 0, 0) == 0 && a[5][7] == 9 && b[0][0] == N + 1 && b[0][2] == N);
     EXPECT(sweep(2, 1, 3, 0) == N / 3 * (N + 1) && b[0][2] == N + 1);
     EXPECT(sweep(2, 1, 0, 0) == 0);

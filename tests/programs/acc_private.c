@@ -133,7 +133,23 @@ static void a_gang_reduces_its_own_copy(void) {
 #endif
 }
 
+static void lanes_share_a_pointer_to_a_gangs_counter(void) {
+    int sums[8];
+    #pragma acc parallel loop gang copyout(sums)
+    for (int i = 0; i < 8; i++) {
+        int sum = 0;
+        const int *row = &i;
+        #pragma acc loop vector reduction(+:sum)
+        for (int j = 0; j < 100; j++)
+            sum += *row;
+        sums[i] = sum + *row;
+    }
+    for (int i = 0; i < 8; i++)
+        EXPECT_EQ(sums[i], 101 * i);
+}
+
 int main(void) {
+    lanes_share_a_pointer_to_a_gangs_counter();
     FOR_EACH_SIZE(scalars_and_structs);
     FOR_EACH_SIZE(array_for_each_iteration);
     arrays_shared_by_lanes();

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::barriers;
 use super::facts::{RegionFacts, SchedulingGoal, size_unknown};
+use super::pieces::Guard;
 use crate::base::source::Diagnostic;
 use crate::model::ir::{
     Block, Expr, GangMode, Initial, Kernel, Module, Parameter, Passing, Private, Region, Section,
@@ -47,7 +48,7 @@ impl<'a> KernelBuilder<'a> {
         module: &'a mut Module,
         region: &'a Region,
         facts: &'a RegionFacts,
-        piece: Block,
+        (piece, guards): (Block, &[Guard]),
         in_memory: &VarSet,
         (free, goal): (FreeThreads, SchedulingGoal),
     ) -> Result<Kernel, Diagnostic> {
@@ -88,12 +89,12 @@ impl<'a> KernelBuilder<'a> {
             per_gang: Vec::new(),
             sizes: BTreeMap::new(),
         };
-        builder.finish(piece, in_memory, free)
+        builder.finish((piece, guards), in_memory, free)
     }
 
     fn finish(
         mut self,
-        piece: Block,
+        (piece, guards): (Block, &[Guard]),
         in_memory: &VarSet,
         free: FreeThreads,
     ) -> Result<Kernel, Diagnostic> {
@@ -147,6 +148,7 @@ impl<'a> KernelBuilder<'a> {
         let partials: VarSet = self.per_gang.iter().map(|(var, _)| *var).collect();
         let scratch =
             barriers::synchronize(self.module, &mut body, &by_address | &partials, threaded);
+        guards.iter().rev().for_each(|guard| self.guard(&mut body, guard));
         self.kernel.parameters = self.parameters(&body, &by_address, scratch)?;
         self.kernel.syncs_workers = statements(&body).any(|stmt| {
             matches!(
@@ -157,6 +159,19 @@ impl<'a> KernelBuilder<'a> {
             )
         });
         Ok(Kernel { body, ..self.kernel })
+    }
+
+    /// Has the kernel return at once unless `guard` lets it run. A launch then starts few threads.
+    fn guard(&mut self, body: &mut Block, Guard { condition, holds, span }: &Guard) {
+        let leave = vec![StmtKind::Return(None).at(span)];
+        let (then, otherwise) = if *holds { (Block::new(), leave) } else { (leave, Block::new()) };
+        body.insert(0, StmtKind::If(condition.clone(), then, otherwise).at(span));
+        let Some(condition) = self.facts.at_launch(condition) else { return };
+        for trips in self.kernel.axes.iter_mut().flat_map(|(_, trips)| trips) {
+            let (full, none) = (trips.clone(), Expr::int(0, trips.ty.clone()));
+            let (then, otherwise) = if *holds { (full, none) } else { (none, full) };
+            *trips = condition.clone().select(then, otherwise);
+        }
     }
 
     /// A kernel with one gang can work on its scalars in registers, and store them at its end.

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use crate::model::ir::{
     BinaryOp, Counter, Expr, ExprKind, Extent, Kernel, Module, Partition, Passing, Place,
-    PlaceKind, Spread, Stmt, StmtKind, Type, Use, VarId, VarSet, changed, mentioned,
+    PlaceKind, Spread, Stmt, StmtKind, Type, Use, VarId, VarSet, changed, has_jumps, mentioned,
 };
 
 /// Each exclusive array, with the levels over which the loops around its accesses are spread. Threads
@@ -60,7 +60,7 @@ struct Collector<'a> {
 impl<'a> Collector<'a> {
     /// A parallel loop counts only if it `runs_once` in an iteration of those around it.
     fn block(&mut self, block: &'a [Stmt], runs_once: bool) {
-        let runs_once = runs_once && block.iter().all(|it| !matches!(it.kind, StmtKind::Label(_)));
+        let runs_once = runs_once && !has_jumps(block);
         for stmt in block {
             self.statement(stmt);
             match &stmt.kind {

@@ -6,9 +6,8 @@
 use super::builder::{FreeThreads, KernelBuilder};
 use super::facts::SchedulingGoal;
 use super::nest::{LoopNest, is_parallel, parallel};
-use super::pieces::is_nest;
 use crate::model::ir::{
-    Axis, BinaryOp, Block, Counter, Expr, GangMode, Levels, Partition, Spread, Stmt, StmtKind,
+    Axis, BinaryOp, Block, Counter, GangMode, Levels, Partition, Spread, Stmt, StmtKind,
     ThreadScope, statements,
 };
 
@@ -16,17 +15,14 @@ impl KernelBuilder<'_> {
     pub(super) fn distribute(&mut self, block: Block, free: FreeThreads) -> Block {
         let mut result = Block::new();
         for mut stmt in block {
-            let free = FreeThreads { grid: free.grid && is_nest(self.facts, &stmt), ..free };
+            let free = FreeThreads { grid: free.grid && is_parallel(&stmt), ..free };
             if let Some(scheduled) = self.partition(&stmt, free) {
                 result.extend(scheduled);
                 continue;
             }
-            let grid = free.grid && !is_parallel(&stmt);
             for inner in stmt.parts_mut().blocks {
-                *inner = self.distribute(std::mem::take(inner), FreeThreads { grid, ..free });
-            }
-            if let (true, StmtKind::If(condition, then, _)) = (grid, &stmt.kind) {
-                self.guard_trips(condition, !then.is_empty());
+                *inner =
+                    self.distribute(std::mem::take(inner), FreeThreads { grid: false, ..free });
             }
             if let StmtKind::For(counted) = &mut stmt.kind
                 && let Some(clauses) = counted.clauses.take()
@@ -41,16 +37,6 @@ impl KernelBuilder<'_> {
             result.push(stmt);
         }
         result
-    }
-
-    /// Has a launch start few threads unless the `condition` around the kernel's nest has the value `needed`.
-    fn guard_trips(&mut self, condition: &Expr, needed: bool) {
-        let Some(condition) = self.facts.at_launch(condition) else { return };
-        for trips in self.kernel.axes.iter_mut().flat_map(|(_, trips)| trips) {
-            let (full, none) = (trips.clone(), Expr::int(0, trips.ty.clone()));
-            let (then, otherwise) = if needed { (full, none) } else { (none, full) };
-            *trips = condition.clone().select(then, otherwise);
-        }
     }
 
     /// Turns a parallel loop into a partition. None for any other statement, or if no threads are

@@ -48,7 +48,8 @@ pub use self::exclusive::exclusive_arrays;
 use self::facts::{RegionFacts, SchedulingGoal, size_unknown};
 pub use self::idiom::{reduction as reduction_operator, update_operator};
 pub use self::inline::inline;
-use self::pieces::{is_nest, localize, shared_copies, split};
+use self::nest::is_parallel;
+use self::pieces::{is_nest, localize, shared_copies, split, take_guards};
 pub use self::precision::first_in_long_double;
 pub use self::shape::{Capacity, Shape};
 pub use self::symbolic::simplified;
@@ -91,10 +92,12 @@ pub fn schedule(
 
     let available = &facts.captured | &in_memory;
     let (mut kernels, mut checked_kernels) = (Vec::new(), Vec::new());
-    for piece in pieces {
-        let code: Vec<&Stmt> =
-            piece.iter().filter(|stmt| !matches!(stmt.kind, StmtKind::Declare(_))).collect();
-        let one_nest = matches!(code[..], [only] if is_nest(&facts, only));
+    for mut piece in pieces {
+        let is_guarded = region.policy.gangs == GangMode::PerNest
+            && matches!(code_of(&piece)[..], [only] if is_nest(&facts, only))
+            && piece.last().is_some_and(|last| is_nest(&facts, last));
+        let guards = if is_guarded { take_guards(&mut piece) } else { Vec::new() };
+        let one_nest = matches!(code_of(&piece)[..], [only] if is_parallel(only));
         let free = FreeThreads {
             gangs: match region.policy.gangs {
                 GangMode::Single => false,
@@ -115,8 +118,14 @@ pub fn schedule(
             (SchedulingGoal::Speed, fast, &mut kernels),
             (SchedulingGoal::ExposeRaces, piece, &mut checked_kernels),
         ] {
-            let kernel =
-                KernelBuilder::build(module, region, &facts, piece, &in_memory, (free, goal))?;
+            let kernel = KernelBuilder::build(
+                module,
+                region,
+                &facts,
+                (piece, &guards),
+                &in_memory,
+                (free, goal),
+            )?;
             debug_validate(module, "scheduling", |validator| validator.kernel(&kernel, &available));
             list.push(Kernel { assumptions: assumptions.clone(), ..kernel });
         }
@@ -131,4 +140,8 @@ pub fn schedule(
     let bindings = binding::bindings(module, region, &facts, [&kernels, &checked_kernels])?;
     let privatized = decisions.privatized;
     Ok((Schedule { kernels, checked_kernels, bindings, locals, privatized }, decisions.obstacles))
+}
+
+fn code_of(piece: &[Stmt]) -> Vec<&Stmt> {
+    piece.iter().filter(|stmt| !matches!(stmt.kind, StmtKind::Declare(_))).collect()
 }

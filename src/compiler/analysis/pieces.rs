@@ -3,8 +3,10 @@
 use super::facts::RegionFacts;
 use super::flow;
 use super::nest::is_parallel;
+use crate::base::source::Span;
 use crate::model::ir::{
-    Block, GangMode, Module, Region, Sharing, Stmt, StmtKind, Use, VarSet, changed, mentioned,
+    Block, Expr, GangMode, Module, Region, Sharing, Stmt, StmtKind, Use, VarSet, changed,
+    has_jumps, mentioned,
 };
 
 /// With [`GangMode::PerNest`], each parallel nest is a piece, and so is the code between two of
@@ -14,7 +16,7 @@ pub fn split(
     (region, facts): (&Region, &RegionFacts),
     body: Block,
 ) -> (Vec<Block>, VarSet) {
-    if region.policy.gangs != GangMode::PerNest || has_labels(&body) {
+    if region.policy.gangs != GangMode::PerNest || has_jumps(&body) {
         return (vec![body], VarSet::new());
     }
     let mut pieces: Vec<Block> = Vec::new();
@@ -42,6 +44,25 @@ pub fn is_nest(facts: &RegionFacts, stmt: &Stmt) -> bool {
     }
 }
 
+/// A condition around all of a kernel's code, and the value with which that runs.
+pub struct Guard {
+    pub condition: Expr,
+    pub holds: bool,
+    pub span: Span,
+}
+
+/// Takes the conditions off a piece that [is a nest](is_nest), and returns them from the outermost.
+pub fn take_guards(piece: &mut Block) -> Vec<Guard> {
+    let mut guards = Vec::new();
+    while let Some(Stmt { kind: StmtKind::If(condition, then, otherwise), span }) =
+        piece.pop_if(|last| matches!(last.kind, StmtKind::If(..)))
+    {
+        guards.push(Guard { condition, holds: !then.is_empty(), span });
+        piece.extend(then.into_iter().chain(otherwise));
+    }
+    guards
+}
+
 /// Repeats an `if` whose condition the region cannot change for each statement of its branches, if that
 /// lets a nest among them have a kernel of its own.
 fn unnested(module: &Module, facts: &RegionFacts, stmt: Stmt) -> Block {
@@ -50,7 +71,7 @@ fn unnested(module: &Module, facts: &RegionFacts, stmt: Stmt) -> Block {
         StmtKind::Declare(var) => module.size(&module[var].ty).is_some(),
         _ => true,
     };
-    let can_split = |branch: &Block| !has_labels(branch) && branch.iter().all(is_movable);
+    let can_split = |branch: &Block| !has_jumps(branch) && branch.iter().all(is_movable);
     if !(facts.is_invariant(condition) && can_split(then) && can_split(otherwise)) {
         return vec![stmt];
     }
@@ -66,10 +87,6 @@ fn unnested(module: &Module, facts: &RegionFacts, stmt: Stmt) -> Block {
         }
     }
     if split.iter().any(|stmt| is_nest(facts, stmt)) { split } else { vec![stmt] }
-}
-
-fn has_labels(block: &[Stmt]) -> bool {
-    block.iter().any(|stmt| matches!(stmt.kind, StmtKind::Label(_)))
 }
 
 /// Takes out of memory the scalars whose values never enter or leave a piece.

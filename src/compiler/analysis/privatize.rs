@@ -10,7 +10,7 @@ use crate::base::source::Span;
 use crate::model::ir::{
     Axis, BinaryOp, Block, Counter, Expr, ExprKind, Extent, Initial, LoopClauses, Partition, Place,
     Private, Reduction, ReductionOp, Section, Spread, Stmt, StmtKind, ThreadScope, Type, UnaryOp,
-    VarId, rename,
+    Use, VarId, rename, used,
 };
 
 impl KernelBuilder<'_> {
@@ -66,6 +66,15 @@ impl KernelBuilder<'_> {
             let copy = self.module.duplicate(counter.var);
             privates.retain(|private| private.section.var != counter.var);
             rename(&mut partition.body, std::mem::replace(&mut counter.var, copy), copy);
+            // Each thread steps its own counter, but what a pointer leads to is shared by all that run the iteration.
+            if partition.scope != ThreadScope::Lane
+                && used(&partition.body, &[Use::Escape]).contains(&copy)
+            {
+                let shared = self.module.duplicate(copy);
+                rename(&mut partition.body, copy, shared);
+                let assignment = self.module.assign(shared, self.module.load(copy), span);
+                partition.body.splice(0..0, [StmtKind::Declare(shared).at(span), assignment]);
+            }
             partition.prologue.push(StmtKind::Declare(copy).at(span));
         }
         // Which iterations share a thread is open, so none may count on what another has left.

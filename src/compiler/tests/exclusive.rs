@@ -52,6 +52,12 @@ fn any_other_use_may_be_shared() {
         ("double a[][1]", "a[i][k] = 1;"),
         ("double *a", &format!("{INNER} a[i] = j;")),
         ("double *a", &format!("{INNER} a[i + j] = 1;")),
+        (
+            "double a[][8]",
+            &format!(
+                "int t = 0; if (k) {{ again: t++; }} {INNER} a[i][j] = 0; if (t < 2) goto again;"
+            ),
+        ),
         ("double a[][8]", &format!("a[i][0] = 1; {INNER} a[i][j] = 0;")),
         ("double a[][8]", &format!("for (int m = 0; m < 2; m++) {{ {INNER} a[i][j] = 0; }}")),
     ] {

@@ -59,7 +59,8 @@ impl Validator<'_> {
             }
             self.defines(&kernel.body, kernel.parameters.iter().map(|p| p.var).collect())?;
             self.block(&kernel.body)?;
-            self.scheduled(&kernel.body, ThreadScope::Gang)
+            let guards = kernel.body.iter().take_while(|stmt| is_early_return(stmt)).count();
+            self.scheduled(&kernel.body[guards..], ThreadScope::Gang)
         };
         check().map_err(|violation| format!("{violation}\nin {}", Printer(self.0).kernel(kernel)))
     }
@@ -278,6 +279,12 @@ fn is_operation(op: BinaryOp, left: &Type, right: &Type, result: &Type) -> bool 
 }
 
 /// Whether the statement is one that scheduling makes for several threads to run together.
+/// Whether a statement does nothing but return on a condition, as the first of a kernel may.
+fn is_early_return(stmt: &Stmt) -> bool {
+    let StmtKind::If(_, then, otherwise) = &stmt.kind else { return false };
+    then.iter().chain(otherwise).all(|stmt| matches!(stmt.kind, StmtKind::Return(None)))
+}
+
 fn is_collective(stmt: &Stmt) -> bool {
     use StmtKind::*;
     matches!(stmt.kind, Partition(_) | Single { .. } | Barrier(_) | Reduce { .. } | LastGang(_))

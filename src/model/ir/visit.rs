@@ -325,6 +325,14 @@ pub fn jumps_out(block: &[Stmt]) -> bool {
     })
 }
 
+/// Whether a `goto` may lead from one of the block's statements to another, or into the block.
+pub fn has_jumps(block: &[Stmt]) -> bool {
+    block.chunks(1).any(|stmt| {
+        matches!(stmt[0].kind, StmtKind::Label(_))
+            || statements(stmt).any(|it| matches!(it.kind, StmtKind::Goto(_))) && jumps_out(stmt)
+    })
+}
+
 /// The counted loop that is all the code in a block.
 pub fn only_loop(block: &[Stmt]) -> Option<&For> {
     let mut code = block.iter().filter(|stmt| !matches!(stmt.kind, StmtKind::Declare(_)));

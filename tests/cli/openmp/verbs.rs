@@ -190,3 +190,19 @@ fn the_debugger_stops_in_an_iteration_and_in_a_numbered_thread() {
     ];
     assert_session(&project, &["--device", EMULATOR, "main.c"], &session);
 }
+
+#[test]
+fn a_nowait_that_cannot_be_checked_does_not_pass() {
+    let project = Project::main(
+        "int main(void) {
+            int done = 0;
+            #pragma omp target map(done) nowait
+            done = 1;
+            return done < 0;
+        }",
+    );
+    for (flag, kind) in [("-O2", "skipped"), ("-fopenmp", "missing-wait")] {
+        project.accscope(&["cc", flag, "main.c", "-o", "program"]).expect_status(0);
+        assert_eq!(project.check(EMULATOR, &["./program"]).only_error()["kind"], kind);
+    }
+}

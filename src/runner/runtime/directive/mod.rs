@@ -85,6 +85,9 @@ pub fn execute<'p>(
         let dependences =
             directive.dependences.iter().map(|(address, writes)| (operands[address.0], *writes));
         let is_deferred = is_enabled && directive.deferral.is_some_and(|it| operands[it.0] != 0);
+        if is_enabled && directive.deferral.is_some() && !is_deferred && runtime.tracker.is_some() {
+            runtime.findings.push(tasks::undeferred(&runtime.location));
+        }
         queue = tasks::begin_task(runtime, &Vec::from_iter(dependences), is_deferred)?;
     } else {
         queues::enqueue_or_retry(runtime, queue, waits.as_deref())?;

@@ -82,19 +82,24 @@ impl KernelCalls {
             calls.temporaries.push((var, address..address + size));
             Ok(address.into())
         };
-        let mut values: HashMap<VarId, Argument> =
-            launch.captures().map(|(capture, _, bound)| (capture.var, bound.argument)).collect();
+        let mut values = Vec::from_iter(
+            launch.captures().map(|(capture, _, bound)| (capture.var, bound.argument)),
+        );
         for (var, bytes) in &launch.translated.schedule.locals {
-            values.insert(*var, temporary(*var, bytes, 1)?);
+            values.push((*var, temporary(*var, bytes, 1)?));
         }
+        values.sort_unstable_by_key(|(var, _)| *var);
         for (kernel, (id, shape)) in kernels.iter().zip(shapes) {
-            let mut arguments = vec![Argument::from(state)];
+            // The checked and traced variants add one more.
+            let mut arguments = Vec::with_capacity(kernel.parameters.len() + 2);
+            arguments.push(Argument::from(state));
             for Parameter { var, passing, .. } in &kernel.parameters {
                 arguments.push(match passing {
                     Passing::Scratch { per, bytes } => temporary(*var, bytes, shape.count(*per))?,
                     Passing::PerGang { bytes } => temporary(*var, bytes, shape.gang_count())?,
                     Passing::Value | Passing::Address => {
-                        values.get(var).copied().unwrap_or_default()
+                        let found = values.binary_search_by_key(var, |(var, _)| *var);
+                        found.map(|position| values[position].1).unwrap_or_default()
                     }
                 });
             }

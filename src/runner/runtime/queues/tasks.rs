@@ -10,8 +10,10 @@ use anyhow::Result;
 use super::SYNCHRONOUS;
 use crate::model::api::TaskScope;
 use crate::model::recording::profile::FIRST_TASK_QUEUE;
+use crate::model::recording::{Finding, Kind};
 use crate::runner::runtime::Runtime;
 use crate::runner::runtime::channel::HostTask;
+use crate::runner::runtime::location::Location;
 
 const QUEUES: i32 = 32;
 
@@ -115,4 +117,12 @@ fn wait(runtime: &mut Runtime, tasks: BTreeSet<TaskId>) -> Result<()> {
             super::enqueue(runtime, SYNCHRONOUS, Some(&queues))
         })
     })
+}
+
+/// The finding for a `nowait` at which the shim has made the host wait, since it would miss the program's own waits.
+pub fn undeferred(location: &Location) -> Finding {
+    let message = "the host has waited here despite `nowait`, so a missing wait is not checked";
+    let note =
+        "accscope sees the host's waits only in code that is compiled and linked with `-fopenmp`.";
+    Finding { region: None, notes: vec![note.into()], ..location.finding(Kind::Skipped, message) }
 }
