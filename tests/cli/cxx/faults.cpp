@@ -1,4 +1,5 @@
 // A fault of each kind, in C++'s own forms. Each is marked, and is there only when FAULTY is defined.
+#include <array>
 #include <cmath>
 #include <numeric>
 #include <vector>
@@ -107,6 +108,12 @@ static void elements_that_no_clause_names() {
     for (int i = 0; i < N; i++) v[i] = i;
 }
 
+static void vectors_in_an_array() {
+    std::array<std::vector<int>, 2> v{std::vector<int>(N, 1), std::vector<int>(N, 2)};
+#pragma acc parallel loop EITHER(, copy(v[0].data()[0:N], v[1].data()[0:N])) // portability: `v[0]`, `v[1]`
+    for (int i = 0; i < N; i++) v[0][i] += v[1][i];
+}
+
 static void vector_that_grows_while_mapped() {
     std::vector<double> v(N);
     v.reserve(EITHER(N, N + 1));
@@ -128,6 +135,7 @@ int main() {
     sums += read_before_the_wait();
     root_of_a_negative_number();
     elements_that_no_clause_names();
+    vectors_in_an_array();
     vector_that_grows_while_mapped();
     return sums < 0;
 }

@@ -149,8 +149,8 @@ int main() {
 #[test]
 #[ignore = "needs g++ and libclang"]
 fn what_would_be_translated_wrongly_is_unsupported() {
-    let classes =
-        "struct Copied { int x = 0; Copied() {} Copied(const Copied &it) : x(it.x + 1) {} };
+    let classes = "#include <vector>
+struct Copied { int x = 0; Copied() {} Copied(const Copied &it) : x(it.x + 1) {} };
 struct Dropped { int x; ~Dropped() { x++; } };
 template <class Base> struct Over : Base {};
 template <class T> struct Holder { T held; };
@@ -158,8 +158,12 @@ template <class T> struct Holding : Holder<T> {};
 struct Flags { unsigned low : 3 = 5; };
 struct Small { int own[2], *first = own; Small() {} Small(const Small &) {} };
 Small made() { return Small(); }
+const Copied &same(const Copied &it) { return it; }
 template <class... Terms> void run(Terms... terms) {
     int a[4] = {}, k = 0;
+    std::vector<bool> bits(4);
+    std::vector<int> rows[65];
+    auto counting = [a = &a[0], k]() mutable { a[k++] = 1; };
 ";
     let cases = [
         ("Over<Copied> b, c = b;", "copy constructors"),
@@ -167,12 +171,18 @@ template <class... Terms> void run(Terms... terms) {
         ("Holding<Dropped> b;", "destructor"),
         ("Flags flags;", "bit-field's default"),
         ("made();", "point into itself"),
-        ("a[k++] = k;", "left side changes"),
+        ("Copied b; Holder<Copied> c{same(b)};", "in a list"),
+        ("Copied b; Holder<Copied> c{{b}};", "in a list"),
+        ("k = bits[1];", "vector<bool>"),
+        ("k = rows[1].size();", "vectors in an array"),
+        ("counting();", "`firstprivate` copy"),
         ("for (k++; int b : a) k += b;", "parentheses"),
         ("switch (k++; k) { default: k++; }", "parentheses"),
         ("k = (terms + ...);", "parameter pack"),
     ];
-    let regions = cases.map(|(code, _)| format!("#pragma acc serial\n{{ {code} }}\n")).concat();
+    let regions = cases
+        .map(|(code, _)| format!("#pragma acc serial firstprivate(counting)\n{{ {code} }}\n"))
+        .concat();
     let text = format!("{classes}{regions}}}\nint main() {{ run(1, 2); }}\n");
     let report = program(&text).check(EMULATOR, &["-std=c++20", "main.cpp"]);
     let found = report.of_kind("unsupported");

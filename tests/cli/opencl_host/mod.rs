@@ -6,6 +6,7 @@ mod waits;
 
 use std::process::Command;
 
+use crate::building::script;
 use crate::support::{Project, Report, Run, fixture, line_of};
 
 const FOLDER: &str = "tests/cli/opencl_host";
@@ -173,6 +174,26 @@ fn a_program_that_loads_opencl_late_is_followed() {
     compile(&project, &["main.c", "-ldl"]);
     let report = check(&project, &["./program"], &[]);
     assert_eq!(found(&report), [("api-error", "main.c", line_of(&source, "refused"))], "{report}");
+}
+
+#[test]
+#[ignore = "needs OpenCL and g++"]
+fn a_host_program_may_be_in_cxx() {
+    let source = fixture(format!("{FOLDER}/host.cpp"));
+    let kernel = fixture(format!("{FOLDER}/mirror.cl"));
+    let project = Project::new(&[("host.cpp", &source), ("mirror.cl", &kernel)]);
+    script(&project, "g++ -g host.cpp -o program -lOpenCL").expect_status(0);
+    let faulty = check(&project, &["./program"], &["faulty"]);
+    let mut findings = found(&faulty);
+    findings.sort();
+    let expected = [
+        ("api-error", "host.cpp", line_of(&source, "// refused")),
+        ("barrier-divergence", "mirror.cl", line_of(&kernel, "barrier(")),
+    ];
+    assert_eq!(findings, expected, "{faulty}");
+    let sound = check(&project, &["./program"], &[]);
+    sound.assert_clean();
+    assert_eq!((found(&sound), &*sound.output()), (vec![], "15\n"), "{sound}");
 }
 
 #[test]

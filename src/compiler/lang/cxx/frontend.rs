@@ -204,16 +204,12 @@ impl CxxFile {
             .and(too_deep.get().map_or(Ok(()), |at| Err(source.too_deep(at))))
             .map_err(|error| vec![error])?;
 
-        let lower = |refuted| {
-            lower(
-                &source,
-                Lowerer::new(
-                    &source,
-                    Module::default(),
-                    Cxx::new(&program, Types::without(refuted)),
-                    None,
-                ),
-            )
+        let lower = |refuted| -> Result<_, Errors> {
+            let target = Cxx::new(&program, Types::without(refuted));
+            let (mut lowered, target) =
+                lower(&source, Lowerer::new(&source, Module::default(), target, None))?;
+            target.amend_regions(&mut lowered);
+            Ok((lowered, target))
         };
         let (mut lowered, target) = lower(HashSet::new())?;
         let instantiated = lowered.sites.iter().find(|it| it.instantiation.is_some());

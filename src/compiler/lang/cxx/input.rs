@@ -32,6 +32,8 @@ pub struct Input {
     /// The file's text with blanks for the lines that start with `#`, and `x` for what is in quotes.
     pub code: Vec<u8>,
     pub pragmas: Vec<Range<usize>>,
+    /// Whether the host's compiler evaluates a call's arguments from right to left, as GCC does on x86-64.
+    pub reverses_arguments: bool,
     /// The directive's line for each probe, by the probe's offset in `text`.
     pub probes: HashMap<usize, Range<usize>>,
     /// Where those lines start, in order.
@@ -52,6 +54,7 @@ pub struct Item {
 impl Input {
     pub fn new(file: &[u8]) -> Self {
         let (mut input, mut edits) = (Self { code: file.to_vec(), ..Self::default() }, Vec::new());
+        input.reverses_arguments = cfg!(target_arch = "x86_64") && !is_from_clang(file);
         for token in tokens::scan(file, &|_, _| false) {
             let (range, word) = (token.range.clone(), &file[token.range]);
             match token.kind {
@@ -134,6 +137,12 @@ impl Input {
         let line = self.pragmas.get(self.pragmas.partition_point(|line| line.end < at));
         line.is_some_and(|line| line.start <= at)
     }
+}
+
+/// Whether Clang has preprocessed a file. Only its line markers enter `<built-in>` as an included file.
+fn is_from_clang(file: &[u8]) -> bool {
+    let lines = file.split(|&byte| byte == b'\n');
+    lines.take_while(|line| line.starts_with(b"#")).any(|line| line.ends_with(b"\"<built-in>\" 1"))
 }
 
 /// The directive on one of the file's lines, with the file's offsets. None for another pragma.

@@ -1,5 +1,6 @@
 // What C++ does without its being written: conversions, bindings, and the making of objects' parts.
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 
 enum Direction { x_axis, y_axis, z_axis };
@@ -93,6 +94,46 @@ long bindings_and_packs(int i) {
     return sum + 1000 * low + 10000 * high;
 }
 
+struct Stack {
+    int items[4] = {1, 2, 5, 7}, size = 4;
+    int pop() { return items[--size]; }
+    int &top() { return items[size - 1]; }
+    Stack &operator-=(int value) { return top() -= value, *this; }
+    Stack &shrunk() { return size--, *this; }
+};
+long the_right_side_is_evaluated_first(int i) {
+    Stack added, assigned, overloaded;
+    added.top() += added.pop();
+    int stored = (assigned.top() = assigned.pop() + i), k = 0, a[2] = {8, 9};
+    overloaded.shrunk() -= overloaded.top();
+    a[k++] = k;
+    Scaled objects[3] = {Scaled(1), Scaled(2), Scaled(3)};
+    objects[k++] = objects[k - 1];
+    return added.top() + 100 * (assigned.top() + stored) + 10000L * (a[0] + objects[1].value) + 100000L * overloaded.top();
+}
+
+// The order of arguments in parentheses is that of the host's compiler.
+struct Counter {
+    int count;
+    int operator()() { return ++count; }
+};
+int digits(int high, int low) { return 10 * high + low; }
+int operator-(Scaled high, Scaled low) { return digits(high.value, low.value); }
+int operator<<(Scaled high, Scaled low) { return digits(high.value, low.value); }
+long arguments_are_evaluated_in_order(int i) {
+    Counter next{i};
+    Pair called(next(), next()), listed{float(next()), float(next())};
+    long all = digits(called.x, listed.x);
+    all = 100 * all + digits(next(), next.count);
+    all = 100 * all + (Scaled(next()) - Scaled(next()));
+    all = 100 * all + (Scaled(next()) << Scaled(next()));
+    all = 100 * all + long(fdim(next(), next())) + std::pair<int, int>(next(), next()).first;
+    next.count = i;
+    int a[3] = {1, 2, 3}, *cursor = a;
+    auto advance = [&] { return cursor++, 1; };
+    return 100 * all + (next.count << next()) + cursor[advance()];
+}
+
 int write_one_and_read_the_other(int &written, const int &read) {
     int result;
 #pragma acc serial copy(written) copyin(read) copyout(result)
@@ -100,7 +141,7 @@ int write_one_and_read_the_other(int &written, const int &read) {
     return result;
 }
 
-namespace totals { long results[4][7]; }
+namespace totals { long results[4][9]; }
 template <class A, class B> int gangs() { return sizeof(A) - sizeof(B); }
 
 int main() {
@@ -115,6 +156,8 @@ int main() {
         *result++ = a_base_is_made_and_assigned_alone(i);
         *result++ = parts_are_made_in_order(i);
         *result++ = bindings_and_packs(i) * own.value;
+        *result++ = the_right_side_is_evaluated_first(i);
+        *result++ = arguments_are_evaluated_in_order(i);
     }
     int shared = 1;
 #pragma acc data copy(shared)

@@ -12,7 +12,7 @@
 
 static void halve(std::span<double> values) {
     double *first = values.data();
-#pragma acc parallel loop copy(first[0:values.size()])
+#pragma acc parallel loop copy(first[0:values.size()]) firstprivate(values)
     for (std::size_t i = 0; i < values.size(); i++) values[i] /= 2;
 }
 
@@ -31,7 +31,7 @@ int main() {
         x[i] = std::min(a, 20.0) + std::max<double>(b, 7) + std::max({1, int(i), 9}) + std::clamp(int(i), 2, 5);
         y[i] = std::isnan(a) + (a < std::numeric_limits<float>::epsilon());
         std::array<int, 2> pair = {int(i), 1};
-        for (float weight : weights) y[i] += weight * pair[0] + pair.back();
+        for (float weight : weights) y[i] += weight * std::get<0>(pair) + pair.back();
         std::complex<double> w{1, double(i)};
         z[i] = std::conj(w) * w / 2.0 + std::complex<double>(0, std::abs(w) > 5) - w.imag();
         total += z[i];

@@ -52,6 +52,11 @@ template <class Body> void for_each(Body body) {
     for (int i = 0; i < n; i++) body(i);
 }
 
+template <class Body> void for_each_with_copies(Body body) {
+#pragma omp target teams distribute parallel for firstprivate(body)
+    for (int i = 0; i < n; i++) body(i);
+}
+
 // An exception that leaves the construct ends it, and so copies `values` back.
 static void fill_and_throw(int (&values)[n]) {
 #pragma omp target data map(from : values)
@@ -89,5 +94,7 @@ int main() {
     }
 #pragma omp target data map(values)
     for_each([=](int i) { first[i] += i; });
+#pragma omp target data map(values)
+    for_each_with_copies([=](int i) { first[i] *= 2; });
     std::printf("%d\n", values[9]);
 }

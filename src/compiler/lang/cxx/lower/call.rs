@@ -2,6 +2,7 @@
 
 use clang_sys::*;
 
+use super::order::Order;
 use super::{CxxLowerer, Frame};
 use crate::base::symbols::demangle;
 use crate::compiler::lang::LowerError;
@@ -12,7 +13,9 @@ use crate::compiler::lang::cxx::classes::{Special, is_empty};
 use crate::compiler::lang::cxx::libclang::Cursor;
 use crate::compiler::lang::cxx::program::{is_closure, is_dependent, is_function};
 use crate::compiler::lang::cxx::tree::TreeBuilder;
-use crate::model::ir::{BinaryOp, Callee, Denoted, Expr, Function, FunctionId, Place, Type};
+use crate::model::ir::{
+    BinaryOp, Block, Callee, Denoted, Expr, Function, FunctionId, Place, StmtKind, Type,
+};
 
 /// How the help of an error starts that lists the calls that lead to it.
 const CHAIN: &str = "device code gets there by calling ";
@@ -20,8 +23,10 @@ const CHAIN: &str = "device code gets there by calling ";
 pub struct Call<'t> {
     /// The function's name.
     pub callee: Node<'t>,
-    pub object: Option<Place>,
+    /// A method's object, with the statements that it needs and that are yet to be emitted.
+    pub object: Option<(Block, Place)>,
     pub arguments: Vec<Node<'t>>,
+    pub order: Order,
 }
 
 /// Adds a call to the chain that leads to an error.
@@ -65,8 +70,39 @@ impl<'t, 'u> CxxLowerer<'t, '_, 'u> {
         if !needs_place && let Some(value) = self.extremum(callee, &arguments)? {
             return Ok(Denoted::Value(value));
         }
-        let object = object.map(|object| self.whole_object(object)).transpose()?;
-        self.call_function(Call { callee, object, arguments })
+        let order = self.call_order(cursor, self.cursor(callee)?);
+        let object = object.map(|it| self.collect(|this| this.whole_object(it))).transpose()?;
+        let object = object.map(|(mut block, place)| {
+            // What is emitted here does not keep an inlined call from becoming a plain expression.
+            let is_early = |kind: &StmtKind| {
+                order != Order::RightToLeft || matches!(kind, StmtKind::Declare(_))
+            };
+            self.ir.block.extend(block.extract_if(.., |it| is_early(&it.kind)));
+            (block, place)
+        });
+        self.call_function(Call { callee, object, arguments, order })
+    }
+
+    /// Evaluates the object and the arguments of a `call` of `function`. The object and each reference are places,
+    /// and `by_value` lowers any other argument.
+    pub(super) fn call_operands(
+        &mut self,
+        Call { object, arguments, order, .. }: Call<'t>,
+        function: Cursor<'u>,
+        by_value: fn(&mut Self, Node<'t>, Type) -> Result<Denoted>,
+    ) -> Result<Vec<Denoted>> {
+        let has_object = object.is_some();
+        let mut operands = Vec::from_iter(object.map(|(block, it)| (block, Denoted::Place(it))));
+        for (parameter, node) in function.arguments().into_iter().zip(arguments) {
+            let ty = self.parameter_type(node, parameter)?;
+            operands.push(self.collect(|this| match ty.element() {
+                Some(target) if parameter.ty().is_reference() => {
+                    this.bound(node, target).map(Denoted::Place)
+                }
+                _ => by_value(this, node, ty),
+            })?);
+        }
+        Ok(self.sequence(operands, order, has_object))
     }
 
     /// The value of `std::min` or `std::max` of two numbers. Their references would keep variables in memory, and
@@ -81,7 +117,23 @@ impl<'t, 'u> CxxLowerer<'t, '_, 'u> {
         if !ty.is_arithmetic() || matches!(ty, Type::Complex(_)) {
             return Ok(None);
         }
-        let mut values = self.arguments(callee, arguments, &[ty.computed(), ty.computed()])?;
+        let mut operands = Vec::new();
+        for &node in arguments {
+            operands.push(self.collect(|this| match this.operand(node)? {
+                Denoted::Place(place) if place.ty != ty => {
+                    this.sema().load(node, place).map(Denoted::Value)
+                }
+                denoted => Ok(denoted),
+            })?);
+        }
+        let mut values = Vec::new();
+        for operand in self.sequence(operands, self.argument_order(), false) {
+            let value = match operand {
+                Denoted::Place(place) => self.sema().load(callee, place)?,
+                Denoted::Value(value) => value,
+            };
+            values.push(self.sema().converted(callee, value, &ty.computed())?);
+        }
         let (a, b) = (values.remove(0), values.remove(0));
         let (left, right) = if name == "min" { (&b, &a) } else { (&a, &b) };
         Ok(Some(left.clone().binary(BinaryOp::Lt, right.clone()).select(b, a).convert(&ty)))
@@ -91,6 +143,9 @@ impl<'t, 'u> CxxLowerer<'t, '_, 'u> {
         let (callee, program) = (call.callee, self.target.program);
         let (mut function, name) = (self.cursor(callee)?, callee.symbol());
         self.check_call(&name, callee)?;
+        if function.parent().is_some_and(|it| it.ty().name().starts_with("std::vector<bool")) {
+            return Err(callee.unsupported("`std::vector<bool>`, whose elements are bits,"));
+        }
         let bound = self.routines.bound_name(&name);
         if let Some(target) = &bound {
             let found = self.function_named(target, call.arguments.len());
@@ -101,13 +156,14 @@ impl<'t, 'u> CxxLowerer<'t, '_, 'u> {
             })?;
             call.object = match function.parent().filter(|&class| is_closure(class)) {
                 Some(closure) => {
-                    Some(self.object_type(callee, closure.ty()).map(|ty| self.unnamed_object(ty))?)
+                    let ty = self.object_type(callee, closure.ty())?;
+                    Some((Vec::new(), self.unnamed_object(ty)))
                 }
                 None => call.object.filter(|_| function.kind() != CXCursor_FunctionDecl),
             };
         }
-        if let Some((object, class)) = call.object.take().zip(function.parent()) {
-            call.object = Some(self.part(callee, object, class)?);
+        if let Some(((block, object), class)) = call.object.take().zip(function.parent()) {
+            call.object = Some((block, self.part(callee, object, class)?));
         }
         // A built-in function is declared where it is first used.
         let is_library = callee.source.is_system_at(program.location(function.canonical()))
@@ -140,16 +196,13 @@ impl<'t, 'u> CxxLowerer<'t, '_, 'u> {
         outcome.map_err(|error| through(callee, error))?;
         self.ir.module[id].has_host_variant |= bound.is_some();
 
-        let mut arguments = Vec::from_iter(call.object.map(Place::address));
-        for (parameter, node) in function.arguments().into_iter().zip(call.arguments) {
-            let ty = self.parameter_type(node, parameter)?;
-            arguments.push(match ty.element() {
-                Some(target) if parameter.ty().is_reference() => {
-                    self.bound(node, target)?.address()
-                }
-                _ => self.passed(node, &ty)?,
-            });
-        }
+        let operands = self.call_operands(call, function, |this, node, ty| {
+            this.passed(node, &ty).map(Denoted::Value)
+        })?;
+        let arguments = Vec::from_iter(operands.into_iter().map(|operand| match operand {
+            Denoted::Place(place) => place.address(),
+            Denoted::Value(value) => value,
+        }));
         let result =
             self.ir.emit_call(Callee::Routine(id), arguments, self.ir.module[id].result.clone());
         Ok(match function.result_type().is_reference() {
@@ -289,7 +342,16 @@ impl<'t, 'u> CxxLowerer<'t, '_, 'u> {
             _ if function.definition().is_some() && function.mangled_name().starts_with("_Z") => {
                 return Ok(None);
             }
-            _ => return Ok(self.builtin(callee, &name, &call.arguments)?.map(Denoted::Value)),
+            (_, arguments) => {
+                let (block, value) = self.collect(|this| {
+                    this.with_evaluated(arguments, call.order, |this| {
+                        this.builtin(callee, &name, arguments)
+                    })
+                })?;
+                let Some(value) = value else { return Ok(None) };
+                self.ir.block.extend(block);
+                Denoted::Value(value)
+            }
         }))
     }
 }

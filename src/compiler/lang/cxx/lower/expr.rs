@@ -10,6 +10,7 @@ use crate::compiler::lang::c::syntax::Node;
 use crate::compiler::lang::cxx::classes::is_empty;
 use crate::compiler::lang::cxx::libclang::{Constant, Cursor};
 use crate::compiler::lang::cxx::program::is_global;
+use crate::compiler::lang::cxx::tree::may_have_effects;
 use crate::model::ir::{BinaryOp, Denoted, Expr, ExprKind, Place, StmtKind, Type};
 
 /// The object of type `ty` that starts `offset` bytes from `place`.
@@ -38,6 +39,9 @@ fn is_unconverted_place(cursor: Cursor) -> bool {
 
 impl<'t, 'u> CxxLowerer<'t, '_, 'u> {
     pub(super) fn cxx_operand(&mut self, node: Node<'t>) -> Option<Result<Denoted>> {
+        if let Some(value) = self.target.frame.evaluated.get(&node.id()) {
+            return Some(Ok(value.clone()));
+        }
         Some(match node.kind() {
             "constant" => self.constant_value(node).map(Denoted::Value),
             "identifier" if self.target.program.cursor(node).is_some() => self.named(node),
@@ -50,8 +54,20 @@ impl<'t, 'u> CxxLowerer<'t, '_, 'u> {
             }),
             "field_expression" => self.member_place(node).map(Denoted::Place),
             "subscript_expression" if node.field("function").is_some() => self.cxx_call(node),
-            "assignment_expression" if node.field("function").is_some() => {
-                self.assign_object(node).map(Denoted::Place)
+            "subscript_expression" if may_have_effects(node.field("index")?) => {
+                self.element(node).map(Denoted::Place)
+            }
+            "assignment_expression" => match node.field("function").map(Node::kind) {
+                Some("built_in") => self.assign_in_order(node).map(Denoted::Place),
+                Some(_) => self.assign_object(node).map(Denoted::Place),
+                None if may_have_effects(node.field("right")?) => self
+                    .assign_in_order(node)
+                    .and_then(|place| self.sema().load(node, place))
+                    .map(|value| Denoted::Value(self.ir.spill(value))),
+                None => return None,
+            },
+            "binary_expression" if matches!(node.field("operator")?.kind(), "<<" | ">>") => {
+                self.shift(node).map(Denoted::Value)
             }
             "cast_expression" => self.cast(node),
             "object" | "lambda_expression" | "list_view" => self.temporary_object(node),
@@ -69,6 +85,11 @@ impl<'t, 'u> CxxLowerer<'t, '_, 'u> {
                 .part("left")
                 .and_then(|it| self.effect(it))
                 .and_then(|()| self.place(node.part("right")?)),
+            "assignment_expression"
+                if node.field("function").is_none() && may_have_effects(node.field("right")?) =>
+            {
+                self.assign_in_order(node)
+            }
             "assignment_expression" | "update_expression"
                 if !node.is_postfix() && node.field("function").is_none() =>
             {

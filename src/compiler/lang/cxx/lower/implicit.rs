@@ -3,16 +3,32 @@
 //! Both dialects attach the pointers that a lambda has captured. OpenMP also maps what references lead
 //! to, and attaches the pointers in `*this`. What only accscope maps, such as a vector's elements, goes
 //! among the directive's [`members`](Directive::members), which draw a `portability` warning.
+//!
+//! Only a mapped object has its pointers attached. So a `firstprivate` one that needs that is mapped for the
+//! launch, and the region's copies are made from the mapping.
 
 use std::collections::HashSet;
 
-use super::CxxLowerer;
-use crate::compiler::lang::c::host::Operands;
+use super::{Cxx, CxxLowerer};
+use crate::base::source::{Diagnostic, Span};
+use crate::compiler::lang::c::host::{LoweredFile, Operands};
 use crate::compiler::lang::c::references::{THIS, reference_name};
 use crate::compiler::lang::cxx::program::{is_closure, qualified_name};
 use crate::model::ir::{
-    DataClause, DataItem, Dimension, Directive, PlaceKind, RecordId, Region, Sharing, Type,
+    DataClause, DataItem, Dimension, Directive, Expr, ExprKind, Extent, Module, Place, PlaceKind,
+    RecordId, Region, Sharing, Type, VarId,
 };
+
+/// The most elements that are followed in the arrays of one variable. Each adds code to the directive.
+const MAX_ELEMENTS: u64 = 64;
+
+/// A change to the region at `span` that captures `var`, which is made once the file has been lowered.
+pub struct Amendment {
+    span: Span,
+    var: VarId,
+    /// Why the region is unsupported. None if the variable, which is private, only has to be mapped.
+    refusal: Option<String>,
+}
 
 /// An object of the host.
 struct Object {
@@ -28,6 +44,10 @@ struct Collector<'a, 't, 'p, 'u> {
     used: HashSet<(RecordId, usize)>,
     /// The records around the current object.
     around: Vec<RecordId>,
+    /// The product of the lengths of the arrays around the current object.
+    elements: u64,
+    /// A vector is in an array that is too long to follow.
+    skips_vectors: bool,
     follows_openmp: bool,
     directive: &'a mut Directive,
     operands: &'a mut Operands,
@@ -43,11 +63,6 @@ impl CxxLowerer<'_, '_, '_> {
         let module = &self.ir.module;
         let places =
             module.reachable(&region.body).flat_map(|stmt| stmt.uses()).map(|(place, _)| place);
-        let outwards = |place| {
-            std::iter::successors(Some(place), |it: &&crate::model::ir::Place| {
-                if let PlaceKind::Field(record, _) = &it.kind { Some(&**record) } else { None }
-            })
-        };
         let used = places.flat_map(outwards).filter_map(|place| match &place.kind {
             PlaceKind::Field(record, position) if let Type::Record(id) = record.ty => {
                 Some((id, *position))
@@ -59,13 +74,13 @@ impl CxxLowerer<'_, '_, '_> {
             lowerer: self,
             used: used.collect(),
             around: Vec::new(),
+            elements: 1,
+            skips_vectors: false,
             follows_openmp,
             directive,
             operands,
         };
-        for capture in
-            region.captures.iter().filter(|it| it.sharing == Sharing::Mapped && !it.in_routine)
-        {
+        for capture in region.captures.iter().filter(|it| !it.in_routine) {
             let (variable, var) = (&module[capture.var], capture.var);
             let spelling = self.declarations.spellings.get(&var).unwrap_or(&variable.name);
             let object = Object {
@@ -73,9 +88,69 @@ impl CxxLowerer<'_, '_, '_> {
                 name: variable.name.clone(),
                 is_const: self.declarations.read_only.contains(&var),
             };
+            let before = collector.directive.implicit.len();
             collector.object(&object, &variable.ty, variable.name == THIS);
+            let is_private =
+                capture.sharing == Sharing::Private && collector.directive.implicit.len() > before;
+            let refusal = if std::mem::take(&mut collector.skips_vectors) {
+                Some(format!(
+                    "`{}`, which has vectors in an array of more than {MAX_ELEMENTS} elements, is not supported",
+                    object.name
+                ))
+            } else if is_private && changes_object(module, region, var) {
+                Some(format!(
+                    "changing a `firstprivate` copy of `{}`, whose pointers are attached, is not supported",
+                    object.name
+                ))
+            } else {
+                None
+            };
+            if is_private || refusal.is_some() {
+                let span = region.span.clone();
+                self.target.amendments.borrow_mut().push(Amendment { span, var, refusal });
+            }
         }
     }
+}
+
+impl Cxx<'_, '_> {
+    /// Makes the changes that the implicit items ask of the regions of `file`.
+    pub fn amend_regions(&self, file: &mut LoweredFile) {
+        for Amendment { span, var, refusal } in self.amendments.take() {
+            for lowered in &mut file.unit.regions {
+                let regions = lowered.region.iter_mut().filter(|it| it.span == span);
+                let mut captures = regions.flat_map(|it| &mut it.captures);
+                match (captures.find(|it| it.var == var), &refusal) {
+                    (None, _) => {}
+                    (Some(_), Some(why)) => {
+                        lowered.region = Err(Diagnostic::at(span.clone(), why.clone()))
+                    }
+                    (Some(capture), None) => {
+                        capture.sharing = Sharing::Mapped;
+                        capture.implicit_clause = Some(DataClause::CopyIn);
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// A place, and the records and arrays that it is part of.
+fn outwards(place: &Place) -> impl Iterator<Item = &Place> {
+    std::iter::successors(Some(place), |it| match &it.kind {
+        PlaceKind::Field(outer, _)
+        | PlaceKind::Index(Expr { kind: ExprKind::Address(outer), .. }, _) => Some(&**outer),
+        _ => None,
+    })
+}
+
+/// Whether a region stores to `var`, or through a pointer to an object of its type.
+fn changes_object(module: &Module, region: &Region, var: VarId) -> bool {
+    let mut stores = module.reachable(&region.body).filter_map(|stmt| stmt.parts().place);
+    stores.any(|place| match place.owner() {
+        Some(owner) => owner == var,
+        None => outwards(place).any(|it| it.ty == module[var].ty),
+    })
 }
 
 impl Object {
@@ -104,6 +179,9 @@ impl Object {
 impl Collector<'_, '_, '_, '_> {
     fn object(&mut self, object: &Object, ty: &Type, is_this: bool) {
         let (module, types) = (&self.lowerer.ir.module, &self.lowerer.target.types);
+        if let Type::Array(element, extent) = ty {
+            return self.array(object, element, extent);
+        }
         let (Type::Record(id), Some(class)) = (ty, types.class_of(ty)) else { return };
         if self.around.contains(id) {
             return;
@@ -139,6 +217,36 @@ impl Collector<'_, '_, '_, '_> {
             }
         }
         self.around.pop();
+    }
+
+    fn array(&mut self, array: &Object, element: &Type, extent: &Extent) {
+        let outer = self.elements;
+        let length = if let Extent::Fixed(length) = extent { *length } else { u64::MAX };
+        self.elements = outer.saturating_mul(length);
+        match self.lowerer.ir.module.size(element) {
+            Some(size) if self.elements <= MAX_ELEMENTS => {
+                for index in 0..length {
+                    let name = format!("{}[{index}]", array.name);
+                    self.object(
+                        &Object { name, ..array.member("", index * size, false) },
+                        element,
+                        false,
+                    );
+                }
+            }
+            _ => self.skips_vectors |= self.uses_vector(element),
+        }
+        self.elements = outer;
+    }
+
+    /// Whether the region uses a vector in an object of type `ty`.
+    fn uses_vector(&self, ty: &Type) -> bool {
+        let (ty, types) = (ty.innermost(), &self.lowerer.target.types);
+        let (Type::Record(id), Some(class)) = (ty, types.class_of(ty)) else { return false };
+        types.parts(ty).iter().any(|part| {
+            part.position.is_none_or(|position| self.used.contains(&(*id, position)))
+                && (qualified_name(class) == "std::vector" || self.uses_vector(&part.ty))
+        })
     }
 
     fn reference(&mut self, slot: &Object, ty: &Type, is_const: bool) {

@@ -65,35 +65,32 @@ impl<'t, 'u> CxxLowerer<'t, '_, 'u> {
     }
 
     /// A reference stands for its argument's place. Any other parameter is a temporary.
-    fn pass_arguments(
-        &mut self,
-        Call { object, arguments, .. }: Call<'t>,
-        function: Cursor<'u>,
-    ) -> Result<Frame> {
+    fn pass_arguments(&mut self, call: Call<'t>, function: Cursor<'u>) -> Result<Frame> {
         let mut frame =
             Frame { returns_reference: function.result_type().is_reference(), ..Frame::default() };
-        if let Some(mut object) = object {
-            self.hold(&mut object);
-            frame.this = Some(object.address());
-        }
+        let has_object = call.object.is_some();
         // An argument may hold a call of the same function, so no name is bound before all have been lowered.
-        let mut variables = Vec::new();
-        for (parameter, node) in function.arguments().into_iter().zip(arguments) {
-            let (symbol, ty) =
-                (self.target.program.symbol(parameter), self.parameter_type(node, parameter)?);
-            if let Some(target) = ty.element().filter(|_| parameter.ty().is_reference()) {
-                let mut place = self.bound(node, target)?;
-                self.hold(&mut place);
-                frame.aliases.insert(symbol, place);
-            } else {
-                let var = self.ir.temporary(ty);
-                self.construct(self.ir.module.place(var), node)?;
-                variables.push((symbol, var));
+        let operands = self.call_operands(call, function, |this, node, ty| {
+            let var = this.ir.temporary(ty);
+            let place = this.ir.module.place(var);
+            this.construct(place.clone(), node).map(|()| Denoted::Place(place))
+        })?;
+        let parameters = function.arguments().into_iter().map(Some);
+        for (parameter, operand) in
+            has_object.then_some(None).into_iter().chain(parameters).zip(operands)
+        {
+            let mut place = self.ir.materialize(operand);
+            self.hold(&mut place);
+            let Some(parameter) = parameter else {
+                frame.this = Some(place.address());
+                continue;
+            };
+            let symbol = self.target.program.symbol(parameter);
+            match place.as_variable().filter(|_| !parameter.ty().is_reference()) {
+                Some(var) => self.scopes.bind(symbol, Symbol::Variable(var)),
+                None => _ = frame.aliases.insert(symbol, place),
             }
         }
-        variables
-            .into_iter()
-            .for_each(|(symbol, var)| self.scopes.bind(symbol, Symbol::Variable(var)));
         Ok(frame)
     }
 

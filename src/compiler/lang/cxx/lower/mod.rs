@@ -10,12 +10,15 @@ mod host;
 mod implicit;
 mod inline;
 mod object;
+mod order;
 mod stmt;
 mod types;
 
+use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use self::implicit::Amendment;
 pub use self::types::Types;
 use super::classes::Special;
 use super::libclang::{self, Cursor};
@@ -37,6 +40,8 @@ pub struct Cxx<'p, 'u> {
     inlining: Vec<Cursor<'u>>,
     /// The system headers that functions have been inlined from.
     headers: HashSet<Arc<str>>,
+    /// What the implicit items of regions ask of their captures.
+    amendments: RefCell<Vec<Amendment>>,
 }
 
 /// The state of the function that is being lowered. The default is that of a region.
@@ -46,6 +51,8 @@ struct Frame {
     this: Option<Expr>,
     /// The names that stand for places and are no variables, by their symbols.
     aliases: HashMap<String, Place>,
+    /// The operands that have been evaluated ahead of their call or operator, by their nodes.
+    evaluated: HashMap<usize, Denoted>,
     returns_reference: bool,
     /// In an inlined function: the variable for its result, and the label that ends it.
     exit: Option<(Option<VarId>, Label)>,
@@ -55,8 +62,18 @@ type CxxLowerer<'t, 'p, 'u> = Lowerer<'t, Cxx<'p, 'u>>;
 
 impl<'p, 'u> Cxx<'p, 'u> {
     pub fn new(program: &'p Program<'u>, types: Types<'u>) -> Self {
-        let (frame, host_variables, called_closures, inlining, headers) = Default::default();
-        Self { program, types, frame, host_variables, called_closures, inlining, headers }
+        let (frame, host_variables, called_closures, inlining, headers, amendments) =
+            Default::default();
+        Self {
+            program,
+            types,
+            frame,
+            host_variables,
+            called_closures,
+            inlining,
+            headers,
+            amendments,
+        }
     }
 }
 

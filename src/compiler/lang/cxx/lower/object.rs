@@ -2,6 +2,7 @@
 
 use super::CxxLowerer;
 use super::call::Call;
+use super::order::Order;
 use crate::compiler::lang::c::lower::Result;
 use crate::compiler::lang::c::references::THIS;
 use crate::compiler::lang::c::syntax::Node;
@@ -60,7 +61,11 @@ impl<'t> CxxLowerer<'t, '_, '_> {
             "construction" => {
                 let call = Call {
                     callee: node.part("function")?,
-                    object: Some(place),
+                    object: Some((Vec::new(), place)),
+                    order: match node.bytes().ends_with(b"}") {
+                        true => Order::LeftToRight,
+                        false => self.argument_order(),
+                    },
                     arguments: node.items("arguments"),
                 };
                 self.call_function(call).map(drop)
@@ -268,8 +273,12 @@ impl<'t> CxxLowerer<'t, '_, '_> {
             .parent()
             .ok_or_else(|| node.unsupported("this assignment"))?;
         let class = self.ir_type(class.ty());
-        let source = self.bound(node.part("right")?, &class)?;
-        let target = self.whole_object(node.part("left")?)?;
+        let left =
+            self.collect(|this| this.whole_object(node.part("left")?).map(Denoted::Place))?;
+        let right =
+            self.collect(|this| this.bound(node.part("right")?, &class).map(Denoted::Place))?;
+        let (target, source) = self.assignment_sides(left, right);
+        let source = self.ir.materialize(source);
         let mut target = self.as_class(node, target, &class)?;
         self.ir.pin(&mut target);
         self.assign_data(target.clone(), source, node).map(|()| target)

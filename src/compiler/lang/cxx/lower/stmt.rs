@@ -244,7 +244,8 @@ impl<'t, 'u> CxxLowerer<'t, '_, 'u> {
         let callee = node.field(field).ok_or_else(refusal)?;
         let iterator = self.call_function(Call {
             callee,
-            object: Some(range.clone()),
+            object: Some((Vec::new(), range.clone())),
+            order: self.argument_order(),
             arguments: Vec::new(),
         })?;
         match self.target.types.class_of(iterator.ty()).map(qualified_name).as_deref() {

@@ -12,7 +12,7 @@ use crate::compiler::lang::cxx::libclang::Cursor;
 use crate::compiler::lang::cxx::program::is_function;
 
 /// Whether an expression makes a new object, which need not be copied to where it goes.
-fn is_temporary(cursor: Cursor) -> bool {
+pub(super) fn is_temporary(cursor: Cursor) -> bool {
     let cursor = unwrapped(cursor);
     match cursor.kind() {
         CXCursor_CallExpr => cursor
@@ -35,6 +35,14 @@ fn callee(call: Cursor) -> Option<Cursor> {
         })
     };
     call.referenced().or_else(argument).filter(|&it| is_function(it))
+}
+
+/// Whether a call is written as an operator, and not with the name of its `function`.
+pub fn is_operator_syntax<'u>(call: Cursor<'u>, function: Cursor<'u>) -> bool {
+    !call.operands().first().map(|&it| unwrapped(it)).is_some_and(|first| {
+        matches!(first.kind(), CXCursor_DeclRefExpr | CXCursor_MemberRefExpr)
+            && first.referenced() == Some(function)
+    })
 }
 
 /// The name of a class or a constructor, without the parameters of its template.
@@ -109,14 +117,9 @@ impl<'u> TreeBuilder<'_, 'u> {
                 )
             }
         };
-        let right = children
-            .iter()
-            .find(|(field, _)| ["right", "arguments"].contains(field))
-            .map(|it| it.1);
         let call = self.add_for(kind, cursor, children);
-        match (member, object.zip(right)) {
-            (Some(member), None) if function.is_static_method() => self.after_object(member, call),
-            (None, Some(sides)) if operator.ends_with('=') => self.in_order(call, sides.into()),
+        match member {
+            Some(member) if function.is_static_method() => self.after_object(member, call),
             _ => call,
         }
     }

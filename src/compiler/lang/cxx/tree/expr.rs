@@ -6,7 +6,7 @@ use clang_sys::*;
 
 use super::TreeBuilder;
 use crate::compiler::lang::c::syntax::tokens::{self, TokenKind};
-use crate::compiler::lang::c::syntax::{BuiltNode, NodeId};
+use crate::compiler::lang::c::syntax::{BuiltNode, Node, NodeId};
 use crate::compiler::lang::cxx::libclang::{Cursor, Type};
 use crate::compiler::lang::cxx::program::is_function;
 
@@ -40,6 +40,14 @@ pub(super) fn unwrapped(cursor: Cursor) -> Cursor {
         (CXCursor_UnexposedExpr | CXCursor_ParenExpr, &[inner]) => unwrapped(inner),
         _ => cursor,
     }
+}
+
+/// Whether an expression holds an assignment, an increment or a call.
+pub fn may_have_effects(node: Node) -> bool {
+    node.descendants().any(|it| {
+        matches!(it.kind(), "assignment_expression" | "update_expression")
+            || it.field("function").is_some()
+    })
 }
 
 impl<'a, 'u: 'a> TreeBuilder<'a, 'u> {
@@ -126,7 +134,10 @@ impl<'a, 'u: 'a> TreeBuilder<'a, 'u> {
             _ if self.source.text[range.clone()].starts_with(b"__")
                 && cursor.ty().is_array()
                 && range.len() < 20
-                && unwrapped(cursor).kind() != CXCursor_DeclRefExpr =>
+                && !matches!(
+                    unwrapped(cursor).kind(),
+                    CXCursor_DeclRefExpr | CXCursor_MemberRefExpr
+                ) =>
             {
                 return self.add("identifier", range, Vec::new());
             }
@@ -232,20 +243,6 @@ impl<'a, 'u: 'a> TreeBuilder<'a, 'u> {
         }
         let object = self.object(member).0;
         self.add("comma_expression", self.range_of(use_), vec![("left", object), ("right", use_)])
-    }
-
-    /// An assignment, unless its sides would have to be lowered from right to left.
-    pub(super) fn in_order(&self, assignment: NodeId, [left, right]: [NodeId; 2]) -> NodeId {
-        let [left, right] = [left, right].map(|side| self.source.built_node(side));
-        let mut changed = left
-            .descendants()
-            .filter(|it| it.kind() == "update_expression")
-            .filter_map(|it| it.field("argument"));
-        if !changed.any(|changed| right.descendants().any(|it| it.same_text(changed))) {
-            return assignment;
-        }
-        let what = "an assignment whose left side changes what its right side reads";
-        self.unsupported(what, self.range_of(assignment), vec![("", assignment)])
     }
 
     /// A use of a variable, which has a `value` if it is a constant.
@@ -365,12 +362,12 @@ impl<'a, 'u: 'a> TreeBuilder<'a, 'u> {
         };
         let [left, right] = [left, right].map(|side| self.expression(side));
         let operator = self.add_word(symbol, first.end, symbol);
-        let whole = self.add_for(
-            kind,
-            cursor,
-            vec![("left", left), ("operator", operator), ("right", right)],
-        );
-        if kind == "assignment_expression" { self.in_order(whole, [left, right]) } else { whole }
+        let mut children = vec![("left", left), ("operator", operator), ("right", right)];
+        // C's lowerer starts with the left side, but leaves to C++'s an assignment that has a `function`.
+        if kind == "assignment_expression" && may_have_effects(self.source.built_node(left)) {
+            children.push(("function", self.add_word("built_in", first.end, "operator=")));
+        }
+        self.add_for(kind, cursor, children)
     }
 
     /// A lambda, with an initialiser for each of its closure's fields that its body uses.

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use clang_sys::*;
 
-use super::call::own_name;
+use super::call::{is_temporary, own_name};
 use super::expr::unwrapped;
 use super::{Children, TreeBuilder};
 use crate::compiler::lang::c::syntax::{BuiltNode, NodeId};
@@ -190,7 +190,7 @@ impl<'u> TreeBuilder<'_, 'u> {
             }
         };
         let value = match (items.make_contiguous(), ty.class()) {
-            (&mut [only], _) if is_whole(&only) => self.expression(only),
+            (&mut [only], _) if is_whole(&only) => self.whole_item(ty, only),
             (&mut [real, imaginary], _) if ty.kind() == CXType_Complex => {
                 let parts = vec![("", self.expression(real)), ("", self.expression(imaginary))];
                 self.add("complex", range, parts)
@@ -296,13 +296,15 @@ impl<'u> TreeBuilder<'_, 'u> {
         Some(match class {
             _ if item.kind() == CXCursor_InitListExpr => self.list(ty, item),
             Some(class) if !is_whole => self.converted(class, &[item], range),
-            Some(_)
-                if Special::CopyConstructor.runs_code(ty)
-                    && unwrapped(item).kind() != CXCursor_CallExpr =>
-            {
-                self.refused("a copy constructor's call in a list", item)
-            }
-            _ => self.expression(item),
+            _ => self.whole_item(ty, item),
         })
+    }
+
+    /// An item of a list that is the whole value of an object of type `ty`. libclang shows no call that copies it.
+    fn whole_item(&mut self, ty: Type<'u>, item: Cursor<'u>) -> NodeId {
+        match Special::CopyConstructor.runs_code(ty) && !is_temporary(item) {
+            true => self.refused("a copy constructor's call in a list", item),
+            false => self.expression(item),
+        }
     }
 }

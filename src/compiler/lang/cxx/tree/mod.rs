@@ -16,6 +16,8 @@ use std::ops::Range;
 
 use clang_sys::*;
 
+pub use self::call::is_operator_syntax;
+pub use self::expr::may_have_effects;
 use super::captures::Capture;
 use super::libclang::Cursor;
 use super::program::{
