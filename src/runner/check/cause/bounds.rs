@@ -173,7 +173,7 @@ pub fn not_present(context: &RuleContext, report: &ProbeReport) -> Option<Findin
         false => (
             "a host pointer",
             format!(
-                "Copying `{name}` copies the pointers in it, and not what they point to. Map \
+                "Copying an object copies the pointers in it, and not what they point to. Map \
                  each of those as well, as in `{}`.",
                 copy(format!("s, {}", section(&member)))
             ),

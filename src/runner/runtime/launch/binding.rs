@@ -165,22 +165,22 @@ fn read_scalars(
             && !runtime.is_serial
             && !runtime.context.is_managed(words[capture.address.0])
     };
-    let on_host = |capture| if is_on_device(runtime, capture) { 0 } else { length(capture) };
-    let reads: Vec<u64> = (0..)
-        .step_by(SLOT)
-        .zip(captures)
-        .flat_map(|(offset, capture)| [words[capture.address.0], offset, on_host(capture)])
-        .collect();
-    for &[address, _, length] in reads.as_chunks().0 {
+    let read = |(offset, capture): (u64, &Capture)| {
+        let length = Some(length(capture)).filter(|&it| it > 0 && !is_on_device(runtime, capture));
+        [words[capture.address.0], offset, length.unwrap_or(0)]
+    };
+    let reads = Vec::from_iter((0..).step_by(SLOT).zip(captures).map(read));
+    for &[address, _, length] in &reads {
         runtime.queues().wait_for_downloads(&Piece::whole(address, length).host, None)?;
     }
     runtime.channel.staging()[..captures.len() * SLOT].fill(0);
-    runtime.channel.command(Command::Read, 0, &reads)?;
-    let mut bound = Vec::new();
+    runtime.channel.command(Command::Read, 0, reads.as_flattened())?;
+    let mut bound = Vec::with_capacity(captures.len());
     for ((capture, binding), index) in captures.iter().zip(&translated.schedule.bindings).zip(0..) {
         let mut argument = Argument(runtime.channel.staging().as_chunks().0[index]);
         let address = words[capture.address.0];
-        if length(capture) > 0 && is_on_device(runtime, capture) {
+        let [.., read_bytes] = reads[index];
+        if read_bytes == 0 && length(capture) > 0 {
             read_device_scalar(runtime, address, &mut argument.0[..length(capture) as usize])?;
         } else if let (Need::Value, Sharing::Mapped) = (&binding.need, capture.sharing)
             && let Some(mapping) = runtime.present().holding(&Piece::whole(address, 1))
@@ -419,12 +419,12 @@ fn private_copy(
 /// Works out the memory that a launch may reach and write, and whether any of that is aliased. Returns
 /// a range for each way in which it reaches memory.
 fn find_reached(present: &PresentTable, launch: &mut Launch) -> Vec<Range<u64>> {
-    let mut reached: Vec<(Range<u64>, bool)> = Vec::new();
+    let mut reached: Vec<(Range<u64>, bool)> = Vec::with_capacity(launch.bound.len());
     for (_, binding, bound) in launch.captures() {
         reached.extend(bound.memory.clone().map(|memory| (memory, binding.written)));
         let root = bound.host.filter(|_| binding.deep).and_then(|host| present.containing(host));
-        let mut pending = Vec::from_iter(root);
-        let mut seen: HashSet<u64> = pending.iter().map(|mapping| mapping.device).collect();
+        let Some(root) = root else { continue };
+        let (mut pending, mut seen) = (vec![root], HashSet::from([root.device]));
         while let Some(mapping) = pending.pop() {
             for (_, _, target) in present.links(mapping) {
                 reached.push((target.device_range(), binding.written));

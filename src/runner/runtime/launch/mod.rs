@@ -173,8 +173,11 @@ impl<'p> Launch<'p> {
     /// The bytes of an object whose first element is at `address`.
     fn whole(&self, address: u64, ty: &Type) -> Piece {
         let (element, dimensions) = self.strides(ty);
-        let first = Piece::whole(address, self.size(element)).host;
-        Piece::new(Runs::of_array(first, dimensions.into_iter()), address, None)
+        let first = Piece::whole(address, self.size(element));
+        if dimensions.is_empty() {
+            return first;
+        }
+        Piece::new(Runs::of_array(first.host, dimensions.into_iter()), address, None)
     }
 
     /// The type under an array's strided dimensions, and the length and stride of each, outermost first.

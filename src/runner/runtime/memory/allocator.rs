@@ -84,6 +84,8 @@ impl Allocator {
 
     /// The allocation that holds `address`, with its padding.
     pub fn containing(&self, address: u64) -> Option<Range<u64>> {
+        // Most addresses that are asked about are the host's.
+        (self.bottom..self.top).contains(&address).then_some(())?;
         let (&start, &end) = self.allocations.range(..=address).next_back()?;
         (address < end).then_some(start..end)
     }
