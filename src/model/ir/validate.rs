@@ -278,13 +278,13 @@ fn is_operation(op: BinaryOp, left: &Type, right: &Type, result: &Type) -> bool 
     }
 }
 
-/// Whether the statement is one that scheduling makes for several threads to run together.
 /// Whether a statement does nothing but return on a condition, as the first of a kernel may.
 fn is_early_return(stmt: &Stmt) -> bool {
     let StmtKind::If(_, then, otherwise) = &stmt.kind else { return false };
     then.iter().chain(otherwise).all(|stmt| matches!(stmt.kind, StmtKind::Return(None)))
 }
 
+/// Whether the statement is one that scheduling makes for several threads to run together.
 fn is_collective(stmt: &Stmt) -> bool {
     use StmtKind::*;
     matches!(stmt.kind, Partition(_) | Single { .. } | Barrier(_) | Reduce { .. } | LastGang(_))

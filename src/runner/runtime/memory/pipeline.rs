@@ -15,6 +15,7 @@ use crate::device::{Device, Mark};
 const SLICE_BYTES: usize = 2 << 20;
 /// The bytes that one core takes at a time. Fewer than two such parts are not worth waking one for.
 const PART_BYTES: usize = 128 << 10;
+/// How long the calling thread polls for the other cores' parts before it sleeps.
 const MAX_SPIN: Duration = Duration::from_micros(500);
 /// Where a slice may start in the buffer.
 const ALIGNMENT: usize = 256;

@@ -7,13 +7,14 @@
 use clang_sys::*;
 
 use super::CxxLowerer;
+use crate::compiler::analysis::holds_pointers;
 use crate::compiler::lang::c::lower::Result;
 use crate::compiler::lang::c::syntax::Node;
 use crate::compiler::lang::cxx::libclang::Cursor;
 use crate::compiler::lang::cxx::tree::{is_operator_syntax, may_have_effects};
 use crate::model::ir::{
-    BinaryOp, Block, Callee, Denoted, Expr, ExprKind, Module, Place, Stmt, StmtKind, Type, Use,
-    VarId, VarSet, declared, statements, used,
+    BinaryOp, Block, Callee, Denoted, Expr, ExprKind, Module, Place, Stmt, StmtKind, Use, VarId,
+    VarSet, declared, statements, used,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -52,11 +53,11 @@ impl Stores {
                     match &argument.kind {
                         ExprKind::Address(place)
                             if let Some(var) = place.owner()
-                                && !holds_pointer(module, &module[var].ty) =>
+                                && !holds_pointers(module, &module[var].ty) =>
                         {
                             variables.insert(var);
                         }
-                        _ => is_indirect |= holds_pointer(module, &argument.ty),
+                        _ => is_indirect |= holds_pointers(module, &argument.ty),
                     }
                 }
             }
@@ -64,7 +65,7 @@ impl Stores {
         let variables = &variables - &declared(block);
         let has_pointers = module.reachable(block).any(|stmt| {
             let stores_pointer = |place: &Place| {
-                holds_pointer(module, &place.ty)
+                holds_pointers(module, &place.ty)
                     && place
                         .owner()
                         .is_none_or(|var| module[var].global || variables.contains(&var))
@@ -91,11 +92,6 @@ fn has_unseen_stores(module: &Module, stmt: &Stmt) -> bool {
 
 fn stores_outside_locals(module: &Module, stmt: &Stmt) -> bool {
     stmt.parts().place.is_some_and(|place| place.owner().is_none_or(|var| module[var].global))
-}
-
-fn holds_pointer(module: &Module, ty: &Type) -> bool {
-    let ty = ty.innermost();
-    ty.is_pointer() || module.fields(ty).iter().any(|field| holds_pointer(module, &field.ty))
 }
 
 impl<'t, 'u> CxxLowerer<'t, '_, 'u> {
