@@ -9,8 +9,8 @@ use super::{HostState, HostWatch};
 use crate::runner::runtime::channel::Query;
 use crate::runner::runtime::{Mapping, Runs, Validity, pieces};
 
-/// A mapping is searched for a library's writes at its first launches, unless it is large and earlier ones
-/// of the same memory have had theirs, and whenever a library has been given its address. Beyond that, the search takes so many of its bytes for each launch, on average:
+/// A mapping is searched for a library's writes at its first launches, and whenever a library has been
+/// given its address. Beyond that, the search takes so many of its bytes for each launch, on average:
 /// more while the program calls libraries at all, since otherwise only their threads or callers can write.
 const FIRST_LAUNCHES: u64 = 8;
 const COMPARED_AFTER_CALLS: u64 = 1 << 20;
@@ -31,14 +31,13 @@ impl HostWatch<'_> {
         let any_calls = self.tracker.states.any_library_calls();
         mappings.retain(|host| {
             let calls = self.tracker.states.library_calls(host.clone());
-            let is_new = self.tracker.count_use(host) <= FIRST_LAUNCHES;
             let Some(history) = self.tracker.history_mut(host.start) else { return false };
             let (compared_launch, calls_then) = history.compared_at;
             let bytes =
                 if calls_then == any_calls { COMPARED_OTHERWISE } else { COMPARED_AFTER_CALLS };
             history.launches += 1;
             let is_due = std::mem::replace(&mut history.library_calls, calls) != calls
-                || (is_new && history.launches <= FIRST_LAUNCHES)
+                || history.launches <= FIRST_LAUNCHES
                 || (history.launches - compared_launch) * bytes >= host.end - host.start;
             if is_due {
                 history.compared_at = (history.launches, any_calls);

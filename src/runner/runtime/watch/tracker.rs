@@ -1,7 +1,7 @@
 //! What a checked run remembers of the host's memory and of the copies made.
 
 use std::cell::LazyCell;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hash;
 use std::ops::Range;
 use std::path::PathBuf;
@@ -26,8 +26,6 @@ type Lazy<T> = LazyCell<T, Box<dyn FnOnce() -> T>>;
 /// element by that name, and then answers only if the two count alike.
 pub type ElementNames = Rc<dyn Fn(u64, Option<(&str, &[i64])>) -> Option<String>>;
 
-const LARGE_MAPPING: u64 = 1 << 20;
-
 pub struct Tracker {
     pub states: HostStates,
     pub lines: DebugInfo,
@@ -42,7 +40,6 @@ pub struct Tracker {
     /// The device addresses of the mappings in which the device may have stored pointers since a mapping
     /// last ended.
     pub(super) pointer_holders: BTreeSet<u64>,
-    uses: HashMap<Range<u64>, u64>,
     pub traffic: BTreeMap<TransferSite, TransferStats>,
     /// Some launch has run unchecked, so not every write on the device is known.
     pub has_gaps: bool,
@@ -224,7 +221,6 @@ impl Tracker {
             device: 0,
             changes: 0,
             pointer_holders: BTreeSet::new(),
-            uses: HashMap::new(),
             traffic: BTreeMap::new(),
             has_gaps: false,
         }
@@ -233,14 +229,6 @@ impl Tracker {
     pub fn select_device(&mut self, device: usize) {
         self.device = device;
         self.histories.resize_with(self.histories.len().max(device + 1), BTreeMap::new);
-    }
-
-    /// Counts a launch's use of a mapped range, over all its mappings. Only large ranges are counted.
-    pub(super) fn count_use(&mut self, host: &Range<u64>) -> u64 {
-        if host.end - host.start < LARGE_MAPPING {
-            return 0;
-        }
-        *self.uses.entry(host.clone()).and_modify(|count| *count += 1).or_insert(1)
     }
 
     /// The line at which the host last wrote, or freed, at or near `address`.
