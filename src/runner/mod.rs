@@ -126,7 +126,7 @@ impl<'a> Server<'a> {
         }
         self.save_inputs(&launch)?;
         if occurrence.is_checked {
-            host_threads::begin_launch(&mut self.runtime, &launch);
+            host_threads::begin_launch(&mut self.runtime);
         }
         let mut checked = match self.digester.is_some() && occurrence.is_checked {
             true => {

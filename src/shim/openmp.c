@@ -197,7 +197,7 @@ static int may_have_threads(void) {
 
 /* Fills in `Origin` of runner/runtime/channel/origin.rs. */
 static void describe_origin(accscope_word *words) {
-    enum { TASK_WORDS = 5 };
+    enum { TASK_WORDS = 7 };
     static __thread int has_begun;
     /* A thread follows what its creator has released. */
     if (!has_begun && !accscope_host_task) has_begun = 1, accscope_synchronize(NULL);

@@ -39,7 +39,7 @@ enum { PRINTS = 1, HAS_JOB = 2 };
 
 static struct channel {
     unsigned turn, asleep[2], spin_microseconds;
-    accscope_word staging, started, exited, device[2], child[2], thread, origin[8], waiting, kind, argument, count, words[WORDS];
+    accscope_word staging, started, exited, device[2], child[2], thread, origin[10], waiting, kind, argument, count, words[WORDS];
 } *channel;
 /* The channel, from the first request on. Unlike `channel`, it stays set in a forked child. */
 static const struct channel *known_channel;

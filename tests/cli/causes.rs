@@ -30,9 +30,20 @@ pub fn assert_marked_findings(
     device: &str,
     environment: &[(&str, &str)],
 ) {
+    assert_marked_findings_with_flags(project, name, device, environment, &[]);
+}
+
+pub fn assert_marked_findings_with_flags(
+    project: &Project,
+    name: &str,
+    device: &str,
+    environment: &[(&str, &str)],
+    build_flags: &[&str],
+) {
     let check = |flags: &[&str]| {
         let arguments =
-            [&["check", "--device", device, "--format", "json"], flags, &[name]].concat();
+            [&["check", "--device", device, "--format", "json"], build_flags, flags, &[name]]
+                .concat();
         Run::of(project.command(&arguments).envs(environment.iter().copied())).report()
     };
     let source = project.read(name);

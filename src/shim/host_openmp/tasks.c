@@ -17,8 +17,8 @@ static void call(const char *name, size_t a, size_t b, void *caller) {
 
 /* An initial, implicit or explicit task of the host. */
 struct task {
-    /* `HostTask` in runner/runtime/channel/origin.rs explains these five. */
-    size_t id, group, team, phase, initial;
+    /* `HostTask` in runner/runtime/channel/origin.rs explains these seven. */
+    size_t id, group, team, phase, initial, outer_team, outer_phase;
     /* The taskgroup that the task has started in, and how many of its own it is in. */
     size_t outer_group, groups;
     /* The nesting level of the team. A thread at another level is in a parallel construct that was not wrapped. */
@@ -34,7 +34,7 @@ static size_t new_id(void) { return __atomic_add_fetch(&accscope_task_count, 1, 
 static struct task *current_task(void) {
     if (!accscope_running_task) {
         size_t id = new_id();
-        accscope_initial_task = (struct task){.id = id, .team = id, .initial = id};
+        accscope_initial_task = (struct task){.id = id, .team = id, .initial = id, .outer_team = id};
         accscope_running_task = &accscope_initial_task;
         synchronize(NULL);
     }
@@ -53,7 +53,11 @@ static struct task new_child(void) {
 
 /* What each implicit task of a new team starts as. */
 static struct task new_team(void) {
-    struct task member = {.team = new_id(), .initial = current_task()->initial};
+    const struct task *parent = current_task();
+    struct task member = {.team = new_id(), .initial = parent->initial};
+    bool is_nested = parent->team != parent->initial;
+    member.outer_team = is_nested ? parent->outer_team : member.team;
+    member.outer_phase = is_nested ? parent->outer_phase : 0;
     synchronize(NULL);
     return member;
 }
@@ -100,7 +104,9 @@ static void await_dependence(size_t address, bool writes, void *caller) {
 static void pass_barrier(void *caller) {
     if (!accscope_sees_task_waits()) return;
     call("omp_await_phase", 0, 0, caller);
-    current_task()->phase++;
+    struct task *task = current_task();
+    task->phase++;
+    if (task->team == task->outer_team) task->outer_phase++;
 }
 
 /* A taskgroup is named by the task that is in it, and by its depth there. */

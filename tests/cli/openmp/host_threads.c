@@ -97,6 +97,21 @@ static void dependent_tasks(void) {
     }
 }
 
+static void add_in_a_nested_team(void) {
+    #pragma omp parallel num_threads(1)
+    #pragma omp target map(total) // skipped: may race on `total`
+    total++;
+}
+
+static void nested_teams(void) {
+    #pragma omp parallel num_threads(2)
+    {
+        if (omp_get_thread_num() == 0) add_in_a_nested_team();
+        EITHER(, _Pragma("omp barrier"))
+        if (omp_get_thread_num() == 1) add_in_a_nested_team();
+    }
+}
+
 static void *add(void *mutex) {
     if (mutex) pthread_mutex_lock(mutex);
     #pragma omp target map(total) // skipped: may race on `total`
@@ -121,5 +136,6 @@ int main(void) {
     a_flag();
     a_scalar_that_is_set_once();
     dependent_tasks();
+    nested_teams();
     threads_of_no_team();
 }

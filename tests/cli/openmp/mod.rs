@@ -4,7 +4,7 @@
 mod choosing;
 mod verbs;
 
-use crate::causes::assert_marked_findings;
+use crate::causes::{assert_marked_findings, assert_marked_findings_with_flags};
 use crate::support::{EMULATOR, Project};
 
 /// A project with one of this folder's programs.
@@ -60,6 +60,11 @@ fn faults_of_host_threads(device: &str) {
     are_found_only_when_faulty("host_threads.c", device);
 }
 
+fn faults_of_host_threads_in_openacc(device: &str) {
+    let name = "openacc_threads.c";
+    assert_marked_findings_with_flags(&project(name), name, device, &[], &["-fopenmp"]);
+}
+
 fn faults_of_results(device: &str) {
     are_found_only_when_faulty("results.c", device);
 }
@@ -93,6 +98,7 @@ crate::on_each_device!(
     faults_of_tasks_in_teams,
     faults_of_host_tasks,
     faults_of_host_threads,
+    faults_of_host_threads_in_openacc,
     faults_of_results,
     constructs_in_c
 );

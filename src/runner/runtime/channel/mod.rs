@@ -64,7 +64,7 @@ struct Header {
     /// The number of the requesting thread.
     thread: AtomicU64,
     /// The words of an [`Origin`].
-    origin: [AtomicU64; 8],
+    origin: [AtomicU64; 10],
     /// How many other threads are waiting to make a request.
     waiting: AtomicU64,
     kind: AtomicU64,

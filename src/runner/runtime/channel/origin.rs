@@ -13,6 +13,9 @@ pub struct HostTask {
     /// The initial task that it descends from. Each thread that the program itself creates has its own, whose id is also
     /// that of its team.
     pub initial: u64,
+    /// The outermost `parallel` construct's team and phase. They differ from the task's own only in a nested construct.
+    pub outer_team: u64,
+    pub outer_phase: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,9 +31,10 @@ pub struct Origin {
 }
 
 impl Origin {
-    pub(super) fn new(thread: u64, words: [u64; 8]) -> Self {
-        let [id, group, team, phase, initial, request, acquired, has_created_thread] = words;
-        let task = HostTask { id, group, team, phase, initial };
+    pub(super) fn new(thread: u64, words: [u64; 10]) -> Self {
+        let [id, group, team, phase, initial, outer_team, outer_phase, of_request @ ..] = words;
+        let [request, acquired, has_created_thread] = of_request;
+        let task = HostTask { id, group, team, phase, initial, outer_team, outer_phase };
         Self { thread, task, request, acquired, has_created_thread: has_created_thread != 0 }
     }
 }

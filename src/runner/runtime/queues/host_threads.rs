@@ -12,6 +12,7 @@ use rangemap::RangeMap;
 use super::Use;
 use crate::base::source::Span;
 use crate::model::plan::Need;
+use crate::model::recording::profile::FIRST_TASK_QUEUE;
 use crate::model::recording::{Finding, Kind};
 use crate::runner::runtime::channel::Origin;
 use crate::runner::runtime::launch::scalar_memory;
@@ -24,6 +25,8 @@ pub struct ThreadUses(BTreeMap<(u64, Use), RangeMap<u64, EarlierLaunch>>);
 #[derive(Clone, PartialEq, Eq)]
 struct EarlierLaunch {
     origin: Origin,
+    /// The queue that the program has named for it.
+    queue: Option<i32>,
     region: Span,
 }
 
@@ -37,6 +40,7 @@ impl ThreadUses {
     fn unordered(
         &self,
         origin: &Origin,
+        queue: Option<i32>,
         how: Use,
         range: &Range<u64>,
     ) -> Vec<(u64, Use, EarlierLaunch)> {
@@ -49,23 +53,26 @@ impl ThreadUses {
                 .overlapping(range)
                 .map(move |(used, it)| (used.start.max(range.start), other, it))
         });
-        let unordered = uses.filter(|(.., it)| !is_ordered(&it.origin, origin));
+        let unordered = uses.filter(|(.., it)| !is_ordered(it, origin, queue));
         unordered.map(|(address, other, it)| (address, other, it.clone())).collect()
     }
 }
 
-/// Two teams under one initial task count as ordered.
-fn is_ordered(earlier: &Origin, later: &Origin) -> bool {
-    let (a, b) = (earlier.task, later.task);
-    earlier.request <= later.acquired
-        || (a.initial == b.initial && (a.team, a.phase) != (b.team, b.phase))
+/// Whether a queue, the threads' synchronisation, a barrier or the end of a `parallel` construct orders two launches.
+fn is_ordered(earlier: &EarlierLaunch, later: &Origin, queue: Option<i32>) -> bool {
+    let (a, b) = (earlier.origin.task, later.task);
+    (queue.is_some() && earlier.queue == queue)
+        || earlier.origin.request <= later.acquired
+        || (a.team == b.team && a.phase != b.phase)
+        || (a.initial == b.initial
+            && (a.outer_team, a.outer_phase) != (b.outer_team, b.outer_phase))
 }
 
-/// Has a checked launch of OpenMP record its uses, if another thread may launch meanwhile.
-pub fn begin_launch(runtime: &mut Runtime, launch: &Launch) {
+/// Has a checked launch record its uses, if another thread may launch meanwhile.
+pub fn begin_launch(runtime: &mut Runtime) {
     let Origin { thread, task, has_created_thread, .. } = runtime.channel.origin();
     let has_company = thread != 1 || task.team != task.initial || has_created_thread;
-    if has_company && launch.translated.region.policy.shares_scalars && runtime.tracker.is_some() {
+    if has_company && runtime.tracker.is_some() {
         runtime.context.queues.pending.launch_uses = Some(Vec::new());
     }
 }
@@ -85,12 +92,15 @@ pub fn end_launch(runtime: &mut Runtime, launch: &Launch) -> Result<Vec<Finding>
         }),
     );
     let (origin, region) = (runtime.channel.origin(), &launch.translated.region.span);
+    // Two of OpenMP's tasks share a queue only by chance.
+    let queue = runtime.context.queues.pending.queue().filter(|&queue| queue < FIRST_TASK_QUEUE);
     let mut findings: Vec<Finding> = Vec::new();
     for (how, device) in uses {
         let Some((name, range)) = shared_data(runtime, launch, device) else { continue };
         let is_known = findings.iter().any(|it| it.variable.as_ref() == Some(&name));
         let others = &runtime.context.queues.threads;
-        let unordered = if is_known { Vec::new() } else { others.unordered(&origin, how, &range) };
+        let unordered =
+            if is_known { Vec::new() } else { others.unordered(&origin, queue, how, &range) };
         for (address, other, earlier) in unordered {
             // The earlier launch may have used another object, whose memory has been freed.
             if runtime.if_watched(|watch| watch.birth(address))? < earlier.origin.request {
@@ -99,7 +109,7 @@ pub fn end_launch(runtime: &mut Runtime, launch: &Launch) -> Result<Vec<Finding>
             }
         }
         let own = runtime.context.queues.threads.0.entry((origin.thread, how)).or_default();
-        own.insert(range, EarlierLaunch { origin, region: region.clone() });
+        own.insert(range, EarlierLaunch { origin, queue, region: region.clone() });
     }
     Ok(findings)
 }
@@ -133,8 +143,8 @@ fn finding(
     (earlier, other): (&EarlierLaunch, Use),
 ) -> Finding {
     let verb = |how: Use| if how.conflicts_with(Use::Read) { "writes" } else { "reads" };
-    // Threads that the program has created may be ordered by calls that the shim does not see.
-    let (kind, message, advice) = match origin.task.initial == earlier.origin.task.initial {
+    // Threads of different teams may be ordered by calls or barriers that accscope does not follow.
+    let (kind, message, advice) = match origin.task.team == earlier.origin.task.team {
         true => (
             Kind::Race,
             format!("race on `{variable}`: nothing orders the launches of two host threads"),

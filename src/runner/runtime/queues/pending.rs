@@ -95,6 +95,11 @@ impl PendingOperations {
         self.current.is_some()
     }
 
+    /// The queue of the current operation, if it is asynchronous.
+    pub(super) fn queue(&self) -> Option<i32> {
+        self.current.as_ref().map(|(operation, _)| operation.queue)
+    }
+
     /// Whether [`Self::record`] has a use for what the current launch reads and writes.
     pub(super) fn records_uses(&self) -> bool {
         self.is_async() || self.launch_uses.is_some()
