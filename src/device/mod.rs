@@ -185,10 +185,6 @@ pub trait Device: Send {
 
     /// Whether kernels fuse multiplications with additions, unless they are loaded unfused.
     fn fuses_multiply_add(&self) -> bool;
-    /// Whether its compiler holds back registers, so that more threads fit.
-    fn limits_registers(&self) -> bool {
-        false
-    }
     fn load(&mut self, text: &str, fused: bool) -> Result<ModuleId>;
     /// Starts to compile these texts in the background, for a later fused [`Self::load`], which
     /// waits for its own text and reports any failure.

@@ -98,12 +98,18 @@ pub struct Translated {
 /// What each launch needs to know of its region's code. It is worked out for the first.
 #[derive(Clone, Debug)]
 pub struct RegionFacts {
+    /// Each captured variable with its position among the captures, sorted.
+    pub positions: Vec<(VarId, usize)>,
     /// The variables that the region changes.
     pub changed: VarSet,
+    /// Those of them whose values at its start it never reads, such as the counters of its loops.
+    pub overwritten: VarSet,
     /// The trip counts of all its loops, each None if the region changes a variable in it.
     pub trips: Vec<Option<Expr>>,
     /// The loops at the top of its body, and the branches there that hold loops.
     pub nests: Vec<LoopNest>,
+    /// Whether `nests` has all its loops and their trips, so that no data can make a launch long.
+    pub is_steady: bool,
     /// Whether it converts a number to an address.
     pub makes_addresses: bool,
     /// Whether it may leave an address in memory, as a pointer or as a number.

@@ -33,13 +33,14 @@ enum { STAGING_OFFSET = 1 << 16, STAGING = (32 + 256) << 20 };
 enum { STACK_TABLE = 32 << 20 };
 enum request { DIRECTIVE, RESUME, LEAVE, API, COMMAND_DONE, HOOK, CUDA_LIBRARY, OPENCL, HEAP };
 enum command { ANSWER, READ, WRITE, MAP_IMAGE, RUN_REGION, CALL, PRINT, QUERY, INVOKE, PEEK, PROTECT, REALLOCATE, RETRY, EXIT,
-               GUARD_IMAGE, UNGUARD_IMAGE, ALLOW_TRACING };
+               GUARD_IMAGE, UNGUARD_IMAGE, ALLOW_TRACING, READ_WORDS };
 /* The bits in the argument of RUN_REGION. */
 enum { PRINTS = 1, HAS_JOB = 2 };
 
 static struct channel {
+    accscope_word staging, started, exited, device[2], child[2], thread, origin[9], clock[THREAD_SLOTS], waiting, padding[6];
     unsigned turn, asleep[2], spin_microseconds;
-    accscope_word staging, started, exited, device[2], child[2], thread, origin[9], clock[THREAD_SLOTS], waiting, kind, argument, count, words[WORDS];
+    accscope_word kind, argument, count, words[WORDS];
 } *channel;
 /* The channel, from the first request on. Unlike `channel`, it stays set in a forked child. */
 static const struct channel *known_channel;
@@ -249,6 +250,13 @@ static accscope_word run_commands(accscope_word *operands) {
             for (; words < end; words += 3)
                 copy_in_parallel(channel->argument, staging + words[1], (char *)words[0], words[2]);
             break;
+        case READ_WORDS:
+            for (; words < end; words++) {
+                accscope_word value = 0;
+                memcpy(&value, (void *)(*words << 8 >> 8), *words >> 56);
+                *words = value;
+            }
+            break;
         case WRITE:
             for (; words < end; words += 3) {
                 copy_in_parallel(channel->argument, (char *)words[0], staging + words[1], words[2]);
@@ -330,7 +338,8 @@ static accscope_word request_once(enum request kind, accscope_word argument, acc
         ADD(channel->waiting, -1);
     }
     if (!thread) thread = ++threads;
-    channel->thread = thread;
+    /* A store would take the line from the runner's cache. */
+    if (channel->thread != thread) channel->thread = thread;
     if (kind == DIRECTIVE || kind == API) describe_origin();
     ADD(request_count, 1);
     in_shim = 1;

@@ -98,7 +98,12 @@ impl<'a> AccessCollector<'_, 'a> {
         for stmt in block {
             for (place, how) in stmt.uses() {
                 if how != Use::Escape && !(place.as_variable().is_some() && place.ty.is_scalar()) {
-                    self.add(stmt, self.paths(place), how, notation::show_place(module, place));
+                    self.add(
+                        stmt,
+                        paths(self.symbolic, place),
+                        how,
+                        notation::show_place(module, place),
+                    );
                 }
             }
             match &stmt.kind {
@@ -154,12 +159,13 @@ impl<'a> AccessCollector<'_, 'a> {
     fn pass_pointer(&mut self, stmt: &'a Stmt, value: &Expr, how: Use) {
         let module = self.symbolic.module;
         if holds_pointers(module, &value.ty) || value.uncast().ty.is_pointer() {
-            let targets =
-                self.targets(&self.symbolic.expand(value)).into_iter().map(|(root, mut path)| {
+            let targets = targets(self.symbolic, &self.symbolic.expand(value)).into_iter().map(
+                |(root, mut path)| {
                     path.pop_if(|last| matches!(last, PathStep::At(_)));
                     path.push(PathStep::Anywhere);
                     (root, path)
-                });
+                },
+            );
             self.add(stmt, targets.collect(), how, notation::show_expr(module, value));
         }
     }
@@ -199,60 +205,59 @@ impl<'a> AccessCollector<'_, 'a> {
             );
         }
     }
+}
 
-    /// The path to a place. There is more than one if a condition picks the pointer.
-    fn paths(&self, place: &Place) -> Vec<AccessPath> {
-        let (mut paths, step) = match &place.kind {
-            PlaceKind::Var(var) => return vec![(*var, Vec::new())],
-            PlaceKind::Field(record, position) => {
-                let overlaps = matches!(record.ty, Type::Record(id) if self.symbolic.module[id].union)
-                    || self.symbolic.module.fields(&record.ty)[*position].bits.is_some();
-                (
-                    self.paths(record),
-                    if overlaps { PathStep::Anywhere } else { PathStep::Field(*position) },
-                )
-            }
-            PlaceKind::Index(pointer, index) => (
-                self.targets(&self.symbolic.expand(pointer)),
-                PathStep::At(self.symbolic.poly(index)),
-            ),
-        };
-        for (_, path) in &mut paths {
-            match (path.last_mut(), &step) {
-                (Some(PathStep::At(start)), PathStep::At(offset)) => *start = &*start + offset,
-                (Some(PathStep::Anywhere), _) => {}
-                _ => path.push(step.clone()),
-            }
+/// The path to a place. There is more than one if a condition picks the pointer.
+pub fn paths(symbolic: &SymbolicContext, place: &Place) -> Vec<AccessPath> {
+    let (mut found, step) = match &place.kind {
+        PlaceKind::Var(var) => return vec![(*var, Vec::new())],
+        PlaceKind::Field(record, position) => {
+            let overlaps = matches!(record.ty, Type::Record(id) if symbolic.module[id].union)
+                || symbolic.module.fields(&record.ty)[*position].bits.is_some();
+            (
+                paths(symbolic, record),
+                if overlaps { PathStep::Anywhere } else { PathStep::Field(*position) },
+            )
         }
-        paths
+        PlaceKind::Index(pointer, index) => {
+            (targets(symbolic, &symbolic.expand(pointer)), PathStep::At(symbolic.poly(index)))
+        }
+    };
+    for (_, path) in &mut found {
+        match (path.last_mut(), &step) {
+            (Some(PathStep::At(start)), PathStep::At(offset)) => *start = &*start + offset,
+            (Some(PathStep::Anywhere), _) => {}
+            _ => path.push(step.clone()),
+        }
     }
+    found
+}
 
-    /// The paths to the places that a pointer may point to.
-    fn targets(&self, pointer: &Expr) -> Vec<AccessPath> {
-        let then = |mut paths: Vec<AccessPath>, steps: &[PathStep]| {
-            paths.iter_mut().for_each(|(_, path)| path.extend_from_slice(steps));
-            paths
-        };
-        let first = PathStep::At(Poly::default());
-        match &pointer.without_extents().kind {
-            ExprKind::Load(place) => then(self.paths(place), &[PathStep::Follow, first]),
-            ExprKind::Address(place) if pointer.ty.element() == Some(&place.ty) => {
-                self.paths(place)
-            }
-            ExprKind::Address(array) => then(self.paths(array), &[first]),
-            ExprKind::Select(_, a, b) => [self.targets(a), self.targets(b)].concat(),
-            _ => {
-                let sources = pointer
-                    .operands()
-                    .into_iter()
-                    .filter(|operand| operand.descendants().any(|part| part.ty.is_pointer()));
-                let mut paths: Vec<AccessPath> =
-                    sources.flat_map(|operand| self.targets(operand)).collect();
-                paths.iter_mut().for_each(|(_, path)| {
-                    drop(path.pop_if(|last| matches!(last, PathStep::At(_))))
-                });
-                then(paths, &[PathStep::Anywhere])
-            }
+/// The paths to the places that a pointer may point to.
+fn targets(symbolic: &SymbolicContext, pointer: &Expr) -> Vec<AccessPath> {
+    let then = |mut found: Vec<AccessPath>, steps: &[PathStep]| {
+        found.iter_mut().for_each(|(_, path)| path.extend_from_slice(steps));
+        found
+    };
+    let first = PathStep::At(Poly::default());
+    match &pointer.without_extents().kind {
+        ExprKind::Load(place) => then(paths(symbolic, place), &[PathStep::Follow, first]),
+        ExprKind::Address(place) if pointer.ty.element() == Some(&place.ty) => {
+            paths(symbolic, place)
+        }
+        ExprKind::Address(array) => then(paths(symbolic, array), &[first]),
+        ExprKind::Select(_, a, b) => [targets(symbolic, a), targets(symbolic, b)].concat(),
+        _ => {
+            let sources = pointer
+                .operands()
+                .into_iter()
+                .filter(|operand| operand.descendants().any(|part| part.ty.is_pointer()));
+            let mut found: Vec<AccessPath> =
+                sources.flat_map(|operand| targets(symbolic, operand)).collect();
+            found
+                .iter_mut()
+                .for_each(|(_, path)| drop(path.pop_if(|last| matches!(last, PathStep::At(_)))));
+            then(found, &[PathStep::Anywhere])
         }
     }
 }

@@ -233,7 +233,6 @@ impl<'a> KernelBuilder<'a> {
             size.and_then(|size| self.facts.at_launch(&size))
                 .ok_or_else(|| size_unknown(self.module, var))
         };
-        // A barrier must make one thread's writes visible to the others, which `restrict` would undo.
         let communicates = statements(body)
             .any(|stmt| matches!(stmt.kind, StmtKind::Barrier(_) | StmtKind::Atomic { .. }));
         let mut outside =
@@ -245,6 +244,7 @@ impl<'a> KernelBuilder<'a> {
                 var: *var,
                 passing: Passing::PerGang { bytes: bytes(*var, Some(size.clone()))? },
                 unaliased: false,
+                is_exchanged: false,
             });
         }
         for (var, per) in scratch {
@@ -259,15 +259,15 @@ impl<'a> KernelBuilder<'a> {
                 var,
                 passing: Passing::Scratch { per, bytes },
                 unaliased: false,
+                is_exchanged: false,
             });
         }
         for var in outside {
             let passing = if by_address.contains(&var) { Passing::Address } else { Passing::Value };
             let is_pointer = by_address.contains(&var) || self.module[var].ty.is_pointer();
-            let unaliased = is_pointer
-                && self.facts.direct
-                && !(communicates && self.facts.written.contains(&var));
-            parameters.push(Parameter { var, passing, unaliased });
+            let unaliased = is_pointer && self.facts.direct;
+            let is_exchanged = communicates && self.facts.written.contains(&var);
+            parameters.push(Parameter { var, passing, unaliased, is_exchanged });
         }
         Ok(parameters)
     }

@@ -12,6 +12,9 @@ use crate::model::ir::{
     mentioned, statements,
 };
 
+/// The most that the limits of a short loop are apart.
+const SHORT: u64 = 4;
+
 impl KernelBuilder<'_> {
     /// Whether the lanes are better spent on the nest than on the parallel loops inside it.
     pub(super) fn suits_lanes(&self, nest: &LoopNest, inner: &[(&For, &LoopClauses)]) -> bool {
@@ -35,7 +38,16 @@ impl KernelBuilder<'_> {
         self.goal == SchedulingGoal::Speed
             && all_scalar
             && !self.has_gang_storage
-            && nest.counters.iter().any(|counter| outside(counter) <= inside)
+            && (inner.iter().all(|(counted, _)| self.is_short(&counted.counter))
+                || nest.counters.iter().any(|counter| outside(counter) <= inside))
+    }
+
+    /// Whether a loop always has too few trips for a warp, as one from `k` to `k + 1` does.
+    fn is_short(&self, Counter { start, bound, .. }: &Counter) -> bool {
+        let symbolic = SymbolicContext::new(self.module, &[]);
+        (&symbolic.poly(bound) - &symbolic.poly(start))
+            .as_constant()
+            .is_some_and(|it| it.unsigned_abs() <= SHORT)
     }
 
     /// How many of the accesses in `part` of a loop's body do not move to an adjacent element as

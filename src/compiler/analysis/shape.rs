@@ -42,10 +42,18 @@ impl Shape {
         self.gang_count() * u64::from(workers * lanes)
     }
 
-    /// Whether a device can run all the threads at once.
-    pub fn is_resident(self, capacity: Capacity) -> bool {
-        u64::from(self.workers * self.lanes) <= capacity.threads_per_gang
-            && self.count(ThreadScope::Lane) <= capacity.resident_threads
+    /// The shape, if a device can run all its threads at once. Gangs that only fill the device are cut down to that,
+    /// but not to under a quarter.
+    pub fn resident(mut self, kernel: &Kernel, capacity: Capacity) -> Option<Self> {
+        let threads = u64::from(self.workers * self.lanes);
+        let only_fill = matches!(self.gangs, [_, 1, 1])
+            && !kernel.counts_gangs
+            && kernel.axes.iter().all(|(spread, _)| !kernel.can_cover(*spread));
+        let room = capacity.resident_threads / threads;
+        if only_fill && (room..=4 * room).contains(&self.gang_count()) {
+            self.gangs[0] = room as u32;
+        }
+        (threads <= capacity.threads_per_gang && self.gang_count() <= room).then_some(self)
     }
 
     /// Whether there is a thread for each iteration along the axes that [can have one](Kernel::can_cover).

@@ -79,6 +79,7 @@ impl KernelWriter<'_> {
                 let text = self.traced_string(text, bytes.len());
                 self.cast(&expr.ty, &text)
             }
+            ExprKind::Load(place) if let Some(name) = self.register(place) => name,
             ExprKind::Load(place) => {
                 match (self.check_of_use(place), self.reached(place, AccessKind::READ)) {
                     (Some(check), value) => format!("({check}, {value})"),

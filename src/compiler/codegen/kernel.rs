@@ -8,6 +8,7 @@ use super::message::{Message, OUTPUT_WORDS, TEXT_WORDS};
 use super::source_map::SourceMap;
 use super::writer::{KernelWriter, Variant};
 use crate::base::source::Span;
+use crate::compiler::analysis::ScalarReplacement;
 use crate::model::ir::{
     Axis, Kernel, Module, Parameter, Partition, Passing, Stmt, StmtKind, ThreadScope, Type, VarId,
     WorkItem, statements,
@@ -34,7 +35,8 @@ pub enum Flavor {
     /// Assumes that no mappings alias, and that a GPU gives a thread to each iteration [where it
     /// can](Kernel::can_cover).
     Fast,
-    /// As `Fast`, for gangs of at most 256 threads, which may take all of a GPU's registers.
+    /// As `Fast`, for gangs of at most 256 threads, which may take all of a GPU's registers and
+    /// start their loads early.
     FewThreads,
     #[default]
     General,
@@ -62,6 +64,8 @@ pub fn kernels(module: &Module, kernels: &[(String, &Kernel)], flavor: Flavor) -
     writer.routines(kernels.iter().map(|(_, kernel)| kernel.body.as_slice()));
     for (name, kernel) in kernels {
         let is_general = matches!(flavor, Flavor::General | Flavor::Checked);
+        writer.replacement =
+            (flavor == Flavor::FewThreads).then(|| ScalarReplacement::new(module, kernel).into());
         writer.kernel(name, kernel, is_general, |writer| writer.check_kernel(kernel));
     }
     let checker = writer.checker().map(std::mem::take);
@@ -116,7 +120,8 @@ impl KernelWriter<'_> {
             .collect();
         let mut parameters = Vec::new();
         for parameter in &kernel.parameters {
-            let qualifier = if parameter.unaliased && !general { "__restrict__ " } else { "" };
+            let qualifier =
+                if parameter.is_restricted() && !general { "__restrict__ " } else { "" };
             parameters.push((
                 self.parameter_type(parameter.var, by_address(parameter)),
                 qualifier,

@@ -5,6 +5,7 @@
 
 mod checked;
 mod expr;
+mod few_threads;
 mod kernel;
 mod message;
 mod numbering;

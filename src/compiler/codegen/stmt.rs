@@ -11,16 +11,16 @@ use crate::model::ir::{
 
 impl KernelWriter<'_> {
     pub fn block(&mut self, block: &[Stmt]) {
-        self.forget_checks();
-        for stmt in block {
-            let outer = self.origin.replace(stmt.span.clone());
-            self.statement(stmt);
-            self.origin = outer;
+        if let Some(replacement) = self.replacement.clone() {
+            return self.block_in_runs(&replacement, block);
         }
+        self.forget_checks();
+        block.iter().for_each(|stmt| self.statement(stmt));
         self.forget_checks();
     }
 
-    fn statement(&mut self, stmt: &Stmt) {
+    pub(super) fn statement(&mut self, stmt: &Stmt) {
+        let outer = self.origin.replace(stmt.span.clone());
         self.check_statement(stmt);
         self.watch_statement(stmt);
         self.trace_before(stmt);
@@ -90,6 +90,7 @@ impl KernelWriter<'_> {
             self.watch_store(stmt, place);
         }
         self.trace_after(stmt);
+        self.origin = outer;
     }
 
     fn assign(&mut self, place: &Place, value: &Expr) {
@@ -154,6 +155,9 @@ impl KernelWriter<'_> {
         );
         match self.variant {
             Variant::Traced(_) => self.traced_loop(counted, head, span),
+            _ if let Some(replacement) = self.replacement.clone() => {
+                self.prefetching_loop(&replacement, counted, head)
+            }
             _ => self.watch_loop(counted, head),
         }
     }

@@ -2,6 +2,7 @@
 //! [`Variant`].
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use super::checked::Checker;
 use super::kernel::WorkItemInfo;
@@ -11,9 +12,10 @@ use super::serial::SerialHooks;
 use super::source_map::{SourceMap, line_count};
 use super::trace::TraceState;
 use crate::base::source::Span;
+use crate::compiler::analysis::ScalarReplacement;
 use crate::model::ir::{
-    FunctionId, Label, Module, RecordId, Spread, Stmt, VarId, VarSet, WorkItem, changed, declared,
-    mentioned,
+    FunctionId, Label, Module, Place, RecordId, Spread, Stmt, VarId, VarSet, WorkItem, changed,
+    declared, mentioned,
 };
 
 const GENERATED_PART: &str = "\n/* The program's own types and code. */\n";
@@ -43,6 +45,10 @@ pub struct KernelWriter<'a> {
     pub hidden_parameters: BTreeMap<FunctionId, Vec<(VarId, bool)>>,
     /// Set when the routines are written, if the kernel is an OpenCL work-item.
     pub item: Option<WorkItemInfo>,
+    /// Set while a kernel for few threads is written.
+    pub replacement: Option<Rc<ScalarReplacement<'a>>>,
+    /// The places that are in registers during the current statement, with their names.
+    pub registers: Vec<(Place, String)>,
     pub numbers: Numberings,
     /// The line of the innermost statement that is being written.
     pub origin: Option<Span>,
@@ -64,6 +70,8 @@ impl<'a> KernelWriter<'a> {
             covered: Vec::new(),
             hidden_parameters: BTreeMap::new(),
             item: None,
+            replacement: None,
+            registers: Vec::new(),
             numbers: Numberings::default(),
             origin: None,
             source_map: SourceMap::default(),

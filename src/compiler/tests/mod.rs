@@ -72,3 +72,14 @@ fn gangs_with_private_arrays_and_vector_loops() {
 fn routines_structs_atomics_and_jumps() {
     snapshot("routine", include_str!("routine.c"));
 }
+
+#[test]
+fn few_threads_load_early_what_no_store_can_reach() {
+    let plan = link(vec![unit_of(include_str!("recurrence.c")).unwrap()]).plan;
+    let kernel = &plan.regions[0].as_ref().unwrap().schedule.kernels[0];
+    let text =
+        codegen::kernels(&plan.modules[0], &[("solve".into(), kernel)], Flavor::FewThreads).text;
+    insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
+        insta::assert_snapshot!("recurrence", generated_part(&text));
+    });
+}

@@ -1,7 +1,7 @@
 //! An NVIDIA GPU, through the driver's API.
 //!
-//! Every `unsafe` block here calls the driver with this device's own live handles, on the thread
-//! that made its context current. Nothing is released: the runner's exit does that.
+//! Every `unsafe` block here calls the driver with this device's own live handles, on a thread
+//! that has made its context current. Nothing is released: the runner's exit does that.
 
 mod checksum;
 mod clock;
@@ -9,7 +9,9 @@ mod cupti;
 mod gpus;
 mod rates;
 mod stream;
+mod submitter;
 
+use std::collections::BTreeSet;
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::ffi::{CString, c_void};
 use std::ops::Range;
@@ -26,6 +28,7 @@ use self::cupti::Cupti;
 pub use self::gpus::describe_gpus;
 use self::gpus::{start_driver, target};
 use self::stream::Stream;
+use self::submitter::{Submitter, Work};
 use super::background::CompileQueue;
 use super::counters::CounterReader;
 use super::library::{self, Libraries};
@@ -55,6 +58,9 @@ pub struct Cuda {
     cupti: Option<Arc<Cupti>>,
     streams: BTreeMap<usize, Stream>,
     selected: usize,
+    submitter: Option<Arc<Submitter>>,
+    /// The kernels that have been launched in a queue, each with the workers and lanes of its gangs.
+    launched: BTreeSet<(usize, u32, u32)>,
     clock: GpuClock,
     stopwatch: Option<Timestamp>,
     checksum: Option<ChecksumKernel>,
@@ -120,7 +126,8 @@ impl Cuda {
                 })?;
             size
         };
-        let mut stream = Stream::new()?;
+        let submitter = Submitter::start().map(Arc::new);
+        let mut stream = Stream::new(submitter.clone())?;
         Ok(Self {
             device,
             name: driver::device::get_name(device)?,
@@ -134,6 +141,8 @@ impl Cuda {
             checksum: None,
             streams: [(0, stream)].into(),
             selected: 0,
+            submitter,
+            launched: BTreeSet::new(),
             addresses: base..base + size,
             usable_end: base,
             capacity: driver::mem_get_info()?.0 as u64,
@@ -233,6 +242,7 @@ impl Device for Cuda {
     }
 
     fn free_on_host(&mut self, start: u64) {
+        self.stream().flushed();
         // SAFETY: see the module's comment. The driver waits for the work that may use the memory.
         let _ = unsafe { driver::free_host(start as *mut c_void) };
     }
@@ -308,10 +318,6 @@ impl Device for Cuda {
         kernel.run(self, ranges).map(Some)
     }
 
-    fn limits_registers(&self) -> bool {
-        true
-    }
-
     fn fuses_multiply_add(&self) -> bool {
         true
     }
@@ -353,21 +359,16 @@ impl Device for Cuda {
     }
 
     fn launch(&mut self, kernel: KernelId, shape: Shape, arguments: &mut [Argument]) -> Result<()> {
-        let mut pointers: Vec<*mut c_void> =
-            arguments.iter_mut().map(|argument| (&raw mut *argument).cast()).collect();
-        let (grid, block) = (shape.gangs.into(), (shape.lanes, shape.workers, 1));
-        // SAFETY: see the module's comment. The arguments match the kernel's parameters.
-        unsafe {
-            driver::launch_kernel(
-                self.kernels[kernel.0],
-                grid,
-                block,
-                0,
-                self.stream_for_work(),
-                &mut pointers,
-            )
+        let function = self.kernels[kernel.0];
+        // The driver may refuse a kernel's first launch with gangs of some size, which must be known at once.
+        let is_proven =
+            self.selected != 0 && !self.launched.insert((kernel.0, shape.workers, shape.lanes));
+        if is_proven && self.stream().defer(|| Work::Launch(function, shape, arguments.to_vec())) {
+            return Ok(());
         }
-        .map_err(launch_error)
+        // SAFETY: see the module's comment. The arguments match the kernel's parameters.
+        unsafe { submitter::launch(self.stream_for_work(), function, shape, arguments) }
+            .map_err(launch_error)
     }
 
     fn start_clock(&mut self) -> Result<()> {
@@ -398,7 +399,7 @@ impl Device for Cuda {
 
     fn select_stream(&mut self, stream: usize) -> Result<()> {
         if let Entry::Vacant(place) = self.streams.entry(stream) {
-            place.insert(Stream::new()?);
+            place.insert(Stream::new(self.submitter.clone())?);
         }
         self.selected = stream;
         Ok(())

@@ -38,8 +38,8 @@ pub use self::opencl::OpenCl;
 use self::wire::{Answer, Frame, LOST, MAX_COPY, Properties, Request};
 use super::{Argument, Call, Device, KernelId, Mark, ModuleId, Reply, Timestamp, Usage};
 use crate::compiler::analysis::{Capacity, Shape};
+use crate::model::recording::DeviceInfo;
 use crate::model::recording::profile::Rates;
-use crate::model::recording::{DeviceInfo, DeviceKind};
 
 /// Memory is asked for in steps of this size, since each takes a round trip.
 const GROWTH: u64 = 32 << 20;
@@ -216,10 +216,6 @@ impl Device for RemoteDevice {
 
     fn fill(&mut self, to: u64, byte: u8, length: u64) -> Result<()> {
         self.enqueue(&Request::Fill { to, byte, length })
-    }
-
-    fn limits_registers(&self) -> bool {
-        self.properties.info.kind == DeviceKind::Cuda
     }
 
     fn fuses_multiply_add(&self) -> bool {

@@ -176,12 +176,12 @@ impl CompileCommand {
         Ok((unit, host))
     }
 
-    /// The flags that instrument the host code, if that is wanted.
-    pub fn hook_flags(&self, instrumented: bool) -> String {
+    /// The flags that instrument the host code, or else those for a run at full speed.
+    pub fn added_flags(&self, instrumented: bool) -> String {
         if instrumented {
             instrumentation::flags(&self.compiler, &self.flags)
         } else {
-            String::new()
+            instrumentation::flags_for_speed(&self.compiler, &self.flags)
         }
     }
 
@@ -195,16 +195,16 @@ impl CompileCommand {
 
     /// Compiles preprocessed C.
     pub fn compile(&self, host: &[u8], object: &Path, instrumented: bool) -> Result<(), Errors> {
-        let hooks = self.hook_flags(instrumented);
-        let hooks = hooks.split_whitespace().map(OsStr::new);
-        let flags = hooks.chain(["-c".as_ref(), "-o".as_ref(), object.as_os_str()]);
+        let added = self.added_flags(instrumented);
+        let added = added.split_whitespace().map(OsStr::new);
+        let flags = added.chain(["-c".as_ref(), "-o".as_ref(), object.as_os_str()]);
         self.run(host, &flags.collect::<Vec<_>>())
     }
 
     /// As [`Self::compile`], but through the cache. Returns the object's path.
     pub fn compile_cached(&self, host: &[u8], instrumented: bool) -> Result<PathBuf, Errors> {
-        let (settings, hooks) = (self.settings(), self.hook_flags(instrumented));
-        let key = settings.iter().map(Vec::as_slice).chain([hooks.as_bytes(), host]);
+        let (settings, added) = (self.settings(), self.added_flags(instrumented));
+        let key = settings.iter().map(Vec::as_slice).chain([added.as_bytes(), host]);
         cached_product(key, "o", |object| self.compile(host, object, instrumented))
     }
 

@@ -1,4 +1,4 @@
-//! The flags that make host code report its accesses to `shim/watch/hooks.c`.
+//! The flags that make host code report its accesses to `shim/watch/hooks.c`, or else run at full speed.
 
 use super::Flags;
 use crate::base::toolchain::Compiler;
@@ -58,4 +58,14 @@ pub fn flags(compiler: &Compiler, users: &Flags) -> String {
         .map(|(_, flags)| *flags)
         .collect::<Vec<_>>()
         .join(" ")
+}
+
+/// The flags for host code with no hooks. Some distributions' GCC touches every page of a large frame at each call,
+/// which takes milliseconds for local arrays that live only on the device. NVIDIA's compiler does not. The probes stay
+/// where there may be threads, whose stacks lie side by side.
+pub fn flags_for_speed(compiler: &Compiler, users: &Flags) -> String {
+    let may_probe = !compiler.is_clang() && compiler.predefined("__GNUC__") >= Some(8);
+    let keeps_probes =
+        users.has_openmp() || users.has("-pthread") || users.has("-fstack-clash-protection");
+    if may_probe && !keeps_probes { "-fno-stack-clash-protection".into() } else { String::new() }
 }

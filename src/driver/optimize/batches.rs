@@ -4,13 +4,13 @@
 //! come to too little are not tried.
 
 use std::cmp::Reverse;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use super::search::Candidate;
 use crate::compiler::edit::Revision;
 
 /// The shares of the program's time that advice must save to be tried alone, and to be tried at all.
-const LARGE: f64 = 0.04;
+const LARGE: f64 = 0.15;
 const LEAST: f64 = 0.01;
 
 pub type Batch = Vec<Candidate>;
@@ -51,15 +51,23 @@ pub fn compatible(candidates: impl IntoIterator<Item = Candidate>) -> Batch {
     batch
 }
 
-/// The batches for a program that takes `time_ns`, the greatest saving first.
+/// The lines of each file from a candidate's first change to its last.
+pub fn changed_lines(candidate: &Candidate) -> impl Iterator<Item = (&str, RangeInclusive<u32>)> {
+    candidate.edit.files.iter().map(|(file, revision)| {
+        let line = |end: usize| revision.before[..end].split(|&byte| byte == b'\n').count() as u32;
+        let bytes = changed_bytes(revision);
+        (&**file, line(bytes.start)..=line(bytes.end))
+    })
+}
+
+/// The batches for a program that takes `time_ns`, the greatest saving first. `advice` comes in that order too. An
+/// edit waits for a later round if it would take the text of a better one.
 pub fn batches(advice: impl IntoIterator<Item = Candidate>, time_ns: u64) -> Vec<Batch> {
     let is_small =
         |it: &Candidate| it.saving_ns.is_some_and(|it| (it as f64) < LARGE * time_ns as f64);
     let mut batches: Vec<Batch> = Vec::new();
-    for new in advice {
-        let goes_with = |old: &Candidate| {
-            old.kind == new.kind && is_small(old) && is_small(&new) && are_apart(old, &new)
-        };
+    for new in compatible(advice) {
+        let goes_with = |old: &Candidate| old.kind == new.kind && is_small(old) && is_small(&new);
         match batches.iter_mut().find(|batch| batch.iter().all(goes_with)) {
             Some(batch) => batch.push(new),
             None => batches.push(vec![new]),

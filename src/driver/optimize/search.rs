@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 
-use super::batches::{Batch, batches, compatible, is_worth_a_trial};
+use super::batches::{Batch, batches, changed_lines, compatible, is_worth_a_trial};
 use super::timing::Timing;
 use crate::base::source::Span;
 use crate::compiler::edit::Edit;
@@ -171,6 +171,16 @@ impl fmt::Display for TooSlow {
     }
 }
 
+/// The refusal of a batch for those of its edits, by their positions, that slow their own regions.
+#[derive(Debug)]
+struct SlowEdits(Vec<usize>);
+
+impl fmt::Display for SlowEdits {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "the regions of {} of these edits became slower", self.0.len())
+    }
+}
+
 pub struct Searcher<'a> {
     bench: &'a mut dyn Workbench,
     search: Search,
@@ -180,6 +190,7 @@ pub struct Searcher<'a> {
     marginal: HashSet<(&'static str, Span)>,
     /// The clauses from tuning, as long as no step has changed the program that they belong to.
     clauses: Vec<Candidate>,
+    first: Timing,
     /// A run with the steps so far, and how many times the first run's iterations it does.
     last_run: (Timing, f64),
 }
@@ -193,13 +204,20 @@ impl<'a> Searcher<'a> {
         tunes: bool,
     ) -> Result<Search> {
         let (search, refused, marginal, clauses) = Default::default();
-        let mut searcher =
-            Self { bench, search, refused, marginal, clauses, last_run: (first.clone(), 1.0) };
+        let mut searcher = Self {
+            bench,
+            search,
+            refused,
+            marginal,
+            clauses,
+            first: first.clone(),
+            last_run: (first.clone(), 1.0),
+        };
         searcher.enter(Phase::Timing);
         searcher.search.first_ns = first.total_ns;
         for _ in 1..RUNS {
             let run = searcher.bench.time(&Edit::default())?;
-            let time_ns = run.scaled_ns(run.work_against(&first, &Edit::default()));
+            let time_ns = run.scaled_ns(run.work_against(&first, &Edit::default()), &first);
             searcher.search.first_ns = searcher.search.first_ns.min(time_ns);
         }
         searcher.follow_advice(budget.mul_f64(ADVICE_SHARE));
@@ -243,20 +261,24 @@ impl<'a> Searcher<'a> {
     fn follow_advice(&mut self, deadline: Duration) {
         let mut pending = self.fresh_batches();
         while self.time_until(deadline).is_some()
-            && let Some(batch) = pending.pop_front()
+            && let Some(mut batch) = pending.pop_front()
         {
             if self.try_batch(&batch, Judge::Accscope) {
                 pending = self.fresh_batches();
                 continue;
             }
             let (edit, time_ns) = (self.search.edit(), self.search.last_ns());
-            for half in batch.chunks(batch.len().div_ceil(2)).rev() {
+            batch.retain(|it| !self.refused.contains(&(it.kind, edit.origin(&it.span))));
+            for half in batch.chunks(batch.len().div_ceil(2).max(1)).rev() {
                 match batch.len() > 1 && is_worth_a_trial(half, time_ns) {
                     true => pending.push_front(half.to_vec()),
                     false => {
                         self.refused.extend(half.iter().map(|it| (it.kind, edit.origin(&it.span))))
                     }
                 }
+            }
+            if pending.is_empty() {
+                pending = self.fresh_batches();
             }
         }
         self.search.untried = pending.iter().map(Vec::len).sum();
@@ -330,12 +352,21 @@ impl<'a> Searcher<'a> {
         self.bench.show(&self.search);
     }
 
-    /// Returns whether the batch has gained, and so is a new step.
+    /// Returns whether the batch has gained, and so is a new step. Edits that slow their own regions are taken out.
     fn try_batch(&mut self, batch: &[Candidate], judge: Judge) -> bool {
         let base = self.search.edit();
         let step = self.bench.join(&base, batch);
         self.begin_trial(batch, step.as_ref().cloned().unwrap_or_default());
-        let result = step.and_then(|step| self.measure(&base, step, judge));
+        let result = step.and_then(|step| self.measure(&base, (batch, step), judge));
+        if let Some(SlowEdits(slow)) = result.as_ref().err().and_then(|error| error.downcast_ref())
+        {
+            self.refused
+                .extend(slow.iter().map(|&at| (batch[at].kind, base.origin(&batch[at].span))));
+            let rest = (0..batch.len()).filter(|at| !slow.contains(at));
+            let rest = Vec::from_iter(rest.map(|at| batch[at].clone()));
+            self.end_trial(result);
+            return !self.bench.is_interrupted() && self.try_batch(&rest, judge);
+        }
         let too_slow = result.as_ref().err().and_then(|error| error.downcast_ref::<TooSlow>());
         for place in batch.iter().map(|it| (it.kind, base.origin(&it.span))) {
             match too_slow {
@@ -348,7 +379,12 @@ impl<'a> Searcher<'a> {
         has_gained
     }
 
-    fn measure(&mut self, base: &Edit, step: Edit, judge: Judge) -> Result<Gain> {
+    fn measure(
+        &mut self,
+        base: &Edit,
+        (batch, step): (&[Candidate], Edit),
+        judge: Judge,
+    ) -> Result<Gain> {
         let (edit, mut last_run) = (&base.clone().then(step.clone()), self.last_run.clone());
         let (before_ns, mut times) = (self.search.last_ns(), Vec::new());
         let share = |time_ns: u64| time_ns as f64 / before_ns as f64;
@@ -356,8 +392,21 @@ impl<'a> Searcher<'a> {
             < RUNS - usize::from(times.iter().all(|&it| share(it) <= 1.0 - CLEAR_GAIN))
         {
             let run = self.bench.time(edit)?;
-            let work = self.last_run.1 * run.work_against(&self.last_run.0, &step);
-            let time_ns = run.scaled_ns(work);
+            let more_work = run.work_against(&self.last_run.0, &step);
+            let is_slow = |&at: &usize| {
+                run.is_slower_at(
+                    &self.last_run.0,
+                    &step,
+                    &Vec::from_iter(changed_lines(&batch[at])),
+                    more_work,
+                )
+            };
+            if judge == Judge::Accscope && times.is_empty() {
+                let slow = Vec::from_iter((0..batch.len()).filter(is_slow));
+                ensure!(slow.is_empty() || slow.len() == batch.len(), SlowEdits(slow));
+            }
+            let work = self.last_run.1 * more_work;
+            let time_ns = run.scaled_ns(work, &self.first);
             last_run = (run, work);
             let is_fast_enough = judge == Judge::UsersBuild || share(time_ns) <= 1.0 - LEAST_GAIN;
             ensure!(is_fast_enough, TooSlow(share(time_ns)));

@@ -18,6 +18,8 @@ struct Program {
     /// For some letters, the factors by which they change the launches of the program's two regions. The
     /// time follows the first region's.
     launches: Vec<(char, [f64; 2])>,
+    /// The letters that make the region at their own line take half of the unedited program's time.
+    slowing: &'static str,
     wrong: &'static str,
     /// The letters that make the user's build slower, if there is one.
     slower_elsewhere: Option<&'static str>,
@@ -55,7 +57,7 @@ fn timing(share: f64, work: [f64; 2]) -> Timing {
         time_ns: 1,
     };
     let regions = (1..).zip(work).map(region).collect();
-    Timing { total_ns: (1000.0 * share * work[0]) as u64, setup_ns: 0, regions }
+    Timing { total_ns: (1000.0 * share * work[0]) as u64, regions, ..Timing::default() }
 }
 
 impl Workbench for Program {
@@ -66,7 +68,11 @@ impl Workbench for Program {
         let tuned = if letters(edit).contains('T') { 0.5 } else { 1.0 };
         let changes = self.launches.iter().filter(|(letter, _)| letters(edit).contains(*letter));
         let work = [0, 1].map(|region| changes.clone().map(|(_, it)| it[region]).product());
-        Ok(timing(tuned * made.map(|(_, share, _)| share).product::<f64>(), work))
+        let mut run = timing(tuned * made.map(|(_, share, _)| share).product::<f64>(), work);
+        for letter in self.slowing.chars().filter(|letter| letters(edit).contains(*letter)) {
+            run.regions[letter as usize - 'A' as usize].time_ns = 500;
+        }
+        Ok(run)
     }
 
     fn advice(&mut self, edit: &Edit) -> Vec<Candidate> {
@@ -199,7 +205,14 @@ fn a_chance_change_in_iterations_neither_hides_nor_fakes_a_gain() {
 
 #[test]
 fn more_iterations_do_not_scale_the_time_of_setting_up() {
-    assert_eq!(Timing { total_ns: 1100, setup_ns: 550, regions: Vec::new() }.scaled_ns(1.1), 1050);
+    let run = |setup_ns, setup_bytes| Timing {
+        total_ns: 550 + setup_ns,
+        setup_ns,
+        setup_bytes,
+        regions: Vec::new(),
+    };
+    assert_eq!(run(550, 800).scaled_ns(1.1, &run(300, 400)), 1050);
+    assert_eq!(run(550, 400).scaled_ns(1.1, &run(300, 400)), 800);
 }
 
 #[test]
@@ -219,4 +232,14 @@ fn no_trial_starts_after_the_budget_and_the_steps_so_far_are_verified() {
     let search = program.search(10);
     assert_eq!((letters(&search.edit()), search.untried), ("ABCDTU".into(), 9));
     assert_eq!((program.runs, program.verifications), (12, 1));
+}
+
+#[test]
+fn an_edit_that_slows_its_region_does_not_hide_in_a_batch_that_gains() {
+    let advice = vec![('A', 0.5, None), ('B', 1.2, None)];
+    let mut program = Program { advice, saving_ns: Some(30), slowing: "B", ..Program::default() };
+    let search = program.search(100);
+    assert!(letters(&search.edit()).contains('A') && !letters(&search.edit()).contains('B'));
+    let reason = search.trials[0].result.clone().unwrap().err();
+    assert_eq!(reason.as_deref(), Some("the regions of 1 of these edits became slower"));
 }

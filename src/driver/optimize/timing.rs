@@ -16,6 +16,9 @@ const CHANCE: RangeInclusive<f64> = 0.8..=1.25;
 const AGREEMENT: f64 = 0.02;
 /// A transfer with fewer copies than this is taken to be outside the program's iterations.
 const FEW_COPIES: u64 = 8;
+/// Kernels are clearly slower if they take this many times their time, and this share of the program's more.
+const SLOWER: f64 = 1.1;
+const NOTICEABLE: f64 = 0.003;
 
 /// The times of one run.
 #[derive(Clone, Default)]
@@ -24,6 +27,8 @@ pub struct Timing {
     pub total_ns: u64,
     /// The part of `total_ns` that more iterations would not add to.
     pub setup_ns: u64,
+    /// The bytes that are copied in that time.
+    pub setup_bytes: u64,
     pub regions: Vec<RegionTiming>,
 }
 
@@ -46,13 +51,17 @@ impl Timing {
             launches: profile.launches,
             time_ns: profile.times.map_or(0, |times| times.total_ns),
         });
-        let setup_ns = rare.filter_map(|it| it.time_ns).sum::<u64>().min(total_ns);
-        Some(Self { total_ns, setup_ns, regions: regions.collect() })
+        let setup_ns = rare.clone().filter_map(|it| it.time_ns).sum::<u64>().min(total_ns);
+        let setup_bytes = rare.map(|it| it.bytes).sum();
+        Some(Self { total_ns, setup_ns, setup_bytes, regions: regions.collect() })
     }
 
-    /// The time that this run would take if it did not do `work` times as many iterations.
-    pub fn scaled_ns(&self, work: f64) -> u64 {
-        self.setup_ns + ((self.total_ns - self.setup_ns) as f64 / work).round() as u64
+    /// The time that this run would take if it did not do `work` times as many iterations as the `first` run.
+    /// Copies into fresh pages vary by much, so a setup that copies as much as the first run's has that one's time.
+    pub fn scaled_ns(&self, work: f64, first: &Self) -> u64 {
+        let is_alike = self.setup_bytes.abs_diff(first.setup_bytes) <= first.setup_bytes / 100;
+        let setup_ns = if is_alike { first.setup_ns } else { self.setup_ns };
+        setup_ns + ((self.total_ns - self.setup_ns) as f64 / work).round() as u64
     }
 
     /// How many times as many iterations this run does as `before`, which is without the `edit`. That is 1
@@ -70,6 +79,30 @@ impl Timing {
         let mean = factors.iter().sum::<f64>() / factors.len() as f64;
         let agree = factors.iter().all(|factor| (factor / mean - 1.0).abs() <= AGREEMENT);
         if agree && CHANCE.contains(&mean) { mean } else { 1.0 }
+    }
+
+    /// Whether the regions at some `lines` of the program `before` an `edit` take clearly longer in this run, which
+    /// does `work` times as many iterations.
+    pub fn is_slower_at(
+        &self,
+        before: &Self,
+        edit: &Edit,
+        lines: &[(&str, RangeInclusive<u32>)],
+        work: f64,
+    ) -> bool {
+        let time = |run: &Self, edit: &Edit| {
+            let is_there = |region: &&RegionTiming| {
+                let origin = |line| edit.origin(&Span { line, ..region.span.clone() }).line;
+                lines.iter().any(|(file, lines)| {
+                    **file == *region.span.file
+                        && origin(region.span.line) <= *lines.end()
+                        && *lines.start() <= origin(region.last_line)
+                })
+            };
+            run.regions.iter().filter(is_there).map(|it| it.time_ns as f64).sum::<f64>()
+        };
+        time(self, edit) / work
+            > SLOWER * time(before, &Edit::default()) + NOTICEABLE * before.total_ns as f64
     }
 
     /// The launches of a directive, in all instances of its template.

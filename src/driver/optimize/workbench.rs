@@ -17,7 +17,7 @@ use crate::driver::fix::proof::{Record, SpeedupProver};
 use crate::driver::session::{Options, Output};
 use crate::model::phrases::{self, duration};
 use crate::model::recording::{Fix, Outcome, Recording, Severity};
-use crate::perf::advice::{Advice, advise, beside};
+use crate::perf::advice::{Advice, advise_in_full, beside};
 use crate::perf::tune::{self, TrialFailure};
 
 /// A region is tuned only if it has this share of the kernels' time.
@@ -40,6 +40,8 @@ pub struct Reruns<'a> {
     wall: Duration,
     /// The last profile of each program, by its patch.
     profiles: HashMap<Vec<u8>, Recording>,
+    /// The advice for each program that has been asked for, by its patch.
+    advice: HashMap<Vec<u8>, Vec<Candidate>>,
     benchmark: Option<Benchmark>,
     /// Why the user's commands cannot go on.
     failure: Option<anyhow::Error>,
@@ -68,7 +70,7 @@ impl<'a> Reruns<'a> {
             let tolerances = task.checks.options.tolerances.clone();
             Benchmark::new(commands, tolerances, &task.options, task.interrupted.clone())
         });
-        let (began, (profiles, failure, prover)) = (Instant::now(), Default::default());
+        let (began, (profiles, advice, failure, prover)) = (Instant::now(), Default::default());
         Self {
             record,
             is_interrupted,
@@ -77,6 +79,7 @@ impl<'a> Reruns<'a> {
             began,
             wall,
             profiles,
+            advice,
             benchmark,
             failure,
             prover,
@@ -135,9 +138,9 @@ impl Workbench for Reruns<'_> {
     }
 
     fn advice(&mut self, edit: &Edit) -> Vec<Candidate> {
-        self.profiles
-            .get(&edit.plain_patch())
-            .map_or(Vec::new(), |run| candidates(advise(run), run))
+        let patch = edit.plain_patch();
+        let Some(run) = self.profiles.get(&patch) else { return Vec::new() };
+        self.advice.entry(patch).or_insert_with(|| candidates(advise_in_full(run), run)).clone()
     }
 
     fn clauses(&mut self, edit: &Edit, limit: Duration) -> Vec<Candidate> {

@@ -50,6 +50,15 @@ pub struct Parameter {
     /// No other parameter reaches this one's memory, provided that the launch's mappings are
     /// distinct.
     pub unaliased: bool,
+    /// Whether the kernel writes this memory, and also has barriers or atomics.
+    pub is_exchanged: bool,
+}
+
+impl Parameter {
+    /// Whether it may be `restrict`. That would undo a barrier, which must show one thread's writes to the others.
+    pub fn is_restricted(&self) -> bool {
+        self.unaliased && !self.is_exchanged
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -57,7 +57,7 @@ impl Printer<'_> {
                 }
                 Passing::PerGang { bytes } => format!("{} bytes from each gang", self.expr(bytes)),
             };
-            let unaliased = flags([(parameter.unaliased, "unaliased")]);
+            let unaliased = flags([(parameter.is_restricted(), "unaliased")]);
             text += &format!("  parameter {} {passing}{unaliased}\n", self.typed(parameter.var));
         }
         for assumption in &kernel.assumptions {

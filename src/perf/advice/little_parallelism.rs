@@ -12,20 +12,17 @@ use crate::model::ir::{GangMode, LoopMode, Region, only_loop};
 /// How many times less a thread must have to do after the change.
 const GAIN: f64 = 4.0;
 /// A thread with fewer iterations than this is done in the time that a launch takes.
-const LONG: f64 = 16.0;
+const LONG: f64 = 8.0;
 /// A change must give more threads than one gang can have.
 const SMALL: u64 = 1024;
 
 pub fn advise(run: &ProfiledRun) -> Vec<Advice> {
-    run.regions
-        .iter()
-        .filter_map(|profiled| {
-            widen(run, profiled)
-                .or_else(|| divide(run, profiled))
-                .or_else(|| split(profiled))
-                .or_else(|| rename(profiled))
-        })
-        .collect()
+    run.for_each_region(|profiled| {
+        widen(run, profiled)
+            .or_else(|| divide(run, profiled))
+            .or_else(|| split(profiled))
+            .or_else(|| rename(profiled))
+    })
 }
 
 /// The occupancy of a region whose few threads each have much to do.

@@ -116,17 +116,26 @@ impl Advice {
 /// All the advice for a run, the greatest saving first. It may schedule regions anew, which is slow, so
 /// a view should keep the result.
 pub fn advise(recording: &Recording) -> Vec<Advice> {
+    advise_above(recording, WORTHWHILE)
+}
+
+/// As [`advise`], with the pieces that save too little to be shown. Many of those may add up.
+pub fn advise_in_full(recording: &Recording) -> Vec<Advice> {
+    advise_above(recording, WORTHWHILE / 10.0)
+}
+
+fn advise_above(recording: &Recording, share: f64) -> Vec<Advice> {
     let mut list = match ProfiledRun::of(recording) {
         _ if recording.profile.external.is_some() => external::advise(recording),
-        Some(run) => advise_by_plan(&run),
+        Some(run) => advise_by_plan(&run, share),
         None => Vec::new(),
     };
     list.sort_by_key(|advice| Reverse(advice.saving_ns));
     list
 }
 
-fn advise_by_plan(run: &ProfiledRun) -> Vec<Advice> {
-    let least = (WORTHWHILE * run.steady_ns()) as u64;
+fn advise_by_plan(run: &ProfiledRun, share: f64) -> Vec<Advice> {
+    let least = (share * run.steady_ns()) as u64;
     let mut list: Vec<Advice> = Vec::new();
     for (kind, rule) in KINDS {
         for advice in rule(run) {

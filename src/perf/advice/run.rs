@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::Advice;
+use crate::base::parallel::in_parallel;
 use crate::base::ranges::overlap;
 use crate::base::source::Span;
 use crate::compiler::edit::structure::{Rewriter, rewrite};
@@ -17,6 +18,9 @@ use crate::model::recording::{Change, Kind, Recording};
 
 /// A region is worth changing only if that could save this share of its time.
 const LEAST_SHARE: f64 = 0.15;
+
+/// An empty kernel runs for about a quarter of the time that its launch and the wait for it take.
+const STARTS_IN_A_LAUNCH: u64 = 4;
 
 /// A recording, joined with the plan of its program.
 pub struct ProfiledRun<'a> {
@@ -102,6 +106,19 @@ impl<'a> ProfiledRun<'a> {
         let copies = self.recording.profile.transfers.iter();
         let repeated = copies.filter(|copy| copy.region.is_none() && copy.copies > 1);
         regions.sum::<f64>() + repeated.filter_map(|copy| copy.time_ns).sum::<u64>() as f64
+    }
+
+    /// The advice that a `rule` has for each region. Such a rule schedules the region anew, so they run side by side.
+    pub fn for_each_region(
+        &self,
+        rule: impl Fn(&ProfiledRegion) -> Option<Advice> + Sync,
+    ) -> Vec<Advice> {
+        let found = in_parallel(self.regions.iter().collect(), |profiled| Ok(rule(profiled)));
+        found
+            .unwrap_or_else(|_| self.regions.iter().map(&rule).collect())
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     pub fn region_at(&self, directive: &Directive) -> Option<&ProfiledRegion<'a>> {
@@ -268,9 +285,9 @@ impl<'a> ProfiledRegion<'a> {
         Some(rates.memory_ns(work).max(rates.arithmetic_ns(work)))
     }
 
-    /// The time of its kernels beyond the roofline and the cost of launching.
+    /// The time of its kernels beyond the roofline and the time that any kernel takes.
     pub fn excess_ns(&self) -> Option<f64> {
-        let launching = (self.profile.launches * self.rates?.launch_ns) as f64;
+        let launching = (self.profile.launches * self.rates?.launch_ns / STARTS_IN_A_LAUNCH) as f64;
         Some((self.time_ns()? - self.roofline_ns()? - launching).max(0.0))
     }
 

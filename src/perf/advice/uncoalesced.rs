@@ -16,7 +16,7 @@ pub fn advise(run: &ProfiledRun) -> Vec<Advice> {
         let accesses = all_lane_accesses(profiled.module, &profiled.translated.schedule.kernels);
         reorder(run, profiled, &accesses).or_else(|| lay_out(profiled, &accesses))
     };
-    run.regions.iter().filter_map(advice).collect()
+    run.for_each_region(advice)
 }
 
 fn all_lane_accesses(module: &Module, kernels: &[Kernel]) -> Vec<LaneAccess> {

@@ -2,13 +2,14 @@
 //! beats the default in runs that take turns with it.
 
 use std::ops::Range;
+use std::time::{Duration, Instant};
 
 use super::model::GaussianProcess;
 use super::{Method, Options, optacc};
 use crate::model::recording::Fix;
 use crate::model::recording::tuning::{ConfirmedCandidate, Event, Point, Search, Space, Trial};
 
-/// How many candidates the model tries, unless `--points` says otherwise.
+/// How many candidates the model tries at least, unless `--points` says otherwise.
 const POINTS: usize = 24;
 /// A smaller speed-up is not worth a clause.
 const LEAST_GAIN: f64 = 1.01;
@@ -77,6 +78,8 @@ pub struct TimingBudget {
     pub finalists: usize,
     /// The rounds of timing for the finalists, and for a [`paired_timing`].
     pub rounds: usize,
+    /// For how long the model may go on past its usual number of candidates.
+    pub spare: Duration,
 }
 
 /// Makes the fix that writes a point into the source.
@@ -111,7 +114,6 @@ pub fn search(
 ) -> Result<(), TrialFailure> {
     let default_ns = median(time_on_all_devices(bench, &[None], budget.repeats + 1)?.remove(0));
     bench.emit_event(Event::Began(region, space.clone(), default_ns));
-    let usual = if options.method == Method::Model { POINTS } else { usize::MAX };
     let mut searcher = Searcher {
         region,
         fix,
@@ -120,7 +122,7 @@ pub fn search(
         bench,
         state: Search { space, default_ns, ..Search::default() },
         known: options.earlier.searches.get(&region).map_or(&[], |earlier| &earlier.trials),
-        points: options.points.unwrap_or(usual),
+        points: options.points.unwrap_or(usize::MAX),
     };
     if let Err(Stop::Failed(failure)) = searcher.explore(options) {
         return Err(failure);
@@ -137,9 +139,17 @@ impl<B: Bench> Searcher<'_, B> {
             Method::Coordinate => optacc::coordinate(|position| self.trial_at(position)),
             Method::Model => {
                 let mut model = GaussianProcess::new(candidates, options.seed);
+                let started = Instant::now();
                 loop {
+                    let is_late =
+                        options.points.is_none() && started.elapsed() >= self.budget.spare;
+                    let left = if is_late {
+                        POINTS.saturating_sub(self.state.trials.len())
+                    } else {
+                        width
+                    };
                     let next: Vec<usize> =
-                        std::iter::from_fn(|| model.next()).take(width).collect();
+                        std::iter::from_fn(|| model.next()).take(width.min(left)).collect();
                     if next.is_empty() {
                         return Ok(());
                     }
@@ -309,14 +319,16 @@ fn time_on_all_devices(
 }
 
 /// Times a challenger and the default in turns. Gives their medians, and whether the challenger is
-/// faster beyond the noise: it may lose one round in ten, which of 11 rounds chance does once in 170.
+/// faster beyond the noise: it may lose one round in ten, which of 11 rounds chance does once in 170. Of many
+/// rounds it may lose as many as leave it 3.7 standard deviations from chance.
 pub fn paired_timing<E>(
     rounds: usize,
     mut time: impl FnMut(bool) -> Result<f64, E>,
 ) -> Result<([f64; 2], bool), E> {
     let mut times = [Vec::new(), Vec::new()];
     let (mut gains, mut losses) = (Vec::new(), 0);
-    while gains.len() < rounds && losses <= rounds / 10 {
+    let allowed = (rounds / 10).max((rounds as f64 / 2.0 - 1.85 * (rounds as f64).sqrt()) as usize);
+    while gains.len() < rounds && losses <= allowed {
         let round = gains.len();
         for side in [round % 2, 1 - round % 2] {
             times[side].push(time(side == 1)?);
@@ -324,7 +336,7 @@ pub fn paired_timing<E>(
         gains.push(times[1][round] / times[0][round]);
         losses += usize::from(times[1][round] <= times[0][round]);
     }
-    Ok((times.map(median), losses <= rounds / 10 && median(gains) >= LEAST_GAIN))
+    Ok((times.map(median), losses <= allowed && median(gains) >= LEAST_GAIN))
 }
 
 fn median(mut values: Vec<f64>) -> f64 {

@@ -1,5 +1,7 @@
 //! The searches on made-up times, and the edits against the kernels that were timed.
 
+use std::time::Duration;
+
 use std::collections::HashMap;
 
 use super::*;
@@ -167,7 +169,7 @@ fn tune(options: Options, time: impl Fn(Option<Point>, u64) -> Option<f64>) -> S
         .map(|point| Candidate { point, shape: None })
         .collect();
     let mut bench = Formula { time, runs: 0, tuning: Tuning::default() };
-    let budget = TimingBudget { repeats: 3, finalists: 4, rounds: 21 };
+    let budget = TimingBudget { repeats: 3, finalists: 4, rounds: 21, spare: Duration::ZERO };
     let fix = |point, space: &_| tunable.fix(point, space);
     search((0, &fix), (space, &candidates), &options, budget, &mut bench).unwrap();
     bench.tuning.searches.remove(&0).unwrap()

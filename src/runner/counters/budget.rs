@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-/// Saving may take this long, and this share of the run so far.
+/// Saving may take this long, and this share of the kernels' time so far. The host's time earns nothing, since
+/// the copies would spend it in the part that the program times.
 const FREE_TIME: Duration = Duration::from_millis(1);
 const TIME_SHARE: f64 = 0.02;
+/// A launch that uses less than one in so many of its inputs' bytes may soon be followed by a larger one.
+const SPARSE: u64 = 16;
 
 pub struct Budget {
     /// The most that all saved inputs may take.
@@ -19,6 +22,8 @@ pub struct Budget {
 #[derive(Clone, Copy)]
 pub struct Claim {
     pub bytes: u64,
+    /// The bytes that the launch is estimated to move.
+    pub moved: u64,
     /// The time of the region's kernels so far.
     pub kernel_ns: u64,
 }
@@ -45,10 +50,13 @@ impl Budget {
         &self,
         new: Claim,
         saved: &BTreeMap<usize, Claim>,
-        run_time: Duration,
+        kernel_time: Duration,
     ) -> Option<Vec<usize>> {
-        let allowed = (FREE_TIME + run_time.mul_f64(TIME_SHARE)).saturating_sub(self.spent);
-        if self.copy_time(new.bytes) > allowed {
+        let allowed = (FREE_TIME + kernel_time.mul_f64(TIME_SHARE)).saturating_sub(self.spent);
+        let time = self.copy_time(new.bytes);
+        let is_early = new.moved < new.bytes / SPARSE
+            && Duration::from_nanos(new.kernel_ns) < time * SPARSE as u32;
+        if time > allowed || is_early {
             return None;
         }
         let mut cheapest_last = Vec::from_iter(saved);
@@ -70,7 +78,7 @@ mod tests {
 
     #[test]
     fn a_full_budget_goes_to_the_regions_that_take_the_time() {
-        let claim = |bytes, kernel_ns| Claim { bytes, kernel_ns };
+        let claim = |bytes, kernel_ns| Claim { bytes, moved: bytes, kernel_ns };
         let saved = BTreeMap::from([(0, claim(40, 500)), (1, claim(40, 10))]);
         let admit = |new| Budget::new(100, None).admit(new, &saved, Duration::ZERO);
         assert_eq!(admit(claim(20, 0)), Some(vec![]));
@@ -81,10 +89,21 @@ mod tests {
     }
 
     #[test]
+    fn a_small_launch_on_large_arrays_waits_until_its_region_matters() {
+        let admits = |moved, kernel_ns| {
+            let claim = Claim { bytes: 100_000_000, moved, kernel_ns };
+            Budget::new(u64::MAX, Some(1e12))
+                .admit(claim, &BTreeMap::new(), Duration::ZERO)
+                .is_some()
+        };
+        assert!(admits(50_000_000, 0) && !admits(1000, 1_000_000) && admits(1000, 4_000_000));
+    }
+
+    #[test]
     fn a_large_copy_waits_until_the_run_is_long_enough() {
         let mut budget = Budget::new(u64::MAX, Some(1e12));
         let admits = |budget: &Budget, milliseconds| {
-            let gigabyte = Claim { bytes: 1_000_000_000, kernel_ns: 0 };
+            let gigabyte = Claim { bytes: 1_000_000_000, moved: 1_000_000_000, kernel_ns: 0 };
             budget.admit(gigabyte, &BTreeMap::new(), Duration::from_millis(milliseconds)).is_some()
         };
         assert!(!admits(&budget, 10) && admits(&budget, 100));

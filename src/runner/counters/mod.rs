@@ -76,13 +76,16 @@ impl<'p> CounterSampler<'p> {
         {
             return Ok(());
         }
-        let claim = |launch: &Launch| Claim {
+        let claim = |launch: &Launch, work: Work| Claim {
+            moved: work.bytes,
             bytes: total_size(&launch.reached),
             kernel_ns: profile.region(launch.number).times.unwrap_or_default().total_ns,
         };
         let others = self.saved.iter().filter(|(other, _)| **other != region);
-        let others = others.map(|(&other, saved)| (other, claim(&saved.launch))).collect();
-        let Some(evicted) = self.budget.admit(claim(launch), &others, profile.run_time()) else {
+        let others =
+            others.map(|(&other, saved)| (other, claim(&saved.launch, saved.work))).collect();
+        let Some(evicted) = self.budget.admit(claim(launch, work), &others, profile.kernel_time())
+        else {
             self.retries.insert(region, ordinal + ordinal / 8 + 1);
             return Ok(());
         };

@@ -156,9 +156,11 @@ impl<'a> CandidateKernels<'a> {
             }
         };
         let gains = self.variant(point).schedule.kernels.iter().any(gains_from_registers);
-        if flavor == Flavor::Fast && gains && memory.device.limits_registers() {
+        if flavor == Flavor::Fast && gains {
             let few = self.compiled(memory, point, Flavor::FewThreads)?;
-            if let Some(shapes) = few.if_resident(self.region, &shapes) {
+            if let Some(shapes) =
+                few.if_resident(self.region, &self.variant(point).schedule.kernels, &shapes)
+            {
                 return Ok((few, shapes));
             }
         }

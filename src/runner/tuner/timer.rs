@@ -18,6 +18,10 @@ use crate::runner::runtime::Memory;
 const TIMEOUT: Duration = Duration::from_secs(3);
 /// A region that takes longer than this is repeated less often.
 const SLOW: Duration = Duration::from_millis(20);
+/// One that takes less than this is repeated more often, since its times vary by more than a candidate gains.
+const QUICK: Duration = Duration::from_micros(400);
+/// More candidates are tried while a region's search has taken less than this.
+const SPARE: Duration = Duration::from_millis(1500);
 
 /// A device that takes part in tuning, with what it needs for any region.
 pub struct TuningDevice<'m> {
@@ -77,9 +81,16 @@ impl<'a, 'm, 'p> SampleTimer<'a, 'm, 'p> {
             return Err(TrialFailure::Dropped(reason));
         }
         Ok(match self.slowest_default {
-            _ if self.untimed => TimingBudget { repeats: 0, finalists: 0, rounds: 0 },
-            time if time > SLOW => TimingBudget { repeats: 1, finalists: 2, rounds: 11 },
-            _ => TimingBudget { repeats: 3, finalists: 4, rounds: 21 },
+            _ if self.untimed => {
+                TimingBudget { repeats: 0, finalists: 0, rounds: 0, spare: Duration::ZERO }
+            }
+            time if time > SLOW => {
+                TimingBudget { repeats: 1, finalists: 2, rounds: 11, spare: Duration::ZERO }
+            }
+            time if time > QUICK => {
+                TimingBudget { repeats: 3, finalists: 4, rounds: 21, spare: SPARE }
+            }
+            _ => TimingBudget { repeats: 9, finalists: 8, rounds: 61, spare: SPARE },
         })
     }
 

@@ -5,6 +5,7 @@
 //! and `PROPTEST_CASES` ask for other programs, and for more.
 
 mod expression;
+mod few_threads;
 mod planted;
 mod statement;
 mod tree;

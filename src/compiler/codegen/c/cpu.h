@@ -10,10 +10,12 @@
 #define ACC_HOOK ACC_COLD
 #define ACC_KERNEL static
 #define ACC_ANY_SHAPE static
+#define ACC_FEW_THREADS static
 #define ACC_ENTRY(kernel, ...) void kernel##_entry(void **arguments) { kernel(__VA_ARGS__); }
 #define ACC_ARGUMENT(T, position) (*(T *)arguments[position])
 #define ACC_ALIGNED(bytes) __attribute__((aligned(bytes)))
 #define ACC_COVERS 0
+#define ACC_PREFETCHES 1
 #define ACC_ROLLED
 #define ACC_UNROLLED
 #define ACC_INFINITY __builtin_inf()
@@ -22,6 +24,8 @@
 typedef _Bool acc_bool;
 
 #define acc_popcount __builtin_popcountll
+#define acc_prefetch(place) ((void)*(const volatile char *)(place))
+#define acc_await_prefetches() ((void)0)
 #define acc_fence() ((void)0)
 #define acc_maybe_yield() ((void)0)
 #define acc_yield_while_waiting() ((void)0)

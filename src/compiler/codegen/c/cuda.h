@@ -39,6 +39,26 @@ ACC_DEVICE char *acc_slots(void) {
     return slots;
 }
 
+/* More threads hide each other's waits, and their prefetches would overflow the cache. */
+#define ACC_PREFETCHES (gridDim.x * gridDim.y * gridDim.z * blockDim.x * blockDim.y <= 32768)
+
+/* Brings a valid address into the cache. PTX's `prefetch` reaches only L2, but a copy to shared memory passes through L1. */
+ACC_DEVICE void acc_prefetch(const void *place) {
+#if __CUDA_ARCH__ >= 800
+    __shared__ unsigned unused[32];
+    unsigned target = __cvta_generic_to_shared(unused + (acc_lane + acc_worker * acc_lanes) % 32);
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(target), "l"(__cvta_generic_to_global(place) & ~3ull));
+#else
+    asm volatile("prefetch.L2 [%0];" ::"l"(place));
+#endif
+}
+
+ACC_DEVICE void acc_await_prefetches(void) {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.wait_all;");
+#endif
+}
+
 ACC_DEVICE unsigned acc_warp_mask(unsigned first, unsigned count) {
     return (0xffffffffu >> (32 - count)) << (first % 32);
 }

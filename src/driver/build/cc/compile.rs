@@ -101,6 +101,7 @@ impl CompilerWrapper {
                 )?;
                 command = self.compiler.command();
                 command.args(compile_command.flags.for_compiling()).arg("-w").arg(scratch.path());
+                command.args(compile_command.added_flags(false).split_whitespace());
             }
             None => {
                 scratch =

@@ -72,6 +72,8 @@ impl CompilerWrapper {
             let assembly = [constructors(&host), record.assembly()?].concat().join("\n") + "\n";
             let mut compiler = compiler(&host.text, host.is_rewritten)?;
             compiler.args(REWRITTEN_FLAGS.iter().filter(|_| host.is_rewritten));
+            compiler
+                .args(command.added_flags(false).split_whitespace().filter(|_| host.is_rewritten));
             produce(compiler.arg("-fno-lto"), &assembly, stage, product)?;
         }
         Ok(command.save_interfaces(&made, &used)?)

@@ -73,7 +73,7 @@ impl CompileCommand {
         object: &Path,
     ) -> Result<(), Errors> {
         let (hooks, assembly) =
-            (self.hook_flags(instrumented), constructors(host).join("\n") + "\n");
+            (self.added_flags(instrumented), constructors(host).join("\n") + "\n");
         let more_hooks = instrumentation::FORTRAN.split(' ').filter(|_| instrumented);
         let ours = hooks.split_whitespace().chain(more_hooks).chain(REWRITTEN_FLAGS);
         let ours = ours.chain(["-Wa,added.s", "-c", "-o", OBJECT]).map(OsStr::new);

@@ -5,6 +5,8 @@ mod rates;
 mod runner;
 mod sampler;
 
+use std::time::Duration;
+
 use std::time::Instant;
 
 use anyhow::Result;
@@ -97,9 +99,16 @@ pub fn run_trials(
                     .fix(point, space, &sample.span, is_only_kernel, |offset| source.place(offset))
             };
             let effort = match runner.affordable_rounds() {
-                _ if options.untimed => TimingBudget { repeats: 0, finalists: 0, rounds: 0 },
-                rounds @ ..11 => TimingBudget { repeats: 0, finalists: 1, rounds: rounds.max(3) },
-                _ => TimingBudget { repeats: 3, finalists: 4, rounds: 21 },
+                _ if options.untimed => {
+                    TimingBudget { repeats: 0, finalists: 0, rounds: 0, spare: Duration::ZERO }
+                }
+                rounds @ ..11 => TimingBudget {
+                    repeats: 0,
+                    finalists: 1,
+                    rounds: rounds.max(3),
+                    spare: Duration::ZERO,
+                },
+                _ => TimingBudget { repeats: 3, finalists: 4, rounds: 21, spare: Duration::ZERO },
             };
             let mut timer = CandidateTimer { runner, subject: &subject, weight, reporter };
             search((region, &fix), (space, &candidates), options, effort, &mut timer)

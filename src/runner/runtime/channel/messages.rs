@@ -179,4 +179,6 @@ pub enum Command {
     /// Has Yama let the descendants of the process in the argument attach. The result has the program's
     /// process id in its upper half, and the requesting thread's in its lower.
     AllowTracing,
+    /// Replaces each word by the bytes at the address in it. Its highest byte is their number, at most 8.
+    ReadWords,
 }

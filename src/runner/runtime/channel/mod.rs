@@ -29,7 +29,7 @@ pub use self::origin::{HostTask, Origin, OtherThreads, VectorClock};
 pub use self::pool::SLAB_BYTES;
 use self::pool::{POOL_BYTES, PinnedPool};
 use crate::base::source::Shortage;
-use crate::device::Device;
+use crate::device::{Argument, Device};
 
 /// The error for a request that the shim cannot have made.
 pub const DAMAGED: &str = "the program has overwritten its channel to accscope";
@@ -51,9 +51,6 @@ const RUNNER: u32 = 1;
 /// `struct channel` in `shim/shim.c`.
 #[repr(C)]
 struct Header {
-    turn: AtomicU32,
-    asleep: [AtomicU32; 2],
-    spin_microseconds: AtomicU32,
     /// The address of the staging area in the program.
     staging: AtomicU64,
     /// When the program started and exited, in microseconds of the monotonic clock; or zero.
@@ -70,6 +67,11 @@ struct Header {
     clock: [AtomicU64; THREAD_SLOTS],
     /// How many other threads are waiting to make a request.
     waiting: AtomicU64,
+    padding: [AtomicU64; 6],
+    /// The start of a cache line, so that a short message crosses between the cores as one.
+    turn: AtomicU32,
+    asleep: [AtomicU32; 2],
+    spin_microseconds: AtomicU32,
     kind: AtomicU64,
     argument: AtomicU64,
     count: AtomicU64,
@@ -77,6 +79,7 @@ struct Header {
 }
 
 const _: () = assert!(size_of::<Header>() <= STAGING_OFFSET);
+const _: () = assert!(std::mem::offset_of!(Header, turn) % 64 == 0);
 
 /// The error for the end of the program, whether it has crashed or not.
 #[derive(Debug)]
@@ -271,6 +274,31 @@ impl Channel {
         Ok(&mut self.staging()[..length])
     }
 
+    /// Reads scalars of the program's into `values`, each by its address and its size, in few cache lines.
+    pub fn read_scalars<'a>(
+        &mut self,
+        scalars: &[(u64, u64)],
+        mut values: impl Iterator<Item = &'a mut Argument>,
+    ) -> Result<()> {
+        let offsets = |size: u64| (0..size.min(size_of::<Argument>() as u64)).step_by(8);
+        for scalars in scalars.chunks(WORDS / 4) {
+            let mut words = Vec::with_capacity(scalars.len());
+            for &(address, size) in scalars {
+                let word = |at: u64| address.wrapping_add(at) << 8 >> 8 | (size - at).min(8) << 56;
+                words.extend(offsets(size).map(word));
+            }
+            if !words.is_empty() {
+                self.command(Command::ReadWords, 0, &words)?;
+            }
+            let mut read = self.header().words.iter().map(|word| word.load(Relaxed).to_ne_bytes());
+            for (&(_, size), value) in scalars.iter().zip(&mut values) {
+                let parts = value.0.as_chunks_mut().0.iter_mut().take(offsets(size).count());
+                parts.zip(&mut read).for_each(|(part, word)| *part = word);
+            }
+        }
+        Ok(())
+    }
+
     /// Stores the start of the staging area in the program's memory.
     pub fn write_staged(&mut self, address: u64, length: usize) -> Result<()> {
         self.command(Command::Write, 0, &[address, 0, length as u64]).map(drop)
@@ -361,7 +389,7 @@ fn the_structs_are_laid_out_as_in_c() {
         crate::shim::with_headers(),
         Header = "struct channel" {
             turn, asleep, spin_microseconds, staging, lifetime = "started", device, child, thread,
-            origin, clock, waiting, kind, argument, count, words,
+            origin, clock, waiting, padding, kind, argument, count, words,
         }
     );
 }

@@ -18,7 +18,7 @@ use anyhow::Result;
 pub use self::absent::{not_present, not_updatable};
 use self::attachments::Attachment;
 pub use self::attachments::Attachments;
-pub use self::blocks::{DataBlocks, enter_block, leave_block};
+pub use self::blocks::{BlockKey, DataBlocks, enter_block, leave_block};
 pub use self::interleaved::join;
 pub use self::packed::copy_runs;
 pub use self::present::{Mapping, Piece, PresentTable};

@@ -3,6 +3,7 @@
 //! Mappings overlap neither on the host nor on the device.
 
 use std::collections::{BTreeMap, HashMap};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Range;
 
 use super::attachments::{Attachment, Attachments};
@@ -58,8 +59,8 @@ pub struct PresentTable {
     /// The latest mapping that was named through the pointer in each slot.
     by_slot: BTreeMap<u64, u64>,
     by_device: BTreeMap<u64, u64>,
-    /// How many mappings have been added or removed.
-    version: u64,
+    /// The exclusive or of the mappings' hashes.
+    layout: u64,
     pub attachments: Attachments,
     /// The start and end of each block of device memory that the program has allocated for itself.
     pub user_blocks: BTreeMap<u64, u64>,
@@ -93,6 +94,12 @@ impl Piece {
 }
 
 impl Mapping {
+    fn place_hash(&self) -> u64 {
+        let Piece { host, base, slot, .. } = &self.piece;
+        let place = (host, base, slot, self.device, self.parts.is_empty());
+        BuildHasherDefault::<DefaultHasher>::new().hash_one(place)
+    }
+
     /// The device address for a host address, which may lie outside the mapping as a section's base does.
     pub fn translate(&self, host: u64) -> u64 {
         self.device.wrapping_add(host.wrapping_sub(self.piece.host.start))
@@ -204,13 +211,13 @@ impl Mapping {
 }
 
 impl PresentTable {
-    /// A number that changes whenever the extent or the place of any mapping does.
-    pub fn version(&self) -> u64 {
-        self.version
+    /// A hash of the extents and places of all mappings. It comes back when a construct maps the same again.
+    pub fn layout(&self) -> u64 {
+        self.layout
     }
 
     pub fn insert(&mut self, mapping: Mapping) {
-        self.version += 1;
+        self.layout ^= mapping.place_hash();
         let Piece { host, base, slot, .. } = &mapping.piece;
         self.by_base.entry(*base).or_default().push(host.start);
         self.by_device.insert(mapping.device, host.start);
@@ -235,7 +242,7 @@ impl PresentTable {
 
     fn take(&mut self, start: u64) -> Option<Mapping> {
         let mapping = self.mappings.remove(&start)?;
-        self.version += 1;
+        self.layout ^= mapping.place_hash();
         let Piece { base, slot, .. } = &mapping.piece;
         let mut siblings = self.by_base.remove(base).unwrap_or_default();
         siblings.retain(|&sibling| sibling != start);

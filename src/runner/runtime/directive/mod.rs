@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 
 pub use self::fallback::HostFallback;
-use super::data::{self, Count, Item};
+use super::data::{self, BlockKey, Count, Item};
 use super::location::Location;
 use super::queues::tasks::{self, Tasks};
 use super::queues::{self, SYNCHRONOUS};
@@ -65,6 +65,7 @@ pub fn execute<'p>(
         is_enabled = runtime.select_target(operands[target.0])?;
     }
     let items = match is_enabled {
+        true if let Some(items) = runtime.data_blocks.take_items(number, &operands) => items,
         true => data::evaluate_items(runtime, &directive.items, &operands)?,
         false => Vec::new(),
     };
@@ -114,9 +115,14 @@ pub fn execute<'p>(
             runtime.answer(1, &[])?;
             return Ok(Step::OnHost(region));
         }
+        Action::Data if items.iter().all(|item| item.clause != DataClause::UseDevice) => {
+            let key = BlockKey::of(number, directive, std::mem::take(&mut operands));
+            answer =
+                data::enter_block(runtime, directive, queue, items, key.filter(|_| is_enabled))?;
+        }
         Action::Data => {
             let mapped = items.iter().filter(|item| item.clause != DataClause::UseDevice);
-            answer = data::enter_block(runtime, directive, queue, mapped.cloned().collect())?;
+            answer = data::enter_block(runtime, directive, queue, mapped.cloned().collect(), None)?;
             use_device_addresses(runtime, directive, &items, &mut operands)?
         }
         Action::EnterData => drop(data::enter(runtime, items, Count::Dynamic)?),

@@ -26,7 +26,7 @@ fn regions_in_batch(device: &dyn Device) -> usize {
 /// Whether the regions that gain from registers are also compiled as [`Flavor::FewThreads`]. A check
 /// would gain too little by that.
 pub fn has_few_threads_variants(memory: &Memory) -> bool {
-    !memory.tracks_validity && memory.device.limits_registers()
+    !memory.tracks_validity
 }
 
 /// One way to compile the kernels of one batch.

@@ -10,7 +10,6 @@ use super::binding_cache::BindingKey;
 use super::members::{gather, mapped_members};
 use super::{Bound, Launch, aliasing, outer_gangs};
 use crate::base::ranges::overlap;
-use crate::device::Argument;
 use crate::model::ir::{
     Capture, DataClause, Extent, Module, Sharing, Sizes, StmtKind, Type, VarId, statements,
 };
@@ -18,7 +17,7 @@ use crate::model::plan::{Binding, Need, Translated};
 use crate::runner::runtime::data::{self, Count, Item, Piece, transfer};
 use crate::runner::runtime::devices::DeviceContext;
 use crate::runner::runtime::profile::CopyReason;
-use crate::runner::runtime::{Command, Mapping, PresentTable, Runtime, portability, queues};
+use crate::runner::runtime::{Mapping, PresentTable, Runtime, portability, queues};
 
 /// Prepares a launch of the region of this `number`. `items` are those of its data clauses, and
 /// the others its directive's [`members`](crate::model::ir::Directive::members) and
@@ -173,6 +172,7 @@ fn hold(runtime: &mut Runtime, launch: &mut Launch, items: Vec<Item>) -> Result<
 }
 
 pub fn end(runtime: &mut Runtime, launch: Launch) -> Result<()> {
+    runtime.context.bindings.spare = launch.bound;
     launch.copies.into_iter().try_for_each(|copy| runtime.queues().free_when_idle(copy))?;
     data::exit(runtime, &launch.held, Count::Structured)
 }
@@ -195,7 +195,6 @@ fn read_scalars(
     translated: &Translated,
     words: &[u64],
 ) -> Result<Vec<Bound>> {
-    const SLOT: usize = size_of::<Argument>();
     let captures = &translated.region.captures;
     let length = |capture: &Capture| {
         let ty = Some(&module[capture.var].ty).filter(|ty| ty.is_scalar());
@@ -207,22 +206,23 @@ fn read_scalars(
             && !runtime.is_serial
             && !runtime.context.is_managed(words[capture.address.0])
     };
-    let read = |(offset, capture): (u64, &Capture)| {
+    let read = |capture: &Capture| {
         let length = Some(length(capture)).filter(|&it| it > 0 && !is_on_device(runtime, capture));
-        [words[capture.address.0], offset, length.unwrap_or(0)]
+        (words[capture.address.0], length.unwrap_or(0))
     };
-    let reads = Vec::from_iter((0..).step_by(SLOT).zip(captures).map(read));
+    let reads = Vec::from_iter(captures.iter().map(read));
     let mut queues = runtime.queues();
-    for &[address, _, length] in &reads {
+    for &(address, length) in &reads {
         queues.wait_for_downloads(&(address..address.saturating_add(length)), None)?;
     }
-    runtime.channel.staging()[..captures.len() * SLOT].fill(0);
-    runtime.channel.command(Command::Read, 0, reads.as_flattened())?;
-    let mut bound = Vec::with_capacity(captures.len());
+    let mut bound = std::mem::take(&mut runtime.context.bindings.spare);
+    bound.clear();
+    bound.resize(captures.len(), Bound::default());
+    runtime.channel.read_scalars(&reads, bound.iter_mut().map(|it| &mut it.argument))?;
     for ((capture, binding), index) in captures.iter().zip(&translated.schedule.bindings).zip(0..) {
-        let mut argument = Argument(runtime.channel.staging().as_chunks().0[index]);
+        let argument = &mut bound[index].argument;
         let address = words[capture.address.0];
-        let [.., read_bytes] = reads[index];
+        let (_, read_bytes) = reads[index];
         if read_bytes == 0 && length(capture) > 0 {
             read_device_scalar(runtime, address, &mut argument.0[..length(capture) as usize])?;
         } else if let (Need::Value, Sharing::Mapped) = (&binding.need, capture.sharing)
@@ -242,7 +242,6 @@ fn read_scalars(
                 false,
             );
         }
-        bound.push(Bound { argument, ..Bound::default() });
     }
     Ok(bound)
 }

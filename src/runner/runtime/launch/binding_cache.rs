@@ -3,7 +3,7 @@
 //! A launch that names the same host memory in the same present table finds them there again. Only
 //! launches are kept that map nothing implicitly, and reach nothing but whole mappings of plain arrays.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::{Bound, Launch};
@@ -11,9 +11,13 @@ use crate::model::ir::Type;
 use crate::model::plan::Need;
 use crate::runner::runtime::PresentTable;
 
-/// By the number of each region.
 #[derive(Default)]
-pub struct BindingCache(HashMap<usize, Bindings>);
+pub struct BindingCache {
+    /// By the number of each region.
+    last: BTreeMap<usize, Bindings>,
+    /// The last launch's list, whose room the next one takes. It is too large for the allocator's quick paths.
+    pub(super) spare: Vec<Bound>,
+}
 
 /// All that the bindings of a kept launch depend on.
 #[derive(PartialEq)]
@@ -32,7 +36,7 @@ impl BindingKey {
     /// The key of a launch that has its clauses' items and its scalars' values, and is not yet bound.
     pub fn of(present: &PresentTable, launch: &Launch) -> Self {
         let mut words = Vec::with_capacity(2 * launch.bound.len() + 1);
-        words.push(present.version());
+        words.push(present.layout());
         let types = || launch.captures().map(|(capture, ..)| &launch.module[capture.var].ty);
         // The extents of such an array are among the captures.
         let has_extents = types().any(|ty| ty.is_array() && launch.module.size(ty).is_none());
@@ -51,7 +55,7 @@ impl BindingKey {
 impl BindingCache {
     /// Binds a launch as its region's last, if that had the same `key`. Returns whether it has.
     pub fn bind(&self, key: &BindingKey, launch: &mut Launch) -> bool {
-        let Some(last) = self.0.get(&launch.number).filter(|last| last.key == *key) else {
+        let Some(last) = self.last.get(&launch.number).filter(|last| last.key == *key) else {
             return false;
         };
         last.bound.iter().for_each(|(position, bound)| launch.bound[*position] = bound.clone());
@@ -81,7 +85,7 @@ impl BindingCache {
         }
         let (written, reached) = (launch.written.clone(), launch.reached.clone());
         let bindings = Bindings { key, bound: kept, written, reached, aliased: launch.aliased };
-        self.0.insert(launch.number, bindings);
+        self.last.insert(launch.number, bindings);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::Launch;
 use crate::compiler::analysis::{
-    exclusive_arrays, first_in_long_double, gains_from_registers, holds_pointers,
+    exclusive_arrays, first_in_long_double, flow, gains_from_registers, holds_pointers,
 };
 use crate::model::ir::{
     Callee, Expr, ExprKind, For, Kernel, Module, Place, Stmt, StmtKind, Type, VarId, VarSet,
@@ -41,7 +41,12 @@ fn region_facts(module: &Module, translated: &Translated) -> RegionFacts {
         _ => None,
     });
     let kernels = translated.schedule.checked_kernels.iter();
+    let mut positions = Vec::from_iter(translated.region.captures.iter().map(|it| it.var).zip(0..));
+    positions.sort_unstable();
     RegionFacts {
+        positions,
+        overwritten: &changed - &flow::from_entry(body, &changed).read,
+        is_steady: is_steady(module, body, &changed),
         trips: trips.collect(),
         nests: [nests(body, &changed), guarded_nests(body, &changed)].concat(),
         changed,
@@ -55,6 +60,20 @@ fn region_facts(module: &Module, translated: &Translated) -> RegionFacts {
 
 fn steady_trips(counted: &For, changed: &VarSet) -> Option<Expr> {
     Some(counted.counter.trips()).filter(|it| it.variables().all(|var| !changed.contains(&var)))
+}
+
+fn is_steady(module: &Module, block: &[Stmt], changed: &VarSet) -> bool {
+    let is_loop =
+        |stmt: &Stmt| matches!(stmt.kind, StmtKind::For(_) | StmtKind::Loop(_) | StmtKind::Goto(_));
+    block.iter().all(|stmt| match &stmt.kind {
+        StmtKind::For(counted) => {
+            let is_known =
+                |trips: Expr| trips.uses().all(|(place, _)| place.as_variable().is_some());
+            steady_trips(counted, changed).is_some_and(is_known)
+                && is_steady(module, &counted.body, changed)
+        }
+        _ => !module.reachable(std::slice::from_ref(stmt)).any(is_loop),
+    })
 }
 
 fn nests(block: &[Stmt], changed: &VarSet) -> Vec<LoopNest> {

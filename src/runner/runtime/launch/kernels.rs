@@ -65,11 +65,15 @@ impl CompiledModule {
         Ok(Arc::new(Self { kernels, flavor, messages, sites, variables, synchronizes }))
     }
 
-    /// A region's kernels in the shapes of another variant's, if the device runs all their threads at once.
-    pub fn if_resident(&self, region: usize, shapes: &[ShapedKernel]) -> Option<Vec<ShapedKernel>> {
-        let pairs = self.kernels.get(&region)?.iter().zip(shapes);
-        pairs
-            .map(|(&(id, room), &(_, shape))| shape.is_resident(room).then_some((id, shape)))
+    /// A region's `kernels` in the `shapes` of another variant's, if the device runs all their threads at once.
+    pub fn if_resident(
+        &self,
+        region: usize,
+        kernels: &[Kernel],
+        shapes: &[ShapedKernel],
+    ) -> Option<Vec<ShapedKernel>> {
+        let all = self.kernels.get(&region)?.iter().zip(kernels).zip(shapes);
+        all.map(|((&(id, room), kernel), (_, shape))| Some((id, shape.resident(kernel, room)?)))
             .collect()
     }
 }
@@ -91,13 +95,10 @@ impl KernelCalls {
             calls.temporaries.push((var, address..address + size));
             Ok(address.into())
         };
-        let mut values = Vec::from_iter(
-            launch.captures().map(|(capture, _, bound)| (capture.var, bound.argument)),
-        );
+        let mut locals = HashMap::new();
         for (var, bytes) in &launch.translated.schedule.locals {
-            values.push((*var, temporary(*var, bytes, 1)?));
+            locals.insert(*var, temporary(*var, bytes, 1)?);
         }
-        values.sort_unstable_by_key(|(var, _)| *var);
         for (kernel, (id, shape)) in kernels.iter().zip(shapes) {
             // The checked and traced variants add one more.
             let mut arguments = Vec::with_capacity(kernel.parameters.len() + 2);
@@ -106,10 +107,11 @@ impl KernelCalls {
                 arguments.push(match passing {
                     Passing::Scratch { per, bytes } => temporary(*var, bytes, shape.count(*per))?,
                     Passing::PerGang { bytes } => temporary(*var, bytes, shape.gang_count())?,
-                    Passing::Value | Passing::Address => {
-                        let found = values.binary_search_by_key(var, |(var, _)| *var);
-                        found.map(|position| values[position].1).unwrap_or_default()
-                    }
+                    Passing::Value | Passing::Address => launch
+                        .argument(*var)
+                        .or_else(|| locals.get(var))
+                        .copied()
+                        .unwrap_or_default(),
                 });
             }
             calls.list.push(KernelCall { kernel: id, shape, arguments });

@@ -155,7 +155,9 @@ impl Launcher<'_> {
         {
             let few =
                 self.compiled(launch, ModuleVariant { flavor: Flavor::FewThreads, ..variant })?;
-            if let Some(shapes) = few.if_resident(launch.number, &shapes) {
+            if let Some(shapes) =
+                few.if_resident(launch.number, &launch.translated.schedule.kernels, &shapes)
+            {
                 return Ok((few, shapes));
             }
         }

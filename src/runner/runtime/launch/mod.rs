@@ -169,12 +169,18 @@ impl<'p> Launch<'p> {
         self.words[capture.address.0]
     }
 
+    /// The [argument](Bound::argument) of a captured variable.
+    pub fn argument(&self, var: VarId) -> Option<&Argument> {
+        let positions = &self.facts().positions;
+        let found = positions.binary_search_by_key(&var, |(var, _)| *var).ok()?;
+        Some(&self.bound.get(positions[found].1)?.argument)
+    }
+
     /// The value of an expression that the schedule has found to be known at launch.
     pub fn evaluate(&self, expr: &Expr) -> Option<i64> {
         expr.evaluate(&|var| {
             (!self.translated.region.aliased_scalars.contains(&var)).then_some(())?;
-            let (_, _, bound) = self.captures().find(|(capture, ..)| capture.var == var)?;
-            Some(self.module[var].ty.wrap(bound.argument.word() as i64))
+            Some(self.module[var].ty.wrap(self.argument(var)?.word() as i64))
         })
     }
 

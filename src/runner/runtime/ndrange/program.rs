@@ -127,7 +127,7 @@ fn translated(module: &Module, number: usize, name: &str, region: Region) -> Tra
             _ if ty.is_scalar() => (Passing::Value, Need::Value),
             _ => (Passing::Address, Need::Copy(None)),
         };
-        parameters.push(Parameter { var, passing, unaliased: false });
+        parameters.push(Parameter { var, passing, unaliased: false, is_exchanged: false });
         let written = matches!(supply, KernelInput::Buffer(_)) && written.may_be(var);
         bindings.push(Binding { need, written, deep: false, lengths: Vec::new(), assigned: None });
     }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use crate::model::recording::profile::Work;
+use crate::runner::runtime::Launch;
 
 /// How many of a region's launches with distinct values are counted. Any later one is scaled from a
 /// launch of about its size.
@@ -13,6 +14,27 @@ pub struct WorkKey {
     pub region: usize,
     pub values: Vec<u64>,
     pub iterations: u64,
+}
+
+impl WorkKey {
+    /// It has no addresses, but only the sizes of mappings and the distances within them.
+    pub fn of(launch: &Launch, iterations: u64) -> Self {
+        let mut values = Vec::with_capacity(2 * launch.bound.len());
+        for (capture, _, bound) in launch.captures() {
+            if let Some(memory) = &bound.memory {
+                let first =
+                    launch.bound.iter().position(|it| it.memory == bound.memory).unwrap_or(0);
+                let distance =
+                    bound.argument.word().wrapping_sub(launch.bound[first].argument.word());
+                values.extend([first as u64, memory.end - memory.start, distance]);
+            } else if launch.module[capture.var].ty.is_integer()
+                && !launch.facts().overwritten.contains(&capture.var)
+            {
+                values.push(bound.argument.word());
+            }
+        }
+        Self { region: launch.number, values, iterations }
+    }
 }
 
 #[derive(Default)]

@@ -55,6 +55,7 @@ pub struct ProfileRecorder {
     /// The timestamps that have yet to be read, by device number and track.
     unread: BTreeMap<(usize, Track), VecDeque<Timing>>,
     sampler: TimingSampler,
+    kernel_time: Duration,
     /// When the last work that has been read has ended, by device number and track.
     ends_ns: BTreeMap<(usize, Track), u64>,
 }
@@ -172,9 +173,9 @@ impl ProfileRecorder {
         self.builder.launched_regions().map(|number| (number, self.region(number)))
     }
 
-    /// How long the program had run at its last request.
-    pub fn run_time(&self) -> Duration {
-        Duration::from_nanos(self.last_switch_ns)
+    /// The time of the kernels whose times have been read.
+    pub fn kernel_time(&self) -> Duration {
+        self.kernel_time
     }
 
     /// The program has made a request, or has exited.
@@ -232,9 +233,15 @@ impl ProfileRecorder {
         launch: &Launch,
     ) -> Result<(Option<Started>, Work)> {
         let (iterations, work) = self.next_work.take().unwrap_or_else(|| self.count(launch));
-        let class = LaunchClass::new(launch.number, iterations);
+        let class = LaunchClass::new(launch.number, iterations, launch.facts().is_steady);
         let started = match !self.is_timed || self.sampler.is_due(class, queues.leaves_running()) {
-            true => Started::now(queues)?,
+            true => {
+                // A queue that ran dry between the timestamp and the kernel would add an unknown part of the lag.
+                if self.is_timed && !queues.runs_ahead() && self.sampler.was_short(class) {
+                    queues.await_idle(SHORT / 2)?;
+                }
+                Started::now(queues)?
+            }
             false => Some(Started {
                 timestamp: None,
                 class: None,
@@ -397,8 +404,10 @@ impl ProfileRecorder {
                     (since(origin, start).max(*end_ns), length.as_nanos() as u64);
                 *end_ns = start_ns + duration_ns;
                 self.builder.add_slice(Slice { track, activity, start_ns, duration_ns });
-                if let (Some(range), Activity::Region(region)) = (range, activity) {
-                    self.builder.ranges.add_time(range, region, duration_ns);
+                if let Activity::Region(region) = activity {
+                    self.kernel_time += length;
+                    range
+                        .inspect(|&range| self.builder.ranges.add_time(range, region, duration_ns));
                 }
             }
         }
@@ -420,14 +429,7 @@ impl ProfileRecorder {
 
     /// The work of a launch that is about to start. Counting it is no part of the program's time.
     fn work(&mut self, launch: &Launch, iterations: u64) -> Work {
-        let mut values = Vec::with_capacity(3 * launch.bound.len());
-        for (capture, _, bound) in launch.captures() {
-            if launch.module[capture.var].ty.float().is_none() {
-                values.push(bound.argument.word());
-            }
-            values.extend(bound.memory.iter().flat_map(|memory| [memory.start, memory.end]));
-        }
-        let key = WorkKey { region: launch.number, values, iterations };
+        let key = WorkKey::of(launch, iterations);
         self.builder.counts.get(&key).unwrap_or_else(|| {
             let started = Instant::now();
             let work = launch.work();

@@ -14,6 +14,8 @@ pub const SHORT: Duration = Duration::from_micros(50);
 /// launch that is waited for, but nothing shows one in a queue.
 const AWAITED_STREAK: u64 = 16;
 const QUEUED_STREAK: u64 = 200;
+/// The same for a region whose launches can be long only by their iterations.
+const STEADY_STREAK: u64 = 4;
 /// After that, one launch in about so many is timed.
 const PERIOD: u64 = 16;
 
@@ -22,6 +24,7 @@ const PERIOD: u64 = 16;
 pub struct LaunchClass {
     pub region: usize,
     size: u32,
+    is_steady: bool,
 }
 
 #[derive(Default)]
@@ -36,8 +39,8 @@ struct Samples {
 }
 
 impl LaunchClass {
-    pub fn new(region: usize, iterations: u64) -> Self {
-        Self { region, size: size_class(iterations) }
+    pub fn new(region: usize, iterations: u64, is_steady: bool) -> Self {
+        Self { region, size: size_class(iterations), is_steady }
     }
 }
 
@@ -48,7 +51,12 @@ impl TimingSampler {
         samples.launches += 1;
         // The golden ratio's multiples fall in step with no loop of the program's.
         let is_turn = samples.launches.wrapping_mul(0x9e37_79b9_7f4a_7c15) < u64::MAX / PERIOD;
-        is_turn || samples.streak < if is_queued { QUEUED_STREAK } else { AWAITED_STREAK }
+        let streak = match (class.is_steady, is_queued) {
+            (true, _) => STEADY_STREAK,
+            (false, true) => QUEUED_STREAK,
+            (false, false) => AWAITED_STREAK,
+        };
+        is_turn || samples.streak < streak
     }
 
     /// Notes the time of a launch.
@@ -56,6 +64,11 @@ impl TimingSampler {
         let samples = self.0.entry(class).or_default();
         samples.streak = if time < SHORT { samples.streak + 1 } else { 0 };
         samples.last = if time < SHORT { time } else { samples.last };
+    }
+
+    /// Whether the last timed launch was short.
+    pub fn was_short(&self, class: LaunchClass) -> bool {
+        self.0.get(&class).is_some_and(|samples| samples.streak > 0)
     }
 
     /// The time of a launch that has had no timestamps.
@@ -68,7 +81,7 @@ impl TimingSampler {
 fn only_launches_that_are_all_short_are_sampled() {
     let profile = |micros: fn(u64) -> u64| {
         let (mut sampler, mut timed, mut total) = (TimingSampler::default(), 0, Duration::ZERO);
-        let class = LaunchClass::new(0, 1);
+        let class = LaunchClass::new(0, 1, false);
         for launch in 0..10_000 {
             let time = Duration::from_micros(micros(launch));
             let is_due = sampler.is_due(class, true);

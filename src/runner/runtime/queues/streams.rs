@@ -7,6 +7,7 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::ops::Range;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
@@ -249,6 +250,17 @@ impl Queues<'_> {
         let work = self.state.streams.in_flight.get(&stream_of(self.state.streams.queue));
         let mark = work.and_then(|work| Some(work.iter().nth_back(left)?.mark));
         mark.map_or(Ok(()), |mark| self.wait_until(mark))
+    }
+
+    /// Waits for the selected stream to become idle, but no longer than `limit`.
+    pub fn await_idle(&mut self, limit: Duration) -> Result<()> {
+        let work = self.state.streams.in_flight.get(&stream_of(self.state.streams.queue));
+        let Some(mark) = work.and_then(|work| Some(work.back()?.mark)) else { return Ok(()) };
+        let started = Instant::now();
+        while !self.memory.device.has_reached(mark) && started.elapsed() < limit {
+            std::hint::spin_loop();
+        }
+        self.retire()
     }
 
     pub fn wait_for_oldest(&mut self) -> Result<()> {

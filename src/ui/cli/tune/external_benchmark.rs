@@ -1,5 +1,7 @@
 //! Searches with the user's own commands, or has them confirm what a replay has found.
 
+use std::time::Duration;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
@@ -21,7 +23,8 @@ use crate::ui::cli::batch::interruption;
 use crate::ui::report::progress::Progress;
 use crate::ui::report::tune::{Confirmation, TuneReport};
 
-const EFFORT: TimingBudget = TimingBudget { repeats: 0, finalists: 1, rounds: 11 };
+const EFFORT: TimingBudget =
+    TimingBudget { repeats: 0, finalists: 1, rounds: 11, spare: Duration::ZERO };
 /// How many gangs the device is taken to run at once. It is not known, so this suits a large GPU.
 const WAVE: u32 = 1024;
 
