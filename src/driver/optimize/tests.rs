@@ -18,7 +18,7 @@ struct Program {
     /// For some letters, the factors by which they change the launches of the program's two regions. The
     /// time follows the first region's.
     launches: Vec<(char, [f64; 2])>,
-    /// The letters that make the region at their own line take half of the unedited program's time.
+    /// The letters that make the region at their own line take far longer.
     slowing: &'static str,
     wrong: &'static str,
     /// The letters that make the user's build slower, if there is one.
@@ -70,7 +70,7 @@ impl Workbench for Program {
         let work = [0, 1].map(|region| changes.clone().map(|(_, it)| it[region]).product());
         let mut run = timing(tuned * made.map(|(_, share, _)| share).product::<f64>(), work);
         for letter in self.slowing.chars().filter(|letter| letters(edit).contains(*letter)) {
-            run.regions[letter as usize - 'A' as usize].time_ns = 500;
+            run.regions[letter as usize - 'A' as usize].time_ns = 50_000_000;
         }
         Ok(run)
     }

@@ -19,6 +19,8 @@ const FEW_COPIES: u64 = 8;
 /// Kernels are clearly slower if they take this many times their time, and this share of the program's more.
 const SLOWER: f64 = 1.1;
 const NOTICEABLE: f64 = 0.003;
+/// A launch's time may be off by this much, as when it has moved to a queue.
+const UNCERTAIN_NS: f64 = 6000.0;
 
 /// The times of one run.
 #[derive(Clone, Default)]
@@ -99,10 +101,13 @@ impl Timing {
                         && *lines.start() <= origin(region.last_line)
                 })
             };
-            run.regions.iter().filter(is_there).map(|it| it.time_ns as f64).sum::<f64>()
+            run.regions.iter().filter(is_there).fold([0.0; 2], |[time, launches], it| {
+                [time + it.time_ns as f64, launches + it.launches as f64]
+            })
         };
-        time(self, edit) / work
-            > SLOWER * time(before, &Edit::default()) + NOTICEABLE * before.total_ns as f64
+        let ([new_ns, launches], [old_ns, _]) = (time(self, edit), time(before, &Edit::default()));
+        (new_ns - launches * UNCERTAIN_NS) / work
+            > SLOWER * old_ns + NOTICEABLE * before.total_ns as f64
     }
 
     /// The launches of a directive, in all instances of its template.

@@ -26,9 +26,11 @@ const LEAST_SHARE: f64 = 0.03;
 const TUNING_TIME: Duration = Duration::from_secs(4);
 /// An edited program is stopped after twice the time of the original, and this much more for compiling.
 const MARGIN: Duration = Duration::from_secs(120);
-/// A full proof takes about as long as this many checks, and a check at least as long as this many runs.
+/// A full proof takes about as long as this many checks, and a check at least as long as this many runs, and
+/// as this many times a run's directives.
 const CHECKS_IN_A_PROOF: u32 = 7;
 const RUNS_IN_A_CHECK: u32 = 5;
+const DIRECTIVES_IN_A_CHECK: u32 = 40;
 
 pub struct Reruns<'a> {
     record: Record<'a>,
@@ -218,7 +220,11 @@ impl Workbench for Reruns<'_> {
         let Task { options, checks, budget, .. } = &self.task;
         let prover = self.prover.get_or_init(|| {
             let limit = DEFAULT_BUDGET.max(*budget) / CHECKS_IN_A_PROOF;
-            let may_fit = !checks.options.is_sampled && RUNS_IN_A_CHECK * self.wall < limit;
+            let unedited = self.profiles.get(&Edit::default().plain_patch()).and_then(Timing::of);
+            let directives =
+                Duration::from_nanos(unedited.map_or(0, |it| it.total_ns - it.setup_ns));
+            let least = (RUNS_IN_A_CHECK * self.wall).max(DIRECTIVES_IN_A_CHECK * directives);
+            let may_fit = !checks.options.is_sampled && least < limit;
             let limit = if may_fit { limit } else { Duration::ZERO };
             SpeedupProver::new(self.record, options, checks.clone(), Some(limit))
         });

@@ -92,8 +92,7 @@ impl<'a> Prover<'a> {
     }
 
     fn rerun(&self, options: &Options, role: Option<ProofRole>, like: &Run) -> Run {
-        let margin = if like.recording.ran_to_its_end() { MARGIN } else { MARGIN_AFTER_ABORT };
-        let time_limit = self.options.time_limit.or(Some(like.took * SLOWDOWN + margin));
+        let time_limit = self.options.time_limit.or(Some(time_limit_after(like)));
         run(self.record, Options { role, time_limit, ..options.clone() })
     }
 
@@ -283,6 +282,11 @@ impl Proposal {
         let prover = Prover::new(record, options.clone(), &first);
         prover.prove(edit, &edited, &trial).map_err(Rejection::into_error)
     }
+}
+
+/// The time that a run may take after one `like` it.
+fn time_limit_after(like: &Run) -> Duration {
+    like.took * SLOWDOWN + if like.recording.ran_to_its_end() { MARGIN } else { MARGIN_AFTER_ABORT }
 }
 
 fn failure(error: anyhow::Error) -> Run {

@@ -3,6 +3,7 @@
 //! The edited program must print and write what the unedited one does, with no new error. A full proof also
 //! compares it with its serial run. A sampled one checks only some launches, and has no serial run.
 
+use std::cell::OnceCell;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use anyhow::Result;
 
 use super::results::{Differences, Observable};
 use super::text::ROUNDING_FLOOR;
-use super::{Prover, Record, Rejection, Run, finished, run};
+use super::{Prover, Record, Rejection, Run, finished, is_interrupted, run, time_limit_after};
 use crate::compiler::edit::Edit;
 use crate::driver::fix::verify;
 use crate::driver::session::{Checks, Options, ProofRole};
@@ -19,9 +20,9 @@ use crate::runner::check::sampled_launches;
 
 pub struct SpeedupProver<'a> {
     record: Record<'a>,
-    /// The options of a check of the program without the edits, and that check.
+    /// The options of a check of the program without the edits, and that check. A sampled proof may do without it.
     options: Options,
-    first: Run,
+    first: OnceCell<Run>,
     pub is_sampled: bool,
 }
 
@@ -33,7 +34,7 @@ pub fn prove_speedup(record: Record, options: &Options, checks: Checks, edit: &E
 }
 
 impl<'a> SpeedupProver<'a> {
-    /// Checks the unedited program. If that takes longer than `limit`, proofs are sampled.
+    /// Checks the unedited program in full. If that takes longer than `limit`, proofs are sampled.
     pub fn new(
         record: Record<'a>,
         options: &Options,
@@ -45,14 +46,10 @@ impl<'a> SpeedupProver<'a> {
         let devices = options.devices[..1].to_vec();
         let mut options =
             Options { checks, devices, profile: false, tune: None, ..options.clone() };
-        let check = |options: &Options, limit: Option<Duration>| {
-            let time_limit = limit.into_iter().chain(options.time_limit).min();
-            run(record, Options { role: Some(ProofRole::Trial), time_limit, ..options.clone() })
-        };
         let is_too_long = |full: &Run| {
             limit.is_some() && matches!(full.recording.outcome, Some(Outcome::TimedOut { .. }))
         };
-        let full = (limit != Some(Duration::ZERO)).then(|| check(&options, limit));
+        let full = (limit != Some(Duration::ZERO)).then(|| check(record, &options, limit));
         let full = full.filter(|full| !is_too_long(full));
         let is_sampled = full.is_none();
         if let Some(checks) =
@@ -60,58 +57,113 @@ impl<'a> SpeedupProver<'a> {
         {
             checks.launches = sampled_launches().map(|it| RangeInclusive::new(it, it)).collect();
         }
-        let first = full.unwrap_or_else(|| check(&options, None));
-        finished(&first, "a run without the edit").map_err(Rejection::into_error)?;
-        Ok(Self { record, options, first, is_sampled })
+        let prover = Self {
+            record,
+            options,
+            first: full.map_or(OnceCell::new(), OnceCell::from),
+            is_sampled,
+        };
+        if !is_sampled {
+            prover.first()?;
+        }
+        Ok(prover)
+    }
+
+    fn first(&self) -> Result<&Run> {
+        let first = self.first.get_or_init(|| check(self.record, &self.options, None));
+        finished(first, "a run without the edit").map_err(Rejection::into_error)
     }
 
     pub fn prove(&self, edit: &Edit) -> Result<()> {
         let edited = self.options.clone().with_edit(edit)?;
-        let prover = Prover::new(self.record, self.options.clone(), &self.first);
-        let trial = prover.trial(&edited, &self.first);
-        verify(edit, &[], &self.first.recording, &trial.recording)?;
+        let prover = || {
+            Ok::<_, anyhow::Error>(Prover::new(self.record, self.options.clone(), self.first()?))
+        };
+        let trial = match self.is_sampled {
+            true => check(self.record, &edited, None),
+            false => prover()?.trial(&edited, self.first()?),
+        };
+        if is_interrupted(&trial) {
+            return Err(Rejection::Interrupted.into_error());
+        }
+        if self.is_sampled
+            && self.plain_runs_agree(edit, &edited, &trial).map_err(Rejection::into_error)?
+        {
+            return Ok(());
+        }
+        let (prover, first) = (prover()?, self.first()?);
+        verify(edit, &[], &first.recording, &trial.recording)?;
         let proof = || {
             if !self.is_sampled {
                 prover.agrees_with_oracle(edit, &edited, &trial)?;
             }
             // OpenCL's oracle is the unedited program already.
-            match self.is_sampled || self.options.checks.is_some() {
-                true => self.has_same_output(&prover, &edited, &trial),
-                false => Ok(()),
+            if !self.is_sampled && self.options.checks.is_none() {
+                return Ok(());
             }
+            let mut wrong = self.changed_output([first, &trial])?;
+            if !wrong.is_empty() {
+                let converse = self.differences(first, [&trial, &self.plain_run(&edited, true)?]);
+                wrong.retain(|item, _| converse.contains_key(item));
+            }
+            if wrong.is_empty() { Ok(()) } else { Err(Rejection::WrongResults(wrong)) }
         };
         proof().map_err(Rejection::into_error)
     }
 
-    /// A check goes on from the CPU's values, and a plain run from the device's. So what differs between those
-    /// two, with or without the edit, depends on rounding or on the plain run's skewed clocks, and is exempt.
-    fn has_same_output(
+    /// Whether the `trial` has no error, and both programs give the same output with no checks. A check of the
+    /// unedited program, which takes as long as the trial, then has nothing to add.
+    fn plain_runs_agree(
         &self,
-        prover: &Prover,
+        edit: &Edit,
         edited: &Options,
         trial: &Run,
-    ) -> Result<(), Rejection> {
+    ) -> Result<bool, Rejection> {
+        let before = self.plain_run(&self.options, false)?;
+        if verify(edit, &[], &before.recording, &trial.recording).is_err() {
+            return Ok(false);
+        }
+        let after = self.plain_run(edited, false)?;
+        let mut wrong = self.changed_output([&before, &after])?;
+        let converse = self.differences(&before, [&after, trial]);
+        wrong.retain(|item, _| converse.contains_key(item));
+        Ok(wrong.is_empty())
+    }
+
+    /// How the output of a run with the edit differs from that of one without, but for what varies without it too.
+    ///
+    /// A check goes on from the CPU's values, and a plain run from the device's. So what differs between those
+    /// two, with or without the edit, depends on rounding or on the plain run's skewed clocks, and is exempt.
+    fn changed_output(&self, [before, after]: [&Run; 2]) -> Result<Differences, Rejection> {
+        let changed = self.differences(after, [before, before]);
+        if changed.is_empty() {
+            return Ok(changed);
+        }
+        Ok(self.differences(after, [before, &self.plain_run(&self.options, true)?]))
+    }
+
+    fn differences(&self, run: &Run, expected: [&Run; 2]) -> Differences {
         let checks = self.options.checks.as_ref();
         let tolerances = checks.map(|it| it.options.tolerances.clone()).unwrap_or_default();
-        let differences = |run: &Run, expected: [&Run; 2]| -> Differences {
-            let mut all = run.differences_above(ROUNDING_FLOOR, expected, &tolerances);
-            all.retain(|item, _| !matches!(item, Observable::Variable(_) | Observable::Work));
-            all
-        };
-        let plain_run = |options: &Options| {
-            let plain = Options { checks: None, skews_clocks: true, ..options.clone() };
-            let run = prover.rerun(&plain, None, &self.first);
-            finished(&run, "a run with its clocks put forward")?;
-            Ok(run)
-        };
-        let mut wrong = differences(trial, [&self.first, &self.first]);
-        if !wrong.is_empty() {
-            wrong = differences(trial, [&self.first, &plain_run(&self.options)?]);
-        }
-        if !wrong.is_empty() {
-            let converse = differences(&self.first, [trial, &plain_run(edited)?]);
-            wrong.retain(|item, _| converse.contains_key(item));
-        }
-        if wrong.is_empty() { Ok(()) } else { Err(Rejection::WrongResults(wrong)) }
+        let mut all = run.differences_above(ROUNDING_FLOOR, expected, &tolerances);
+        all.retain(|item, _| !matches!(item, Observable::Variable(_) | Observable::Work));
+        all
     }
+
+    fn plain_run(&self, options: &Options, skews_clocks: bool) -> Result<Run, Rejection> {
+        let time_limit = options.time_limit.or(self.first.get().map(time_limit_after));
+        let plain =
+            Options { checks: None, role: None, skews_clocks, time_limit, ..options.clone() };
+        let run = run(self.record, plain);
+        finished(
+            &run,
+            if skews_clocks { "a run with its clocks put forward" } else { "a run with no checks" },
+        )?;
+        Ok(run)
+    }
+}
+
+fn check(record: Record, options: &Options, limit: Option<Duration>) -> Run {
+    let time_limit = limit.into_iter().chain(options.time_limit).min();
+    run(record, Options { role: Some(ProofRole::Trial), time_limit, ..options.clone() })
 }

@@ -18,6 +18,8 @@ const QUEUED_STREAK: u64 = 200;
 const STEADY_STREAK: u64 = 4;
 /// After that, one launch in about so many is timed.
 const PERIOD: u64 = 16;
+/// The period doubles at each multiple of this many launches, up to twice.
+const MANY_LAUNCHES: u64 = 512;
 
 /// The launches of one region whose iterations are within a factor of two.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -49,8 +51,9 @@ impl TimingSampler {
     pub fn is_due(&mut self, class: LaunchClass, is_queued: bool) -> bool {
         let samples = self.0.entry(class).or_default();
         samples.launches += 1;
+        let period = PERIOD << (samples.launches / MANY_LAUNCHES).min(2);
         // The golden ratio's multiples fall in step with no loop of the program's.
-        let is_turn = samples.launches.wrapping_mul(0x9e37_79b9_7f4a_7c15) < u64::MAX / PERIOD;
+        let is_turn = samples.launches.wrapping_mul(0x9e37_79b9_7f4a_7c15) < u64::MAX / period;
         let streak = match (class.is_steady, is_queued) {
             (true, _) => STEADY_STREAK,
             (false, true) => QUEUED_STREAK,
