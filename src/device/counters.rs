@@ -10,6 +10,7 @@ use crate::compiler::analysis::Shape;
 use crate::model::recording::counters::{Stall, Traffic};
 
 /// A launch that can be run any number of times.
+#[derive(Clone)]
 pub struct Replay {
     pub inputs: Vec<SavedInput>,
     pub kernels: Vec<ReplayedKernel>,
@@ -19,6 +20,7 @@ pub struct Replay {
     pub time: Duration,
 }
 
+#[derive(Clone)]
 pub struct SavedInput {
     pub memory: Range<u64>,
     /// The address of a copy of what the memory held before the launch.
@@ -26,6 +28,7 @@ pub struct SavedInput {
     pub is_written: bool,
 }
 
+#[derive(Clone)]
 pub struct ReplayedKernel {
     pub id: KernelId,
     /// No other replay's text has this name.
@@ -65,14 +68,14 @@ pub trait CounterReader {
 
 impl Replay {
     /// Puts the inputs back. After a run of this same launch, only what it writes can have changed.
-    pub(super) fn restore(&self, device: &mut dyn Device, ran_last: bool) -> Result<()> {
+    pub fn restore(&self, device: &mut dyn Device, ran_last: bool) -> Result<()> {
         let mut changed = self.inputs.iter().filter(|input| input.is_written || !ran_last);
         changed.try_for_each(|SavedInput { memory, copy, .. }| {
             device.copy(memory.start, *copy, memory.end - memory.start)
         })
     }
 
-    pub(super) fn launch(&mut self, device: &mut dyn Device) -> Result<()> {
+    pub fn launch(&mut self, device: &mut dyn Device) -> Result<()> {
         self.kernels.iter_mut().try_for_each(|it| device.launch(it.id, it.shape, &mut it.arguments))
     }
 }

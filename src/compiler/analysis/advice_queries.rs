@@ -14,6 +14,9 @@ const FAR_ELEMENTS: i64 = 4;
 
 /// An access that the lanes of a vector loop make side by side.
 pub struct LaneAccess {
+    pub array: VarId,
+    /// The position of the first of its subscripts that differs between lanes, from the outermost.
+    pub dimension: Option<usize>,
     pub text: String,
     pub span: Span,
     pub stride: Stride,
@@ -61,7 +64,14 @@ pub fn lane_accesses(module: &Module, kernel: &Kernel) -> Vec<LaneAccess> {
             let shared = |access: &MemoryAccess| !locals.contains(&access.root);
             found.extend(accesses(&symbolic, body).into_iter().filter(shared).map(|access| {
                 let loops = around.iter().chain(&access.loops);
+                let lanes = VarSet::from([lane.var]);
+                let mut subscripts = access
+                    .path
+                    .iter()
+                    .filter_map(|step| if let PathStep::At(it) = step { Some(it) } else { None });
                 LaneAccess {
+                    array: access.root,
+                    dimension: subscripts.position(|it| symbolic.depends_on(it, &lanes)),
                     stride: stride(&symbolic, &access, lane),
                     lane: lane.var,
                     lane_trips: symbolic.expand(&lane.trips()),

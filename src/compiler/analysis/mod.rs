@@ -43,6 +43,7 @@ mod shape;
 mod symbolic;
 mod teams;
 mod tile;
+pub mod transposition;
 
 pub use self::access::holds_pointers;
 pub use self::aliasing::alias_scalars;

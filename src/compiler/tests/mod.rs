@@ -8,6 +8,7 @@ mod exclusive;
 
 use std::collections::BTreeSet;
 
+use super::analysis::transposition::{LaunchValues, transpose, transpositions};
 use super::codegen::{self, Flavor, generated_part, kernel_name, trace};
 use super::lang::c::unit_of;
 use super::translate::link;
@@ -81,5 +82,29 @@ fn few_threads_load_early_what_no_store_can_reach() {
         codegen::kernels(&plan.modules[0], &[("solve".into(), kernel)], Flavor::FewThreads).text;
     insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
         insta::assert_snapshot!("recurrence", generated_part(&text));
+    });
+}
+
+#[test]
+fn a_transposition_makes_the_lanes_dimension_the_innermost() {
+    let (_, source) =
+        include_str!("../../../tests/cli/counters/layouts.c").split_once("*/").unwrap();
+    let plan = link(vec![unit_of(source).unwrap()]).plan;
+    let (module, mut texts) = (&plan.modules[0], String::new());
+    let launch = LaunchValues { bytes: &|var| module.size(&module[var].ty), value: &|_| None };
+    for translated in plan.regions.iter().flatten() {
+        let mut kernel = translated.schedule.kernels[0].clone();
+        let arrays = transpositions(module, std::slice::from_ref(&kernel), &launch);
+        transpose(module, &mut kernel.body, &arrays);
+        let text = codegen::kernels(module, &[("kernel".into(), &kernel)], Flavor::Fast).text;
+        texts.extend(
+            generated_part(&text)
+                .lines()
+                .filter(|line| line.contains("ACC_STORE"))
+                .flat_map(|line| [line.trim(), "\n"]),
+        );
+    }
+    insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
+        insta::assert_snapshot!("transposed", texts);
     });
 }

@@ -18,6 +18,20 @@ pub struct Counters {
     pub stalls: Vec<(Stall, f64)>,
     /// The source lines that were sampled, the greatest share first.
     pub lines: Vec<LineShare>,
+    pub layout: Option<LayoutTrial>,
+}
+
+/// The launch's time with some arrays stored in another order.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LayoutTrial {
+    /// The arrays whose innermost dimension became that of the counter `lane`.
+    pub transposed: Vec<String>,
+    /// The arrays of structs that became an array for each member.
+    pub split: Vec<String>,
+    pub lane: String,
+    pub before_ns: u64,
+    pub after_ns: u64,
 }
 
 /// The bytes that a launch moves at each level of memory, when it starts with an empty cache.

@@ -3,10 +3,12 @@
 use super::occupancy::trips;
 use super::rewrite::rewrites;
 use super::run::{ProfiledRegion, ProfiledRun};
-use super::{Advice, listed};
+use super::{Advice, Basis, listed};
 use crate::compiler::analysis::advice_queries::{LaneAccess, Stride, lane_accesses};
 use crate::compiler::lang::notation;
 use crate::model::ir::{ArrayOrder, Kernel, Module};
+use crate::model::phrases::duration;
+use crate::model::recording::counters::LayoutTrial;
 
 /// A shorter loop than this would leave most of a warp idle.
 const SHORTEST: u64 = 16;
@@ -14,7 +16,12 @@ const SHORTEST: u64 = 16;
 pub fn advise(run: &ProfiledRun) -> Vec<Advice> {
     let advice = |profiled: &ProfiledRegion| {
         let accesses = all_lane_accesses(profiled.module, &profiled.translated.schedule.kernels);
-        reorder(run, profiled, &accesses).or_else(|| lay_out(profiled, &accesses))
+        let trial =
+            run.recording.profile.counters.get(&profiled.number).and_then(|it| it.layout.as_ref());
+        reorder(run, profiled, &accesses).or_else(|| match trial {
+            Some(trial) => lay_out_as_tried(profiled, trial),
+            None => lay_out(profiled, &accesses),
+        })
     };
     run.for_each_region(advice)
 }
@@ -63,7 +70,38 @@ fn reorder(
     Some(Advice { fix, ..advice })
 }
 
-/// Advice to change the layout of the data. Caches often hide the cost, so it must have been measured.
+/// Advice to store arrays in the order that a trial has measured to be faster.
+fn lay_out_as_tried(profiled: &ProfiledRegion, trial: &LayoutTrial) -> Option<Advice> {
+    let LayoutTrial { transposed, split, lane, before_ns, after_ns } = trial;
+    let saving = profiled.time_ns()? * (1.0 - *after_ns as f64 / *before_ns as f64);
+    let arrays = listed(transposed.iter().chain(split));
+    let message = format!(
+        "the vector lanes run along `{lane}`, so they reach elements of {arrays} far from each other"
+    );
+    let mut advice = profiled.advice(&profiled.region.span, message, Some(saving))?;
+    let [before, after] = [before_ns, after_ns].map(|&time| duration(time as f64));
+    advice.evidence.push(format!(
+        "In a trial with the other layout, a launch took {after} in place of {before}."
+    ));
+    advice.evidence.push("Other regions that use the data may then be slower.".into());
+    let end = match notation::of_module(profiled.module).array_order() {
+        ArrayOrder::ColumnMajor => "first",
+        _ => "last",
+    };
+    let changes = [
+        (
+            transposed,
+            format!("store {} so that `{lane}` is the {end} subscript", listed(transposed)),
+        ),
+        (split, format!("keep each member of {} in an array of its own", listed(split))),
+    ];
+    let changes = Vec::from_iter(
+        changes.into_iter().filter(|(arrays, _)| !arrays.is_empty()).map(|(_, text)| text),
+    );
+    Some(Advice { help: Some(changes.join(", and ")), basis: Basis::Measured, ..advice })
+}
+
+/// Advice to change the layout of the data, where there has been no trial. Caches often hide the cost, so it must have been measured.
 fn lay_out(profiled: &ProfiledRegion, accesses: &[LaneAccess]) -> Option<Advice> {
     let near = count(profiled, accesses, &[Stride::Near]);
     let mostly = |&stride: &Stride| count(profiled, accesses, &[stride]) > 2.0 * near;

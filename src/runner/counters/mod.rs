@@ -4,6 +4,7 @@
 //! program's end, those of the regions that matter are [replayed](replay). So no counter is on while a launch is timed.
 
 mod budget;
+mod layout;
 mod replay;
 mod shares;
 

@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
+use super::layout::try_layout;
 use super::shares::{self, Shares};
 use super::{CountedLaunch, CounterSampler};
 use crate::base::ranges::overlap;
-use crate::compiler::codegen::{self, SourceMap};
+use crate::compiler::codegen::{self, KernelText};
 use crate::device::counters::{LaunchCounts, Replay, ReplayedKernel, SavedInput};
 use crate::model::recording::counters::Counters;
 use crate::model::recording::profile::{Event, RegionProfile};
@@ -96,8 +97,8 @@ impl<'p> Chosen<'_, 'p> {
         Duration::from_nanos((total_ns as f64 / self.weight().max(1.0)) as u64)
     }
 
-    /// The launch's kernels, and the source of each line of their text.
-    fn replay(&self, runtime: &mut Runtime<'p>) -> Result<(Replay, SourceMap)> {
+    /// The launch's kernels, and their text.
+    fn replay(&self, runtime: &mut Runtime<'p>) -> Result<(Replay, KernelText)> {
         let launch = &self.saved.launch;
         let findings = runtime.findings.len();
         let calls = runtime.launcher().calls(launch, launch.plain_flavor(), true)?;
@@ -121,7 +122,7 @@ impl<'p> Chosen<'_, 'p> {
             copy,
         });
         let (inputs, kernels) = (inputs.collect(), kernels.collect());
-        Ok((Replay { inputs, kernels, text: text.text, time: self.time() }, text.source_map))
+        Ok((Replay { inputs, kernels, text: text.text.clone(), time: self.time() }, text))
     }
 
     fn counters(&self, LaunchCounts { traffic, kernels }: &LaunchCounts) -> Counters {
@@ -147,39 +148,59 @@ fn measure<'p>(
     }
     let _watchdog =
         watch(TIMEOUT + 100 * chosen.iter().map(Chosen::time).sum::<Duration>(), reporter)?;
-    let report = |launch: &Chosen, counters| {
-        emit(reporter, [Event::Counters(launch.saved.launch.number, Box::new(counters))])
+    let (mut replays, texts) = replays(chosen, runtime).context("no hardware counters")?;
+    // CUPTI would slow the trials, once it has started.
+    let mut layouts = Vec::new();
+    for ((launch, replay), text) in chosen.iter().zip(&mut replays).zip(&texts) {
+        let trial = try_layout(
+            &mut *runtime.memory_mut().device,
+            &launch.saved.launch,
+            (replay, text.flavor),
+        );
+        layouts
+            .push(trial.context("no hardware counters, since a trial of another layout failed")?);
+    }
+    let report = |position: usize, counters| {
+        let counters = Counters { layout: layouts[position].clone(), ..counters };
+        emit(reporter, [Event::Counters(chosen[position].saved.launch.number, Box::new(counters))])
     };
-    let (mut replays, source_maps, counts) =
-        count(chosen, runtime).context("no hardware counters")?;
-    chosen.iter().zip(&counts).for_each(|(launch, counts)| report(launch, launch.counters(counts)));
+    let counts = count(&mut replays, runtime).context("no hardware counters")?;
+    (0..chosen.len())
+        .for_each(|position| report(position, chosen[position].counters(&counts[position])));
 
     let samples = runtime.memory_mut().device.counter_reader()?.sample(&mut replays);
     let samples = samples.context("no stalls or lines from the hardware counters")?;
     for (position, launch) in chosen.iter().enumerate() {
         let (counts, directive) = (&counts[position], &launch.saved.launch.translated.region.span);
-        let shares =
-            Shares::new(&counts.kernels, &samples[position], &source_maps[position], directive);
+        let shares = Shares::new(
+            &counts.kernels,
+            &samples[position],
+            &texts[position].source_map,
+            directive,
+        );
         let (stalls, lines) = (shares.stalls(), shares.lines());
-        report(launch, Counters { stalls, lines, ..launch.counters(counts) });
+        report(position, Counters { stalls, lines, ..launch.counters(counts) });
     }
     Ok(())
 }
 
-fn count<'p>(
+fn replays<'p>(
     chosen: &[Chosen<'_, 'p>],
     runtime: &mut Runtime<'p>,
-) -> Result<(Vec<Replay>, Vec<SourceMap>, Vec<LaunchCounts>)> {
+) -> Result<(Vec<Replay>, Vec<KernelText>)> {
     runtime.queues().drain()?;
     let replays = chosen.iter().map(|launch| launch.replay(runtime));
-    let (mut replays, source_maps): (Vec<_>, Vec<_>) = replays.collect::<Result<_>>()?;
-    let memory = runtime.memory_mut();
+    let (replays, memory) = (replays.collect::<Result<_>>()?, runtime.memory());
     // The memory for a later replay's temporaries may have come from an earlier one's inputs.
     ensure!(chosen.iter().all(|it| memory.expendable(it.saved.launch.number).is_some()), NO_ROOM);
+    Ok(replays)
+}
+
+fn count(replays: &mut [Replay], runtime: &mut Runtime) -> Result<Vec<LaunchCounts>> {
+    let memory = runtime.memory_mut();
     let length = CACHES * memory.device.cache_bytes()?;
     let scratch = memory.try_allocate(length)?.context(NO_ROOM)?;
-    let counts = memory.device.counter_reader()?.count(&mut replays, scratch..scratch + length)?;
-    Ok((replays, source_maps, counts))
+    memory.device.counter_reader()?.count(replays, scratch..scratch + length)
 }
 
 /// Ends the runner unless the result is dropped within `limit`. A kernel that waits for another never ends alone.

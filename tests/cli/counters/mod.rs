@@ -56,3 +56,18 @@ fn gpu_profile_without_cupti_says_how_to_get_it() {
     let run = Run::of(command.env("ACCSCOPE_CUPTI", "/no/such/libcupti.so")).expect_status(0);
     assert!(run.stdout.contains("nvidia-cuda-cupti"), "{run}");
 }
+
+#[test]
+#[ignore = "needs an NVIDIA GPU whose counters can be read"]
+fn gpu_trials_measure_other_layouts() {
+    let report = profile(include_str!("layouts.c"), GPU, "all");
+    let advice =
+        report["advice"].as_array().unwrap().iter().filter(|it| it["kind"] == "uncoalesced");
+    let mut found = Vec::from_iter(advice.map(|it| format!("{}: {}", it["basis"], it["help"])));
+    found.sort();
+    let expected = [
+        r#""measured": "keep each member of `bodies` in an array of its own""#,
+        r#""measured": "store `table` so that `i` is the last subscript""#,
+    ];
+    assert_eq!(found, expected, "{report}");
+}

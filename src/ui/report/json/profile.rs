@@ -167,7 +167,7 @@ struct Line<'a> {
 }
 
 fn counters(counters: &counters::Counters) -> Counters<'_> {
-    let counters::Counters { launch, weight, traffic, occupancy, stalls, lines } = counters;
+    let counters::Counters { launch, weight, traffic, occupancy, stalls, lines, .. } = counters;
     let stalls = stalls.iter().map(|&(stall, share)| Stall { reason: stall.name(), share });
     let lines = lines.iter().map(|it| Line {
         place: place(&it.span),
