@@ -33,7 +33,9 @@ fn a_program_that_cannot_be_timed_or_that_fails_is_left_alone() {
 }
 
 /// Simulated launches are slow with so few lanes. Any edit changes the printed error, and with `-DDIFFERS` a result.
+/// With `-DVARIES`, it makes that result differ from run to run.
 const NARROW: &str = r#"#include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <time.h>
 static float a[512];
@@ -50,15 +52,24 @@ int main(void) {
     struct stat edited;
     stat("main.c", &edited);
     printf("error %.3e\n", 1e-15 * edited.st_size);
+#ifdef VARIES
+    char text[4096] = "", clause[] = "vector_length(_)";
+    clause[14] = '2';
+    fread(text, 1, sizeof text - 1, fopen("main.c", "r"));
+    if (!strstr(text, clause)) fread(&source.st_size, 4, 1, fopen("/dev/urandom", "r"));
+#endif
     printf("%.1f %ld\n%ld ticks\n", a[7], (long)source.st_size, (long)clock());
 }
 "#;
 
 #[test]
 fn an_edit_that_changes_the_output_is_not_written_in_a_full_or_a_sampled_proof() {
-    for (flag, compare) in
-        [("-DDIFFERS", "all"), ("-DDIFFERS", "sampled"), ("-UDIFFERS", "sampled")]
-    {
+    for (flag, compare) in [
+        ("-DDIFFERS", "all"),
+        ("-DDIFFERS", "sampled"),
+        ("-DVARIES", "sampled"),
+        ("-UDIFFERS", "sampled"),
+    ] {
         let (project, is_sound) = (Project::main(NARROW), flag == "-UDIFFERS");
         let run =
             project.subcommand("optimize", &simulated(20), &[flag, "--compare", compare, "main.c"]);
@@ -79,7 +90,7 @@ fn the_tui_shows_the_steps_and_writes_and_undoes_them() {
     let mut terminal = Terminal::shell(&project, line);
     terminal.expect(&["finished"]);
     terminal.press("O");
-    terminal.expect(&["tuning", "main.c:8", "verified", "write all"]);
+    terminal.expect(&["tuning", "main.c:9", "verified", "write all"]);
     assert_eq!(project.read("main.c"), NARROW);
     terminal.press("a");
     terminal.expect(&["Written: 1 step"]);

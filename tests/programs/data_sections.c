@@ -72,7 +72,25 @@ static void bounds_changed_inside(int n) {
     EXPECT_EQ(cells[7], 1);
 }
 
+static void fill_half(int *a, int start) {
+    #pragma acc data present(a[start:4])
+    #pragma acc parallel loop
+    for (int i = 0; i < 4; i++)
+        a[start + i] += 1 + start;
+}
+
+// The data region around a loop tells which half it means, though one was mapped through another pointer.
+static void halves_through_two_pointers(void) {
+    int cells[8] = {0}, *low = cells, *high = cells + 4;
+    #pragma acc data copy(low[0:4], high[0:4])
+    for (int turn = 0; turn < 4; turn++)
+        fill_half(cells, turn % 2 * 4);
+    EXPECT_EQ(cells[3], 2);
+    EXPECT_EQ(cells[7], 10);
+}
+
 int main(void) {
+    halves_through_two_pointers();
     lower_bound(7, 31);
     lower_bound(98, 1);
     lower_bound(5, 0);

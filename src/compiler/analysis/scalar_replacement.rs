@@ -14,8 +14,8 @@ use super::access::{PathStep, paths};
 use super::symbolic::SymbolicContext;
 use crate::base::source::Span;
 use crate::model::ir::{
-    BinaryOp, Expr, ExprKind, For, Kernel, Module, Place, Stmt, StmtKind, Type, Use, VarId, VarSet,
-    changed, mentioned, used,
+    BinaryOp, Expr, ExprKind, For, Kernel, Module, Place, PlaceKind, Stmt, StmtKind, Type, Use,
+    VarId, VarSet, changed, mentioned, used,
 };
 
 /// A run ends once it has this many elements, so that its doubles fit in a thread's 255 registers.
@@ -186,7 +186,9 @@ impl<'m> ScalarReplacement<'m> {
 
     /// The position of a place's element, which is added if this is its first use.
     fn element(&self, run: &mut Run, place: &Place, how: Use, span: &Span) -> usize {
-        let start = run.place_at_start(place, span).filter(|it| it.ty.is_arithmetic());
+        let start = run
+            .place_at_start(place, span)
+            .filter(|it| it.ty.is_arithmetic() && !counts_from_element(it));
         let exact = start.as_ref().and_then(|place| self.locate(place));
         let (root, path) = exact.unwrap_or_else(|| {
             let (root, _) = self.locate(place).expect("only located places are accesses");
@@ -255,10 +257,28 @@ impl Element {
     fn is_distinct_from(&self, other: &Self) -> bool {
         let differ = |steps| match steps {
             (&PathStep::Field(a), &PathStep::Field(b)) => a != b,
-            (PathStep::At(a), PathStep::At(b)) => (a - b).as_constant().is_some_and(|it| it != 0),
+            // Unsigned subscripts wrap.
+            (PathStep::At(a), PathStep::At(b)) => {
+                (a - b).as_constant().is_some_and(|it| it as u32 != 0)
+            }
             _ => false,
         };
         self.root != other.root || self.path.iter().zip(&other.path).any(differ)
+    }
+}
+
+/// Whether a place is some way from the address of an element or a member, and so may lie outside that one's array.
+fn counts_from_element(place: &Place) -> bool {
+    match &place.kind {
+        PlaceKind::Var(_) => false,
+        PlaceKind::Field(record, _) => counts_from_element(record),
+        PlaceKind::Index(pointer, _) => match &pointer.without_extents().kind {
+            ExprKind::Address(start) => {
+                pointer.ty.element() == Some(&start.ty) || counts_from_element(start)
+            }
+            ExprKind::Load(_) => false,
+            _ => true,
+        },
     }
 }
 

@@ -126,6 +126,6 @@ impl Stream {
         // SAFETY: see the parent module's comment.
         unsafe { driver::stream::synchronize(self.flushed()) }.map_err(fault)?;
         (self.drained, self.unmarked) = (self.marks, false);
-        Ok(())
+        self.check_submitter()
     }
 }

@@ -27,6 +27,8 @@ fn subscript() -> impl Strategy<Value = &'static str> {
             "m + i - 2",
             "3",
             "n - i",
+            "(unsigned)i + -1",
+            "(unsigned)i - 1",
             "order[t][i]",
             "k",
         ][..],
@@ -46,6 +48,8 @@ fn element() -> impl Strategy<Value = String> {
             "words[t][S].whole",
             "words[t][S].half",
             "own[S]",
+            "(&pairs[t][S].first)[1]",
+            "(&rows[t][0][0])[R * 16 + S]",
         ][..],
     );
     let forms = prop_oneof![30 => forms, 1 => Just("alias[S]")];

@@ -90,5 +90,12 @@ ACC_DEVICE acc_c128 acc_c128_from_c64(acc_c64 z) {
     return result;
 }
 
+#define ACC_REINTERPRET(name, To, From) \
+    ACC_DEVICE To name(From value) { To same; memcpy(&same, &value, sizeof same); return same; }
+ACC_REINTERPRET(acc_bits_of_f32, unsigned, float)
+ACC_REINTERPRET(acc_bits_of_f64, unsigned long long, double)
+ACC_REINTERPRET(acc_f32_of_bits, float, unsigned)
+ACC_REINTERPRET(acc_f64_of_bits, double, unsigned long long)
+
 /* A value that a device may compute with an error as large as `error`. */
 #define acc_within(value, error) (value)

@@ -16,13 +16,6 @@
 /* In OpenCL, a division by zero gives some value and does no harm. */
 ACC_DEVICE long long acc_nonzero(long long divisor) { return divisor ? divisor : 1; }
 
-#define ACC_REINTERPRET(name, To, From) \
-    ACC_DEVICE To name(From value) { To same; memcpy(&same, &value, sizeof same); return same; }
-ACC_REINTERPRET(acc_bits_of_f32, unsigned, float)
-ACC_REINTERPRET(acc_bits_of_f64, unsigned long long, double)
-ACC_REINTERPRET(acc_f32_of_bits, float, unsigned)
-ACC_REINTERPRET(acc_f64_of_bits, double, unsigned long long)
-
 /* Barriers cannot hang. Every one of them is the same rendezvous, and so is the kernel's end, so the
  * whole group always arrives. There the work-items compare where they have come from, and if they
  * differ, all of them quit. */

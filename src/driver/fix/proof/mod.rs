@@ -49,9 +49,9 @@ pub enum Rejection {
     Interrupted,
 }
 
-impl Rejection {
-    fn into_error(self) -> anyhow::Error {
-        anyhow!("{self}")
+impl From<Rejection> for anyhow::Error {
+    fn from(rejection: Rejection) -> Self {
+        anyhow!("{rejection}")
     }
 }
 
@@ -280,7 +280,7 @@ impl Proposal {
         verify(edit, &[finding], check, &trial.recording)?;
         let first = Run::first(check.clone(), trial.took);
         let prover = Prover::new(record, options.clone(), &first);
-        prover.prove(edit, &edited, &trial).map_err(Rejection::into_error)
+        Ok(prover.prove(edit, &edited, &trial)?)
     }
 }
 

@@ -15,7 +15,7 @@ use super::{Prover, Record, Rejection, Run, finished, is_interrupted, run, time_
 use crate::compiler::edit::Edit;
 use crate::driver::fix::verify;
 use crate::driver::session::{Checks, Options, ProofRole};
-use crate::model::recording::Outcome;
+use crate::model::recording::{Outcome, Severity};
 use crate::runner::check::sampled_launches;
 
 pub struct SpeedupProver<'a> {
@@ -69,65 +69,75 @@ impl<'a> SpeedupProver<'a> {
         Ok(prover)
     }
 
-    fn first(&self) -> Result<&Run> {
+    fn first(&self) -> Result<&Run, Rejection> {
         let first = self.first.get_or_init(|| check(self.record, &self.options, None));
-        finished(first, "a run without the edit").map_err(Rejection::into_error)
+        finished(first, "a run without the edit")
     }
 
     pub fn prove(&self, edit: &Edit) -> Result<()> {
         let edited = self.options.clone().with_edit(edit)?;
-        let prover = || {
-            Ok::<_, anyhow::Error>(Prover::new(self.record, self.options.clone(), self.first()?))
-        };
+        let prover = |first| Prover::new(self.record, self.options.clone(), first);
         let trial = match self.is_sampled {
             true => check(self.record, &edited, None),
-            false => prover()?.trial(&edited, self.first()?),
+            false => prover(self.first()?).trial(&edited, self.first()?),
         };
         if is_interrupted(&trial) {
-            return Err(Rejection::Interrupted.into_error());
+            return Err(Rejection::Interrupted.into());
         }
-        if self.is_sampled
-            && self.plain_runs_agree(edit, &edited, &trial).map_err(Rejection::into_error)?
-        {
+        // A check of the unedited program takes as long as the trial, and can only excuse the trial's errors.
+        if self.is_sampled && trial.recording.count(Severity::Error) == 0 {
+            let before = self.plain_run(&self.options, false)?;
+            verify(edit, &[], &before.recording, &trial.recording)?;
+            return Ok(self.compare_plain_runs(&before, &edited, &trial)?);
+        }
+        let first = self.first()?;
+        verify(edit, &[], &first.recording, &trial.recording)?;
+        if !self.is_sampled {
+            prover(first).agrees_with_oracle(edit, &edited, &trial)?;
+        }
+        // OpenCL's oracle is the unedited program already.
+        if !self.is_sampled && self.options.checks.is_none() {
             return Ok(());
         }
-        let (prover, first) = (prover()?, self.first()?);
-        verify(edit, &[], &first.recording, &trial.recording)?;
-        let proof = || {
-            if !self.is_sampled {
-                prover.agrees_with_oracle(edit, &edited, &trial)?;
-            }
-            // OpenCL's oracle is the unedited program already.
-            if !self.is_sampled && self.options.checks.is_none() {
-                return Ok(());
-            }
-            let mut wrong = self.changed_output([first, &trial])?;
-            if !wrong.is_empty() {
-                let converse = self.differences(first, [&trial, &self.plain_run(&edited, true)?]);
-                wrong.retain(|item, _| converse.contains_key(item));
-            }
-            if wrong.is_empty() { Ok(()) } else { Err(Rejection::WrongResults(wrong)) }
-        };
-        proof().map_err(Rejection::into_error)
+        let mut wrong = self.changed_output([first, &trial])?;
+        if !wrong.is_empty() {
+            let converse = self.differences(first, [&trial, &self.plain_run(&edited, true)?]);
+            wrong.retain(|item, _| converse.contains_key(item));
+        }
+        Ok(reject_any(wrong)?)
     }
 
-    /// Whether the `trial` has no error, and both programs give the same output with no checks. A check of the
-    /// unedited program, which takes as long as the trial, then has nothing to add.
-    fn plain_runs_agree(
+    /// Compares the output of a plain run without the edit, `before`, with that of one with it.
+    ///
+    /// What changes is put down to rounding if it differs between a check and a plain run of the unedited program.
+    /// It is too if the edited program's plain runs agree on it, and its check, the `trial`, has a third value.
+    fn compare_plain_runs(
         &self,
-        edit: &Edit,
+        before: &Run,
         edited: &Options,
         trial: &Run,
-    ) -> Result<bool, Rejection> {
-        let before = self.plain_run(&self.options, false)?;
-        if verify(edit, &[], &before.recording, &trial.recording).is_err() {
-            return Ok(false);
-        }
+    ) -> Result<(), Rejection> {
         let after = self.plain_run(edited, false)?;
-        let mut wrong = self.changed_output([&before, &after])?;
-        let converse = self.differences(&before, [&after, trial]);
-        wrong.retain(|item, _| converse.contains_key(item));
-        Ok(wrong.is_empty())
+        if self.differences(&after, [before, before]).is_empty() {
+            return Ok(());
+        }
+        let again = self.plain_run(&self.options, true)?;
+        let mut wrong = self.differences(&after, [before, &again]);
+        if !wrong.is_empty() {
+            let steady = self.differences(before, [&after, &self.plain_run(edited, true)?]);
+            let changed_in_check = self.differences(trial, [before, &again]);
+            let alike_in_check = self.differences(before, [&after, trial]);
+            wrong.retain(|item, _| {
+                !steady.contains_key(item)
+                    || !changed_in_check.contains_key(item)
+                    || alike_in_check.contains_key(item)
+            });
+        }
+        if !wrong.is_empty() {
+            let unexcused = self.differences(&after, [before, self.first()?]);
+            wrong.retain(|item, _| unexcused.contains_key(item));
+        }
+        reject_any(wrong)
     }
 
     /// How the output of a run with the edit differs from that of one without, but for what varies without it too.
@@ -166,4 +176,8 @@ impl<'a> SpeedupProver<'a> {
 fn check(record: Record, options: &Options, limit: Option<Duration>) -> Run {
     let time_limit = limit.into_iter().chain(options.time_limit).min();
     run(record, Options { role: Some(ProofRole::Trial), time_limit, ..options.clone() })
+}
+
+fn reject_any(wrong: Differences) -> Result<(), Rejection> {
+    if wrong.is_empty() { Ok(()) } else { Err(Rejection::WrongResults(wrong)) }
 }

@@ -26,12 +26,27 @@ pub struct DataBlocks<'p> {
     /// By the number that the program holds for each.
     open: HashMap<u64, DataBlock<'p>>,
     last_number: u64,
+    /// The sum of the open blocks' hashes.
+    sections: u64,
     /// The operands and items of each directive's last block, by the directive's number. Many blocks only assert presence
     /// around a short launch, and working out their items again would take a good part of its time.
     left: HashMap<usize, (Vec<u64>, Vec<Item>)>,
 }
 
+impl DataBlock<'_> {
+    fn hash(&self) -> u64 {
+        let mix = |word: u64| word.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
+        let pieces = self.items.iter().flat_map(|item| &item.pieces);
+        pieces.fold(0, |hash, piece| mix(mix(hash ^ piece.base) ^ piece.host.start))
+    }
+}
+
 impl DataBlocks<'_> {
+    /// A hash of the sections that the open blocks name.
+    pub fn sections(&self) -> u64 {
+        self.sections
+    }
+
     /// Takes the items of a directive's last block, if that had these operands.
     pub fn take_items(&mut self, directive: usize, operands: &[u64]) -> Option<Vec<Item>> {
         self.left.remove(&directive).filter(|(last, _)| last == operands).map(|(_, items)| items)
@@ -71,12 +86,14 @@ pub fn enter_block<'p>(
     let blocks = &mut runtime.data_blocks;
     // The program keeps the number in an `int`.
     blocks.last_number = (blocks.last_number + 1) % (1 << 31);
+    blocks.sections = blocks.sections.wrapping_add(block.hash());
     blocks.open.insert(blocks.last_number, block);
     Ok(blocks.last_number)
 }
 
 pub fn leave_block(runtime: &mut Runtime, number: u64) -> Result<()> {
     let Some(block) = runtime.data_blocks.open.remove(&number) else { return Ok(()) };
+    runtime.data_blocks.sections = runtime.data_blocks.sections.wrapping_sub(block.hash());
     runtime.select_device(block.device);
     runtime.location = Location::at(block.directive);
     queues::enqueue(runtime, block.queue, None)?;

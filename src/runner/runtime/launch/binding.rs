@@ -62,7 +62,8 @@ pub fn begin<'p>(
 
     let DeviceContext { present, managed, bindings, .. } = &runtime.context;
     let may_repeat = members.is_empty() && reached.is_empty() && managed.is_empty();
-    let key = may_repeat.then(|| BindingKey::of(present, &launch));
+    let key = may_repeat
+        .then(|| BindingKey::of([present.layout(), runtime.data_blocks.sections()], &launch));
     if !key.as_ref().is_some_and(|key| bindings.bind(key, &mut launch)) {
         launch = bind_afresh(runtime, launch, [members, reached], key)?;
     }
@@ -360,14 +361,18 @@ fn section_of<'r>(
         present.containing(piece.host.start)
     };
     named_in(&launch.held).or_else(|| {
-        present.sections_of(base).nth(1)?;
+        let in_block = || runtime.data_blocks.innermost(launch.device, named_in);
+        if present.sections_of(base).nth(1).is_none() {
+            // A block may name a part that was mapped through another pointer.
+            return in_block().filter(|mapping| mapping.piece.base != base);
+        }
         let (capture, binding, _) = launch.capture(position);
         let reached = binding.lengths.iter().find_map(|length| {
             let (ty, end) = (&launch.module[capture.var].ty, launch.evaluate(length)?);
             let last = launch.elements(base, ty, end.saturating_sub(1), end);
             present.containing(last.host.start).filter(|mapping| mapping.piece.base == base)
         });
-        reached.or_else(|| runtime.data_blocks.innermost(launch.device, named_in))
+        reached.or_else(in_block)
     })
 }
 

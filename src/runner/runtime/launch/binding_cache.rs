@@ -33,10 +33,11 @@ struct Bindings {
 }
 
 impl BindingKey {
-    /// The key of a launch that has its clauses' items and its scalars' values, and is not yet bound.
-    pub fn of(present: &PresentTable, launch: &Launch) -> Self {
-        let mut words = Vec::with_capacity(2 * launch.bound.len() + 1);
-        words.push(present.layout());
+    /// The key of a launch that has its clauses' items and its scalars' values, and is not yet bound. `tables`
+    /// are hashes of the present table and of the open `data` blocks.
+    pub fn of(tables: [u64; 2], launch: &Launch) -> Self {
+        let mut words = Vec::with_capacity(2 * launch.bound.len() + 2);
+        words.extend(tables);
         let types = || launch.captures().map(|(capture, ..)| &launch.module[capture.var].ty);
         // The extents of such an array are among the captures.
         let has_extents = types().any(|ty| ty.is_array() && launch.module.size(ty).is_none());

@@ -52,6 +52,7 @@ program extensions
   real, target :: stack(3, 4), totals(4)
   real, pointer :: column(:)
   integer :: i, first
+  integer(8) :: bits(4)
   allocate (g%values(6))
   g%values = [1, 2, 3, 4, 5, 6]
   call shift(g, 'twice ')
@@ -70,5 +71,9 @@ program extensions
       exit
     end if
   end do
-  print *, g%values, totals, first
+  !$acc parallel loop
+  do i = 1, 4
+    bits(i) = transfer(totals(i), 1) + transfer(dble(totals(i)), 1_8)
+  end do
+  print *, g%values, totals, first, bits
 end program
