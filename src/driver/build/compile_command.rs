@@ -1,6 +1,6 @@
 //! How one source file is compiled, and the steps that the user's compiler performs on it.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
@@ -109,13 +109,23 @@ impl CompileCommand {
     }
 
     pub fn expand_macros(&self, overlay: Option<&[u8]>, work: &Path) -> Result<Vec<u8>, Errors> {
-        let input = match overlay {
-            Some(bytes) => self.overlay_arguments(bytes, work).map_err(to_errors)?,
-            None => vec![self.file.clone().into()],
-        };
-        output(
-            self.preprocessor().map_err(to_errors)?.arg(self.toolchain().language_flag).args(input),
-        )
+        let mut command = self.preprocessor().map_err(to_errors)?;
+        command.arg(self.toolchain().language_flag);
+        let Some(bytes) = overlay else { return output(command.arg(&self.file)) };
+        let copy = self.write_overlay(bytes, work).map_err(to_errors)?;
+        let folder =
+            self.file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+        let text = output(command.arg("-iquote").arg(folder).arg(&copy))?;
+        // The copy's name differs in each run, and so would keep the object out of the cache.
+        let [temporary, name] = [&copy, &self.file].map(|path| quoted(&path.to_string_lossy()));
+        let lines =
+            text.split_inclusive(|&byte| byte == b'\n').map(|line| match str::from_utf8(line) {
+                Ok(marker) if marker.starts_with("# ") => {
+                    marker.replace(&temporary, &name).into_bytes()
+                }
+                _ => line.to_vec(),
+            });
+        Ok(lines.flatten().collect())
     }
 
     pub fn check_size(&self, size: u64) -> Result<(), Errors> {
@@ -128,9 +138,8 @@ impl CompileCommand {
         Ok(())
     }
 
-    /// Writes `bytes` to a temporary copy with the file's name and include path, and returns the
-    /// preprocessor's arguments for it.
-    fn overlay_arguments(&self, bytes: &[u8], work: &Path) -> Result<Vec<OsString>> {
+    /// Writes `bytes` to a temporary copy with the file's name, and returns its path.
+    fn write_overlay(&self, bytes: &[u8], work: &Path) -> Result<PathBuf> {
         let line = format!("#line 1 {}\n", quoted(&self.file.to_string_lossy()));
         let copy =
             tempfile::tempdir_in(work)?.keep().join(self.file.file_name().unwrap_or_default());
@@ -138,9 +147,7 @@ impl CompileCommand {
             &copy,
             [line.as_bytes(), bytes.strip_prefix(BOM).unwrap_or(bytes)].concat(),
         )?;
-        let folder =
-            self.file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-        Ok(vec!["-iquote".into(), folder.into(), copy.into()])
+        Ok(copy)
     }
 
     /// The interfaces of the modules that a file defines.

@@ -19,7 +19,7 @@ const LEAST_GAIN: f64 = 0.02;
 /// How many runs a program is timed in. One fewer does for an edit that saves [`CLEAR_GAIN`].
 const RUNS: usize = 3;
 const CLEAR_GAIN: f64 = 0.1;
-/// The share of the budget after which tuning takes over from advice, and tuning's share of what is left.
+/// Advice's share of the budget that is left once the program is timed, and tuning's share of what is left then.
 const ADVICE_SHARE: f64 = 0.6;
 const TUNING_SHARE: f64 = 0.7;
 /// The share of the budget after which the edits that each gain too little are tried together.
@@ -220,7 +220,8 @@ impl<'a> Searcher<'a> {
             let time_ns = run.scaled_ns(run.work_against(&first, &Edit::default()), &first);
             searcher.search.first_ns = searcher.search.first_ns.min(time_ns);
         }
-        searcher.follow_advice(budget.mul_f64(ADVICE_SHARE));
+        let timed = searcher.bench.elapsed();
+        searcher.follow_advice(timed + budget.saturating_sub(timed).mul_f64(ADVICE_SHARE));
         if let Some(left) = searcher.time_until(budget).filter(|_| tunes) {
             searcher.enter(Phase::Tuning);
             let clauses =

@@ -8,7 +8,7 @@ use crate::driver::optimize::{Gain, Phase, Search, Trial, TriedFix};
 use crate::model::phrases::duration;
 
 pub const SAMPLED: &str = "a full check would take too long, so launches 1, 2, 3, 6, 13, 26 and so on of each \
-                           region were checked, and the output was compared with the original's";
+                           region were checked, for at least a minute or to the end, and the output was compared with the original's";
 pub const UNCONFIRMED: &str = "the gains are those of accscope's kernels alone; `[external]` in accscope.toml \
                                confirms them with your compiler";
 

@@ -1,5 +1,7 @@
 //! The hardware's counters in `accscope profile`.
 
+use std::sync::Mutex;
+
 use serde_json::{Value, json};
 
 use crate::support::{EMULATOR, GPU, Project, Report, Run, line_of};
@@ -7,6 +9,9 @@ use crate::support::{EMULATOR, GPU, Project, Report, Run, line_of};
 const KERNELS: &str = include_str!("kernels.c");
 
 fn profile(source: &str, device: &str, counters: &str) -> Report {
+    // Only one process at a time can sample a GPU's warps.
+    static COUNTERS: Mutex<()> = Mutex::new(());
+    let _turn = COUNTERS.lock();
     let arguments = ["--format", "json", "--counters", counters, "main.c"];
     Project::main(source).subcommand("profile", device, &arguments).report().expect_status(0)
 }

@@ -4,6 +4,7 @@
 //! compares it with its serial run. A sampled one checks only some launches, and has no serial run.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -15,8 +16,13 @@ use super::{Prover, Record, Rejection, Run, finished, is_interrupted, run, time_
 use crate::compiler::edit::Edit;
 use crate::driver::fix::verify;
 use crate::driver::session::{Checks, Options, ProofRole};
-use crate::model::recording::{Outcome, Severity};
+use crate::model::recording::{Outcome, Recording, Severity};
 use crate::runner::check::sampled_launches;
+
+/// How long the check of a sampled proof goes on, if nothing calls for its end.
+const CHECK_LIMIT: Duration = Duration::from_secs(60);
+/// How many launches of each region it must have checked by then.
+const FIRST_LAUNCHES: u64 = 3;
 
 pub struct SpeedupProver<'a> {
     record: Record<'a>,
@@ -78,18 +84,12 @@ impl<'a> SpeedupProver<'a> {
         let edited = self.options.clone().with_edit(edit)?;
         let prover = |first| Prover::new(self.record, self.options.clone(), first);
         let trial = match self.is_sampled {
-            true => check(self.record, &edited, None),
+            true => match self.prove_by_plain_runs(edit, &edited)? {
+                Some(faulty) => faulty,
+                None => return Ok(()),
+            },
             false => prover(self.first()?).trial(&edited, self.first()?),
         };
-        if is_interrupted(&trial) {
-            return Err(Rejection::Interrupted.into());
-        }
-        // A check of the unedited program takes as long as the trial, and can only excuse the trial's errors.
-        if self.is_sampled && trial.recording.count(Severity::Error) == 0 {
-            let before = self.plain_run(&self.options, false)?;
-            verify(edit, &[], &before.recording, &trial.recording)?;
-            return Ok(self.compare_plain_runs(&before, &edited, &trial)?);
-        }
         let first = self.first()?;
         verify(edit, &[], &first.recording, &trial.recording)?;
         if !self.is_sampled {
@@ -107,37 +107,49 @@ impl<'a> SpeedupProver<'a> {
         Ok(reject_any(wrong)?)
     }
 
-    /// Compares the output of a plain run without the edit, `before`, with that of one with it.
-    ///
-    /// What changes is put down to rounding if it differs between a check and a plain run of the unedited program.
-    /// It is too if the edited program's plain runs agree on it, and its check, the `trial`, has a third value.
-    fn compare_plain_runs(
-        &self,
-        before: &Run,
-        edited: &Options,
-        trial: &Run,
-    ) -> Result<(), Rejection> {
-        let after = self.plain_run(edited, false)?;
-        if self.differences(&after, [before, before]).is_empty() {
-            return Ok(());
+    /// Compares the output of plain runs with and without the edit, and checks the edited program. If that has errors,
+    /// returns its check, since only one of the unedited program can excuse them.
+    fn prove_by_plain_runs(&self, edit: &Edit, edited: &Options) -> Result<Option<Run>> {
+        let (before, after) =
+            (self.plain_run(&self.options, false)?, self.plain_run(edited, false)?);
+        let is_same = self.differences(&after, [&before, &before]).is_empty();
+        let again = (!is_same).then(|| self.plain_run(&self.options, true)).transpose()?;
+        let again = again.as_ref().unwrap_or(&before);
+        let mut wrong = self.differences(&after, [&before, again]);
+
+        // With the whole output known to be right, the check's start is enough.
+        let mut trial = check(self.record, edited, wrong.is_empty().then_some(CHECK_LIMIT));
+        let is_faulty = |run: &Run| run.recording.count(Severity::Error) > 0;
+        if wrong.is_empty() && matches!(trial.recording.outcome, Some(Outcome::TimedOut { .. })) {
+            if !is_faulty(&trial) && covers_edit(edit, &trial.recording, &after.recording) {
+                return verify(edit, &[], &before.recording, &after.recording).map(|()| None);
+            }
+            trial = check(self.record, edited, None);
         }
-        let again = self.plain_run(&self.options, true)?;
-        let mut wrong = self.differences(&after, [before, &again]);
+        if is_interrupted(&trial) {
+            return Err(Rejection::Interrupted.into());
+        }
+        if is_faulty(&trial) {
+            return Ok(Some(trial));
+        }
+        verify(edit, &[], &before.recording, &trial.recording)?;
+        // A change is put down to rounding if the edited program's plain runs agree on it, and its check has a third value.
         if !wrong.is_empty() {
-            let steady = self.differences(before, [&after, &self.plain_run(edited, true)?]);
-            let changed_in_check = self.differences(trial, [before, &again]);
-            let alike_in_check = self.differences(before, [&after, trial]);
+            let steady = self.differences(&before, [&after, &self.plain_run(edited, true)?]);
+            let changed_in_check = self.differences(&trial, [&before, again]);
+            let alike_in_check = self.differences(&before, [&after, &trial]);
             wrong.retain(|item, _| {
                 !steady.contains_key(item)
                     || !changed_in_check.contains_key(item)
                     || alike_in_check.contains_key(item)
             });
         }
+        // It is too if the unedited program's check differs there from its plain run.
         if !wrong.is_empty() {
-            let unexcused = self.differences(&after, [before, self.first()?]);
+            let unexcused = self.differences(&after, [&before, self.first()?]);
             wrong.retain(|item, _| unexcused.contains_key(item));
         }
-        reject_any(wrong)
+        Ok(reject_any(wrong).map(|()| None)?)
     }
 
     /// How the output of a run with the edit differs from that of one without, but for what varies without it too.
@@ -180,4 +192,41 @@ fn check(record: Record, options: &Options, limit: Option<Duration>) -> Run {
 
 fn reject_any(wrong: Differences) -> Result<(), Rejection> {
     if wrong.is_empty() { Ok(()) } else { Err(Rejection::WrongResults(wrong)) }
+}
+
+/// Whether a `check` that was cut short has seen the first launches of each region that a `whole` run has in the edited files.
+fn covers_edit(edit: &Edit, check: &Recording, whole: &Recording) -> bool {
+    let name = |file: &str| file.trim_start_matches("./").to_owned();
+    let files = BTreeSet::from_iter(edit.files.keys().map(|file| name(file)));
+    let mut regions = whole
+        .regions
+        .iter()
+        .zip(&check.regions)
+        .filter(|(it, _)| files.contains(&name(&it.span.file)));
+    whole.regions.len() == check.regions.len()
+        && regions.all(|(all, seen)| seen.tally.checked >= all.tally.launches.min(FIRST_LAUNCHES))
+}
+
+#[test]
+fn a_short_check_must_have_seen_each_region_of_an_edited_file() {
+    use crate::base::source::Span;
+    use crate::model::recording::{Change, Event, Fix, Region, Tally};
+    let at = |file: &str| Span { file: file.into(), line: 1 };
+    let run = |counts: [u64; 3]| {
+        let region = |(file, count)| {
+            let (construct, function) = Default::default();
+            let tally = Tally { launches: count, checked: count, ..Tally::default() };
+            Region { span: at(file), last_line: 1, construct, function, tally }
+        };
+        let regions = ["a.c", "./a.c", "b.c"].into_iter().zip(counts).map(region).collect();
+        let mut run = Recording { regions, ..Recording::default() };
+        run.apply(Event::Source("a.c".into(), "#pragma acc parallel\n".into()));
+        run
+    };
+    let (whole, clause) = (run([900, 1, 5]), "async".into());
+    let edit =
+        Edit::new(&Fix::new("", [Change::AddClause { directive: at("a.c"), clause }]), &whole)
+            .unwrap();
+    let covers = |counts| covers_edit(&edit, &run(counts), &whole);
+    assert!(covers([3, 1, 0]) && !covers([2, 1, 5]) && !covers([9, 0, 5]));
 }
