@@ -85,8 +85,8 @@ static void halves_through_two_pointers(void) {
     #pragma acc data copy(low[0:4], high[0:4])
     for (int turn = 0; turn < 4; turn++)
         fill_half(cells, turn % 2 * 4);
-    EXPECT_EQ(cells[3], 2);
-    EXPECT_EQ(cells[7], 10);
+    EXPECT_EQ(low[3], 2);
+    EXPECT_EQ(high[3], 10);
 }
 
 int main(void) {

@@ -10,7 +10,7 @@ const MANY_LOADS: usize = 12;
 
 /// Whether a kernel's launches may well have few threads, each with many loads. They have few if the program counts
 /// its gangs, or each thread runs through a loop. The loads of a loop that also stores come one after another,
-/// and so do those of any loop in the few gangs of a reduction.
+/// and so do those of any loop where the program or a reduction keeps the gangs few.
 pub fn gains_from_registers(kernel: &Kernel) -> bool {
     let accesses = |block: &[Stmt], kind: Use| {
         let uses = statements(block).flat_map(Stmt::uses);

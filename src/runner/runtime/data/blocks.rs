@@ -14,6 +14,7 @@ struct DataBlock<'p> {
     device: usize,
     queue: i32,
     items: Vec<Item>,
+    hash: u64,
     /// Set if the directive's next block may start from these items.
     key: Option<BlockKey>,
 }
@@ -33,12 +34,11 @@ pub struct DataBlocks<'p> {
     left: HashMap<usize, (Vec<u64>, Vec<Item>)>,
 }
 
-impl DataBlock<'_> {
-    fn hash(&self) -> u64 {
-        let mix = |word: u64| word.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
-        let pieces = self.items.iter().flat_map(|item| &item.pieces);
-        pieces.fold(0, |hash, piece| mix(mix(hash ^ piece.base) ^ piece.host.start))
-    }
+/// A hash of the sections that a block names, and of how many blocks are open around it.
+fn hash(items: &[Item], depth: usize) -> u64 {
+    let mix = |word: u64| word.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
+    let pieces = items.iter().flat_map(|item| &item.pieces);
+    pieces.fold(depth as u64, |hash, piece| mix(mix(mix(hash) ^ piece.base) ^ piece.host.start))
 }
 
 impl DataBlocks<'_> {
@@ -82,18 +82,19 @@ pub fn enter_block<'p>(
     key: Option<BlockKey>,
 ) -> Result<u64> {
     let items = super::enter(runtime, items, Count::Structured)?;
-    let block = DataBlock { directive, device: runtime.device_number(), queue, items, key };
+    let hash = hash(&items, runtime.data_blocks.open.len());
+    let block = DataBlock { directive, device: runtime.device_number(), queue, items, hash, key };
     let blocks = &mut runtime.data_blocks;
     // The program keeps the number in an `int`.
     blocks.last_number = (blocks.last_number + 1) % (1 << 31);
-    blocks.sections = blocks.sections.wrapping_add(block.hash());
+    blocks.sections = blocks.sections.wrapping_add(block.hash);
     blocks.open.insert(blocks.last_number, block);
     Ok(blocks.last_number)
 }
 
 pub fn leave_block(runtime: &mut Runtime, number: u64) -> Result<()> {
     let Some(block) = runtime.data_blocks.open.remove(&number) else { return Ok(()) };
-    runtime.data_blocks.sections = runtime.data_blocks.sections.wrapping_sub(block.hash());
+    runtime.data_blocks.sections = runtime.data_blocks.sections.wrapping_sub(block.hash);
     runtime.select_device(block.device);
     runtime.location = Location::at(block.directive);
     queues::enqueue(runtime, block.queue, None)?;
