@@ -53,8 +53,9 @@ pub fn transpositions(
         let with = |stride| accesses.iter().filter(move |it| it.stride == stride);
         let first = with(Stride::Far).next().or_else(|| with(Stride::Near).next())?;
         let dimension = first.dimension?;
-        let along = accesses.iter().filter(|it| it.stride != Stride::Same).map(|it| it.dimension);
-        along.into_iter().all(|it| it == Some(dimension)).then_some(())?;
+        if accesses.iter().any(|it| it.stride != Stride::Same && it.dimension != Some(dimension)) {
+            return None;
+        }
 
         let uses = kernels.iter().flat_map(|it| statements(&it.body)).flat_map(Stmt::uses);
         let mut elements = uses.filter_map(|(place, _)| Some((place, subscripted(module, place)?)));

@@ -59,7 +59,9 @@ struct Trial<'a> {
 
 impl Trial<'_> {
     fn leads_to(&self, old: &Span, new: &Span) -> bool {
-        self.edit.follow(old).is_some_and(|old| old.line == new.line && is_same_file(&old, new))
+        self.edit
+            .follow(old)
+            .is_some_and(|old| old.line == new.line && is_same_file(&old.file, &new.file))
     }
 
     fn is_same(&self, old: &Finding, new: &Finding) -> bool {
@@ -77,7 +79,7 @@ impl Trial<'_> {
         let is_part = move |new: &Region| {
             self.before.regions.get(region).is_some_and(|old| {
                 let origin = self.edit.origin(&Span { line: new.span.line, ..old.span.clone() });
-                is_same_file(&old.span, &new.span)
+                is_same_file(&old.span.file, &new.span.file)
                     && (old.span.line..=old.last_line).contains(&origin.line)
             })
         };
@@ -155,8 +157,8 @@ impl Trial<'_> {
 }
 
 /// A trial finds the headers of the current folder through `.`, which shows in their names.
-fn is_same_file(a: &Span, b: &Span) -> bool {
-    a.file.trim_start_matches("./") == b.file.trim_start_matches("./")
+pub(super) fn is_same_file(a: &str, b: &str) -> bool {
+    a.trim_start_matches("./") == b.trim_start_matches("./")
 }
 
 #[cfg(test)]

@@ -37,6 +37,16 @@ pub struct Candidate {
     pub saving_ns: Option<u64>,
 }
 
+/// A candidate's kind and its line in the unedited files, which stay the same from one round to the next.
+type CandidateKey = (&'static str, Span);
+
+impl Candidate {
+    /// `made` is the edit of the program that the candidate was found in.
+    fn key(&self, made: &Edit) -> CandidateKey {
+        (self.kind, made.origin(&self.span))
+    }
+}
+
 /// A fix at its line in the files as the user has them.
 #[derive(Clone, PartialEq)]
 pub struct TriedFix {
@@ -185,9 +195,9 @@ pub struct Searcher<'a> {
     bench: &'a mut dyn Workbench,
     search: Search,
     /// The kinds and the lines of the advice that has failed.
-    refused: HashSet<(&'static str, Span)>,
+    refused: HashSet<CandidateKey>,
     /// The kinds and the lines of the candidates whose last trial has gained, but too little.
-    marginal: HashSet<(&'static str, Span)>,
+    marginal: HashSet<CandidateKey>,
     /// The clauses from tuning, as long as no step has changed the program that they belong to.
     clauses: Vec<Candidate>,
     first: Timing,
@@ -254,7 +264,7 @@ impl<'a> Searcher<'a> {
 
     fn fresh_batches(&mut self) -> VecDeque<Batch> {
         let edit = self.search.edit();
-        let is_new = |it: &Candidate| !self.refused.contains(&(it.kind, edit.origin(&it.span)));
+        let is_new = |it: &Candidate| !self.refused.contains(&it.key(&edit));
         batches(self.bench.advice(&edit).into_iter().filter(is_new), self.search.last_ns()).into()
     }
 
@@ -269,13 +279,11 @@ impl<'a> Searcher<'a> {
                 continue;
             }
             let (edit, time_ns) = (self.search.edit(), self.search.last_ns());
-            batch.retain(|it| !self.refused.contains(&(it.kind, edit.origin(&it.span))));
+            batch.retain(|it| !self.refused.contains(&it.key(&edit)));
             for half in batch.chunks(batch.len().div_ceil(2).max(1)).rev() {
                 match batch.len() > 1 && is_worth_a_trial(half, time_ns) {
                     true => pending.push_front(half.to_vec()),
-                    false => {
-                        self.refused.extend(half.iter().map(|it| (it.kind, edit.origin(&it.span))))
-                    }
+                    false => self.refused.extend(half.iter().map(|it| it.key(&edit))),
                 }
             }
             if pending.is_empty() {
@@ -291,9 +299,7 @@ impl<'a> Searcher<'a> {
         while self.time_until(deadline).is_some() {
             let edit = self.search.edit();
             let offered = self.bench.advice(&edit).into_iter().chain(self.clauses.clone());
-            let batch = compatible(
-                offered.filter(|it| self.marginal.contains(&(it.kind, edit.origin(&it.span)))),
-            );
+            let batch = compatible(offered.filter(|it| self.marginal.contains(&it.key(&edit))));
             if batch.len() < 2 || self.has_tried_last(&batch) {
                 return;
             }
@@ -361,15 +367,14 @@ impl<'a> Searcher<'a> {
         let result = step.and_then(|step| self.measure(&base, (batch, step), judge));
         if let Some(SlowEdits(slow)) = result.as_ref().err().and_then(|error| error.downcast_ref())
         {
-            self.refused
-                .extend(slow.iter().map(|&at| (batch[at].kind, base.origin(&batch[at].span))));
+            self.refused.extend(slow.iter().map(|&at| batch[at].key(&base)));
             let rest = (0..batch.len()).filter(|at| !slow.contains(at));
             let rest = Vec::from_iter(rest.map(|at| batch[at].clone()));
             self.end_trial(result);
             return !self.bench.is_interrupted() && self.try_batch(&rest, judge);
         }
         let too_slow = result.as_ref().err().and_then(|error| error.downcast_ref::<TooSlow>());
-        for place in batch.iter().map(|it| (it.kind, base.origin(&it.span))) {
+        for place in batch.iter().map(|it| it.key(&base)) {
             match too_slow {
                 Some(&TooSlow(share)) if share < 1.0 => self.marginal.insert(place),
                 _ => self.marginal.remove(&place),

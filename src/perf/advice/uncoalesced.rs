@@ -70,6 +70,14 @@ fn reorder(
     Some(Advice { fix, ..advice })
 }
 
+/// Which subscript runs through neighbouring elements, in the region's language.
+fn contiguous_subscript(profiled: &ProfiledRegion) -> &'static str {
+    match notation::of_module(profiled.module).array_order() {
+        ArrayOrder::ColumnMajor => "first",
+        _ => "last",
+    }
+}
+
 /// Advice to store arrays in the order that a trial has measured to be faster.
 fn lay_out_as_tried(profiled: &ProfiledRegion, trial: &LayoutTrial) -> Option<Advice> {
     let LayoutTrial { transposed, split, lane, before_ns, after_ns } = trial;
@@ -84,10 +92,7 @@ fn lay_out_as_tried(profiled: &ProfiledRegion, trial: &LayoutTrial) -> Option<Ad
         "In a trial with the other layout, a launch took {after} in place of {before}."
     ));
     advice.evidence.push("Other regions that use the data may then be slower.".into());
-    let end = match notation::of_module(profiled.module).array_order() {
-        ArrayOrder::ColumnMajor => "first",
-        _ => "last",
-    };
+    let end = contiguous_subscript(profiled);
     let changes = [
         (
             transposed,
@@ -112,10 +117,10 @@ fn lay_out(profiled: &ProfiledRegion, accesses: &[LaneAccess]) -> Option<Advice>
             "interleave the entries of neighbouring rows, as the sliced ELLPACK format does; or, if \
              rows have 32 entries or more, make the inner loop a vector loop"
         }
-        _ if notation::of_module(profiled.module).array_order() == ArrayOrder::ColumnMajor => {
-            "store the data so that the vector loop's counter is the first subscript"
-        }
-        _ => "store the data so that the vector loop's counter is the last subscript",
+        _ => &format!(
+            "store the data so that the vector loop's counter is the {} subscript",
+            contiguous_subscript(profiled)
+        ),
     };
     Some(Advice { help: Some(help.into()), ..advice })
 }

@@ -1,8 +1,7 @@
 //! The searches on made-up times, and the edits against the kernels that were timed.
 
-use std::time::Duration;
-
 use std::collections::HashMap;
+use std::time::Duration;
 
 use super::*;
 use crate::compiler::analysis::schedule;

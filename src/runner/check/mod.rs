@@ -42,7 +42,7 @@ use self::non_finite::NonFiniteSearch;
 use self::observe::{Observed, Observer};
 pub use self::order::may_affect;
 use self::sampling::Sampler;
-pub use self::sampling::sampled_launches;
+pub use self::sampling::{FIRST_LAUNCHES, sampled_launches};
 use self::sparse::SparseLaunches;
 pub use self::view::{Cell, MemoryView, views};
 use crate::base::ranges::set_of;

@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use crate::runner::runtime::Launch;
 
 /// How many of a region's first launches are all compared.
-const FIRST_LAUNCHES: u64 = 3;
+pub const FIRST_LAUNCHES: u64 = 3;
 
 #[derive(Default)]
 pub struct Sampler(HashMap<usize, RegionSamples>);

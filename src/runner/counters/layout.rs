@@ -19,6 +19,9 @@ pub fn try_layout(
     launch: &Launch,
     (replay, flavor): (&mut Replay, Flavor),
 ) -> Result<Option<LayoutTrial>> {
+    if !launch.facts().is_steady || launch.aliased {
+        return Ok(None);
+    }
     let bytes = |array| {
         let (.., bound) = launch.captures().find(|(capture, ..)| capture.var == array)?;
         bound
@@ -30,7 +33,7 @@ pub fn try_layout(
     let value = |var| launch.evaluate(&launch.module.load(var));
     let (module, kernels) = (launch.module, &launch.translated.schedule.kernels);
     let arrays = transpositions(module, kernels, &LaunchValues { bytes: &bytes, value: &value });
-    let Some(first) = arrays.first().filter(|_| launch.facts().is_steady && !launch.aliased) else {
+    let Some(first) = arrays.first() else {
         return Ok(None);
     };
     let mut kernels = kernels.clone();

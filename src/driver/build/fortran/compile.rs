@@ -72,10 +72,10 @@ impl CompileCommand {
         modules: &Path,
         object: &Path,
     ) -> Result<(), Errors> {
-        let (hooks, assembly) =
+        let (added, assembly) =
             (self.added_flags(instrumented), constructors(host).join("\n") + "\n");
-        let more_hooks = instrumentation::FORTRAN.split(' ').filter(|_| instrumented);
-        let ours = hooks.split_whitespace().chain(more_hooks).chain(REWRITTEN_FLAGS);
+        let hooks = instrumentation::FORTRAN.split(' ').filter(|_| instrumented);
+        let ours = added.split_whitespace().chain(hooks).chain(REWRITTEN_FLAGS);
         let ours = ours.chain(["-Wa,added.s", "-c", "-o", OBJECT]).map(OsStr::new);
         let flags: Vec<&OsStr> = self.fortran_flags(host.is_rewritten).chain(ours).collect();
 

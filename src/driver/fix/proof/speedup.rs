@@ -4,7 +4,6 @@
 //! compares it with its serial run. A sampled one checks only some launches, and has no serial run.
 
 use std::cell::OnceCell;
-use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -14,15 +13,13 @@ use super::results::{Differences, Observable};
 use super::text::ROUNDING_FLOOR;
 use super::{Prover, Record, Rejection, Run, finished, is_interrupted, run, time_limit_after};
 use crate::compiler::edit::Edit;
-use crate::driver::fix::verify;
+use crate::driver::fix::verify::{is_same_file, verify};
 use crate::driver::session::{Checks, Options, ProofRole};
 use crate::model::recording::{Outcome, Recording, Severity};
-use crate::runner::check::sampled_launches;
+use crate::runner::check::{FIRST_LAUNCHES, sampled_launches};
 
 /// How long the check of a sampled proof goes on, if nothing calls for its end.
 const CHECK_LIMIT: Duration = Duration::from_secs(60);
-/// How many launches of each region it must have checked by then.
-const FIRST_LAUNCHES: u64 = 3;
 
 pub struct SpeedupProver<'a> {
     record: Record<'a>,
@@ -196,13 +193,9 @@ fn reject_any(wrong: Differences) -> Result<(), Rejection> {
 
 /// Whether a `check` that was cut short has seen the first launches of each region that a `whole` run has in the edited files.
 fn covers_edit(edit: &Edit, check: &Recording, whole: &Recording) -> bool {
-    let name = |file: &str| file.trim_start_matches("./").to_owned();
-    let files = BTreeSet::from_iter(edit.files.keys().map(|file| name(file)));
-    let mut regions = whole
-        .regions
-        .iter()
-        .zip(&check.regions)
-        .filter(|(it, _)| files.contains(&name(&it.span.file)));
+    let is_edited = |file: &str| edit.files.keys().any(|edited| is_same_file(edited, file));
+    let mut regions =
+        whole.regions.iter().zip(&check.regions).filter(|(it, _)| is_edited(&it.span.file));
     whole.regions.len() == check.regions.len()
         && regions.all(|(all, seen)| seen.tally.checked >= all.tally.launches.min(FIRST_LAUNCHES))
 }

@@ -5,9 +5,7 @@ mod rates;
 mod runner;
 mod sampler;
 
-use std::time::Duration;
-
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use opencl_sys::{

@@ -1,10 +1,8 @@
 //! Searches with the user's own commands, or has them confirm what a replay has found.
 
-use std::time::Duration;
-
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
 
